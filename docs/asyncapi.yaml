@@ -55,6 +55,16 @@ channels:
         headers: {$ref: '#/components/schemas/Headers'}
     parameters:
       submission_id: {}
+  modelyard-model-moved:
+    address: modelyard.model.moved.{submission_id}
+    description: The store has another address than the record says, as after a restore at another path.
+    messages:
+      body:
+        name: modelyard-model-moved
+        payload: {$ref: '#/components/schemas/ModelMoved'}
+        headers: {$ref: '#/components/schemas/Headers'}
+    parameters:
+      submission_id: {}
   modelyard-service-ready:
     address: modelyard.service.ready.{submission_id}
     description: The model server has given a real answer. `url` is its root, without `/v1`.
@@ -375,6 +385,26 @@ channels:
         headers: {$ref: '#/components/schemas/Headers'}
     parameters:
       submission_id: {}
+  modelyard-grace-ended:
+    address: modelyard.grace.ended.{submission_id}
+    description: The grace period is over. The model is torn down if its sources are still there.
+    messages:
+      body:
+        name: modelyard-grace-ended
+        payload: {$ref: '#/components/schemas/GraceEnded'}
+        headers: {$ref: '#/components/schemas/Headers'}
+    parameters:
+      submission_id: {}
+  modelyard-source-checked:
+    address: modelyard.source.checked.{submission_id}
+    description: '`gone` names a source that can no longer give this model, which makes the artifact the only copy.'
+    messages:
+      body:
+        name: modelyard-source-checked
+        payload: {$ref: '#/components/schemas/SourceChecked'}
+        headers: {$ref: '#/components/schemas/Headers'}
+    parameters:
+      submission_id: {}
   modelyard-service-removed:
     address: modelyard.service.removed.{submission_id}
     description: The model server and its twin are gone.
@@ -629,6 +659,9 @@ operations:
   manager-sends-modelyard-cleanup-started:
     action: send
     channel: {$ref: '#/channels/modelyard-cleanup-started'}
+  manager-sends-modelyard-grace-ended:
+    action: send
+    channel: {$ref: '#/channels/modelyard-grace-ended'}
   manager-sends-modelyard-alias-moved:
     action: send
     channel: {$ref: '#/channels/modelyard-alias-moved'}
@@ -674,6 +707,9 @@ operations:
   manager-receives-modelyard-model-ready:
     action: receive
     channel: {$ref: '#/channels/modelyard-model-ready'}
+  manager-receives-modelyard-model-moved:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-model-moved'}
   manager-receives-modelyard-service-ready:
     action: receive
     channel: {$ref: '#/channels/modelyard-service-ready'}
@@ -770,6 +806,12 @@ operations:
   manager-receives-modelyard-cleanup-started:
     action: receive
     channel: {$ref: '#/channels/modelyard-cleanup-started'}
+  manager-receives-modelyard-grace-ended:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-grace-ended'}
+  manager-receives-modelyard-source-checked:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-source-checked'}
   manager-receives-modelyard-service-removed:
     action: receive
     channel: {$ref: '#/channels/modelyard-service-removed'}
@@ -791,6 +833,9 @@ operations:
   quantizer-sends-modelyard-model-ready:
     action: send
     channel: {$ref: '#/channels/modelyard-model-ready'}
+  quantizer-sends-modelyard-model-moved:
+    action: send
+    channel: {$ref: '#/channels/modelyard-model-moved'}
   quantizer-sends-modelyard-stage-started:
     action: send
     channel: {$ref: '#/channels/modelyard-stage-started'}
@@ -800,6 +845,9 @@ operations:
   quantizer-sends-modelyard-stage-failed:
     action: send
     channel: {$ref: '#/channels/modelyard-stage-failed'}
+  quantizer-sends-modelyard-source-checked:
+    action: send
+    channel: {$ref: '#/channels/modelyard-source-checked'}
   quantizer-sends-modelyard-model-removed:
     action: send
     channel: {$ref: '#/channels/modelyard-model-removed'}
@@ -821,6 +869,9 @@ operations:
   quantizer-receives-modelyard-retry-started:
     action: receive
     channel: {$ref: '#/channels/modelyard-retry-started'}
+  quantizer-receives-modelyard-grace-ended:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-grace-ended'}
   quantizer-receives-modelyard-service-removed:
     action: receive
     channel: {$ref: '#/channels/modelyard-service-removed'}
@@ -884,6 +935,9 @@ operations:
   deployer-receives-modelyard-teardown-accepted:
     action: receive
     channel: {$ref: '#/channels/modelyard-teardown-accepted'}
+  deployer-receives-modelyard-retry-started:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-retry-started'}
   deployer-receives-modelyard-redeploy-started:
     action: receive
     channel: {$ref: '#/channels/modelyard-redeploy-started'}
@@ -1039,6 +1093,9 @@ operations:
   gateway-receives-modelyard-model-ready:
     action: receive
     channel: {$ref: '#/channels/modelyard-model-ready'}
+  gateway-receives-modelyard-model-moved:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-model-moved'}
   gateway-receives-modelyard-service-ready:
     action: receive
     channel: {$ref: '#/channels/modelyard-service-ready'}
@@ -1135,6 +1192,12 @@ operations:
   gateway-receives-modelyard-cleanup-started:
     action: receive
     channel: {$ref: '#/channels/modelyard-cleanup-started'}
+  gateway-receives-modelyard-grace-ended:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-grace-ended'}
+  gateway-receives-modelyard-source-checked:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-source-checked'}
   gateway-receives-modelyard-service-removed:
     action: receive
     channel: {$ref: '#/channels/modelyard-service-removed'}
@@ -1434,6 +1497,21 @@ components:
           - {type: string}
           - {type: 'null'}
           default: null
+        prefix:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+        manifest_sha256:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+        reward_manifest_sha256:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
         notes:
           default: []
           items: {type: string}
@@ -1604,6 +1682,35 @@ components:
           description: Ties a worker's result to the work that it answers.
       title: GenerationStarted
       type: object
+    GraceEnded:
+      properties:
+        format_version: {default: 1, type: integer}
+        submission_id:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+          description: Always sent. On input, the subject decides.
+        generation:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+          description: On input, none means the current one.
+        time:
+          anyOf:
+          - {format: date-time, type: string}
+          - {type: 'null'}
+          default: null
+          description: Always sent, and ignored on input.
+        work_token:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+          description: Ties a worker's result to the work that it answers.
+      title: GraceEnded
+      type: object
     HealthChanged:
       properties:
         format_version: {default: 1, type: integer}
@@ -1634,6 +1741,11 @@ components:
         health:
           enum: [ok, degraded, down]
           type: string
+        reason:
+          anyOf:
+          - {maxLength: 2000, type: string}
+          - {type: 'null'}
+          default: null
         url:
           anyOf:
           - {type: string}
@@ -1653,6 +1765,42 @@ components:
         submission_id: {type: string}
       required: [time, level, service, event, submission_id]
       title: LogLine
+      type: object
+    ModelMoved:
+      properties:
+        format_version: {default: 1, type: integer}
+        submission_id:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+          description: Always sent. On input, the subject decides.
+        generation:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+          description: On input, none means the current one.
+        time:
+          anyOf:
+          - {format: date-time, type: string}
+          - {type: 'null'}
+          default: null
+          description: Always sent, and ignored on input.
+        work_token:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+          description: Ties a worker's result to the work that it answers.
+        uri: {type: string}
+        reward_uri:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+      required: [uri]
+      title: ModelMoved
       type: object
     ModelReady:
       properties:
@@ -1922,6 +2070,11 @@ components:
             type: string
           - {type: 'null'}
           default: null
+        health_reason:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
         stage:
           anyOf:
           - {type: string}
@@ -1970,6 +2123,15 @@ components:
           default: []
           items: {type: string}
           type: array
+        holds:
+          default: []
+          items: {type: string}
+          type: array
+        teardown_due:
+          anyOf:
+          - {format: date-time, type: string}
+          - {type: 'null'}
+          default: null
       required: [id, owner, status, reason, submission]
       title: Record
       type: object
@@ -2052,6 +2214,40 @@ components:
         class: {default: default, pattern: '^[a-z0-9][a-z0-9_-]{0,62}$', type: string}
         replicas: {default: 1, maximum: 64, minimum: 1, type: integer}
       title: Serving
+      type: object
+    SourceChecked:
+      properties:
+        format_version: {default: 1, type: integer}
+        submission_id:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+          description: Always sent. On input, the subject decides.
+        generation:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+          description: On input, none means the current one.
+        time:
+          anyOf:
+          - {format: date-time, type: string}
+          - {type: 'null'}
+          default: null
+          description: Always sent, and ignored on input.
+        work_token:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+          description: Ties a worker's result to the work that it answers.
+        gone:
+          anyOf:
+          - {maxLength: 2000, type: string}
+          - {type: 'null'}
+          default: null
+      title: SourceChecked
       type: object
     StageFailed:
       properties:
@@ -2411,7 +2607,7 @@ components:
       title: SubmissionRejected
       type: object
     Task:
-      enum: [quantize, deploy, stress, safety, deploy_twin, profile, remove_twin, remove_service, remove_model]
+      enum: [quantize, deploy, stress, safety, deploy_twin, profile, remove_twin, check_source, remove_service, remove_model]
       title: Task
       type: string
     Thumb:
@@ -2426,7 +2622,7 @@ components:
       description: The outcome of one check. The check's own figures, such as `score`, are further attributes.
       properties:
         outcome:
-          enum: [passed, failed, inconclusive]
+          enum: [passed, failed, inconclusive, measured]
           type: string
         reason:
           anyOf:
@@ -2464,7 +2660,7 @@ components:
           default: null
           description: Ties a worker's result to the work that it answers.
         outcome:
-          enum: [passed, failed, inconclusive]
+          enum: [passed, failed, inconclusive, measured]
           type: string
         reason:
           anyOf:

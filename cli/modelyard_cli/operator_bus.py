@@ -15,7 +15,7 @@ from modelyard._tasks import Task
 from modelyard._topology import CONSUMERS, consumers_for
 
 TASKS_OF = {
-    "quantizer": (Task.QUANTIZE, Task.REMOVE_MODEL),
+    "quantizer": (Task.QUANTIZE, Task.CHECK_SOURCE, Task.REMOVE_MODEL),
     "deployer": (Task.DEPLOY, Task.DEPLOY_TWIN, Task.REMOVE_TWIN, Task.REMOVE_SERVICE),
     "checker": (Task.STRESS, Task.PROFILE),
     "scorer": (Task.SAFETY,),

@@ -51,7 +51,7 @@ def _worker(service: str, says: list[str], also_reads: Iterable[Stream] = ()) ->
 _REQUESTS = [type for type in EVENT_TYPES if type.endswith(".requested")]
 _DECISIONS = [
     *(type for type in EVENT_TYPES if type.endswith((".accepted", ".rejected"))),
-    *("status.changed", "retry.started", "redeploy.started", "cleanup.started", "alias.moved"),
+    *("status.changed", "retry.started", "redeploy.started", "cleanup.started", "grace.ended", "alias.moved"),
     # It records these as inconclusive when their worker runs out of time.
     *("verdict.safety", "verdict.profile"),
 ]
@@ -73,7 +73,9 @@ TRAFFIC = {
         purges=[SERVING.stream],
         declares=True,
     ),
-    "quantizer": _worker("quantizer", ["verdict.fidelity", "model.ready", "model.removed"]),
+    "quantizer": _worker(
+        "quantizer", ["verdict.fidelity", "model.ready", "model.moved", "source.checked", "model.removed"]
+    ),
     "deployer": _worker(
         "deployer",
         [*(type for type in EVENT_TYPES if type.startswith(("service.", "profiler."))), "health.changed"],

@@ -55,6 +55,14 @@ class ModelReady(Event):
     fidelity_checked: bool = False
 
 
+class ModelMoved(Event):
+    """The store has another address than the record says, as after a restore at another path."""
+
+    pattern = "model.moved"
+    uri: str
+    reward_uri: str | None = None
+
+
 class ServiceReady(Event):
     """The model server has given a real answer. `url` is its root, without `/v1`."""
 
@@ -97,6 +105,7 @@ class HealthChanged(Event):
 
     pattern = "health.changed"
     health: Health
+    reason: _Text | None = None
     url: str | None = None
     restarts: int = 0
 
@@ -171,6 +180,19 @@ class CleanupStarted(Event):
 
     pattern = "cleanup.started"
     reason: str
+
+
+class GraceEnded(Event):
+    """The grace period is over. The model is torn down if its sources are still there."""
+
+    pattern = "grace.ended"
+
+
+class SourceChecked(Event):
+    """`gone` names a source that can no longer give this model, which makes the artifact the only copy."""
+
+    pattern = "source.checked"
+    gone: _Text | None = None
 
 
 class ServiceRemoved(Event):

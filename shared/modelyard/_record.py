@@ -11,7 +11,8 @@ FORMAT_VERSION = 1
 
 Status = Literal["pending", "deployed", "failed", "inactive", "torndown"]
 Health = Literal["ok", "degraded", "down"]
-Outcome = Literal["passed", "failed", "inconclusive"]
+# `measured` is for a score that no gate asked for.
+Outcome = Literal["passed", "failed", "inconclusive", "measured"]
 Engine = Literal["llama.cpp", "transformers", "vllm"]
 
 
@@ -52,6 +53,10 @@ class Artifact(BaseModel):
     serving_bytes: int | None = None
     kv_bytes_per_token: int | None = None
     reward_uri: str | None = None
+    # Its place in the store, and the hashes of its manifests as they were written. Older records have none of them.
+    prefix: str | None = None
+    manifest_sha256: str | None = None
+    reward_manifest_sha256: str | None = None
     notes: list[str] = []
 
 
@@ -84,6 +89,8 @@ class Record(BaseModel):
     status: Status
     reason: str
     health: Health | None = None
+    # Why it is not `ok`, where that is known.
+    health_reason: str | None = None
     stage: str | None = None
     waiting: Waiting | None = None
     submission: Submission
@@ -98,6 +105,9 @@ class Record(BaseModel):
     restarts: int = 0
     pinned: bool = False
     aliases: list[str] = []
+    # Every reason to spare the model: `pin`, `alias:NAME`, `rollback:NAME` and `only_copy`.
+    holds: list[str] = []
+    teardown_due: datetime | None = None
 
 
 class Alias(BaseModel):

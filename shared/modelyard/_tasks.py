@@ -22,13 +22,14 @@ class Task(StrEnum):
     DEPLOY_TWIN = "deploy_twin"
     PROFILE = "profile"
     REMOVE_TWIN = "remove_twin"
+    CHECK_SOURCE = "check_source"
     REMOVE_SERVICE = "remove_service"
     REMOVE_MODEL = "remove_model"
 
     @property
     def stage(self) -> Deadline:
         """The stage that users see this task as part of."""
-        if self in (Task.REMOVE_SERVICE, Task.REMOVE_MODEL):
+        if self in (Task.CHECK_SOURCE, Task.REMOVE_SERVICE, Task.REMOVE_MODEL):
             return "teardown"
         return "profile" if self in (Task.DEPLOY_TWIN, Task.REMOVE_TWIN) else cast(Deadline, self.value)
 
@@ -65,6 +66,12 @@ class LiveRecord(Record):
     # Why the service is being removed, while it is.
     removal: Cause | None = None
     twin_url: str | None = None
+    # An admin submitted it, so its sources may be read with the operator's credentials.
+    by_admin: bool = False
+    # It failed through no fault of the model's, so its complete artifact stays for a retry.
+    keeps_artifact: bool = False
+    # An alias is waiting to be rolled back to it, so its work goes before all other.
+    urgent: bool = False
 
     def has_heard(self, seq: int) -> bool:
         return seq in self.heard or (len(self.heard) >= EVENTS_REMEMBERED and seq < self.heard[0])

@@ -74,12 +74,13 @@ TIMERS_CONSUMER = Consumer("manager--timers", TIMERS, "modelyard-timer.*")
 # The events after which a task may have become wanted.
 WAKES: dict[Task, tuple[str, ...]] = {
     Task.QUANTIZE: ("submission.accepted", "retry.started"),
-    Task.DEPLOY: ("model.ready", "redeploy.started"),
+    Task.DEPLOY: ("model.ready", "retry.started", "redeploy.started"),
     Task.STRESS: ("service.ready",),
     Task.SAFETY: ("verdict.stress",),
     Task.DEPLOY_TWIN: ("status.changed", "profiler.yielded"),
     Task.PROFILE: ("profiler.ready",),
     Task.REMOVE_TWIN: ("verdict.profile",),
+    Task.CHECK_SOURCE: ("grace.ended",),
     Task.REMOVE_SERVICE: ("deactivate.accepted", "teardown.accepted", "cleanup.started"),
     Task.REMOVE_MODEL: ("service.removed",),
 }

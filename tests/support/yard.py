@@ -21,7 +21,7 @@ from tests.support.waiting import eventually
 ADMIN = Caller()
 ARTIFACT = Artifact(uri="file:///nowhere/", scheme="w8", engine="llama.cpp", bytes=1)
 SERVICE_TASKS = {
-    "quantizer": (Task.QUANTIZE, Task.REMOVE_MODEL),
+    "quantizer": (Task.QUANTIZE, Task.CHECK_SOURCE, Task.REMOVE_MODEL),
     "deployer": (Task.DEPLOY, Task.DEPLOY_TWIN, Task.REMOVE_TWIN, Task.REMOVE_SERVICE),
     "checker": (Task.STRESS, Task.PROFILE),
     "scorer": (Task.SAFETY,),
@@ -41,6 +41,8 @@ def success(task, record):
             return [events.ServiceReady(url="http://127.0.0.1:9")]
         case Task.DEPLOY_TWIN:
             return [events.ProfilerReady(url="http://127.0.0.1:9")]
+        case Task.CHECK_SOURCE:
+            return [events.SourceChecked()]
         case Task.REMOVE_TWIN:
             return [events.ProfilerRemoved()]
         case Task.REMOVE_SERVICE:

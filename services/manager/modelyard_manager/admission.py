@@ -55,7 +55,7 @@ class Admission:
         key = _digest([caller.actor, submission.request_id] if submission.request_id else delivery)
         async with self._requests.setdefault(key, asyncio.Lock()):
             submission_id = await self._claim(submission, caller, key)
-        await self._ledger.create(core.admit(submission_id, submission, caller.actor, stored_at))
+        await self._ledger.create(core.admit(submission_id, submission, caller, stored_at))
         return Answer(submission_id=submission_id)
 
     def _check_against_installation(self, submission: Submission, caller: Caller) -> None:

@@ -12,8 +12,9 @@ from modelyard_manager.lifecycle import Draft
 from modelyard_manager.state import Decision, Policy, State
 
 
-def admit(submission_id: str, submission: Submission, owner: str, now: datetime) -> Decision:
-    state = State(id=submission_id, owner=owner, status="pending", reason="", submission=submission)
+def admit(submission_id: str, submission: Submission, caller: Caller, now: datetime) -> Decision:
+    owner, by_admin = caller.actor, caller.role == "admin"
+    state = State(id=submission_id, owner=owner, by_admin=by_admin, status="pending", reason="", submission=submission)
     draft = Draft(state, now)
     draft.events.append(events.SubmissionAccepted(request_id=submission.request_id, submission=submission))
     draft.begin_pipeline("submitted", owner)

@@ -81,9 +81,12 @@ class Draft:
         state, submission = self.state, self.state.submission
         will_serve = submission.after_checks == "serve" or state.status == "inactive"
         others = ["safety", *submission.gates.require, *(["profile"] if submission.profile and will_serve else [])]
-        passed = {name for name, verdict in state.verdicts.items() if verdict.outcome == "passed"}
-        state.awaiting = [*first, "stress", *(name for name in others if name not in passed)]
+        settled = {name for name, verdict in state.verdicts.items() if self._stands(name, verdict)}
+        state.awaiting = [*first, "stress", *(name for name in others if name not in settled)]
         state.checking, state.failure, state.restarts = True, None, 0
+
+    def _stands(self, name: str, verdict: Verdict) -> bool:
+        return verdict.outcome == "passed" or (verdict.outcome == "measured" and not self.is_gate(name))
 
     def is_gate(self, verdict: str) -> bool:
         is_safety_gated = self.state.submission.gates.min_family_friendly is not None
@@ -122,7 +125,7 @@ class Draft:
                 state.verdicts[name] = Verdict(outcome="inconclusive", reason="the model was stopped before it ended")
         self.end(*state.wanted)
         state.checking, state.deferred, state.evaluating_since, state.awaiting = False, False, None, []
-        state.url = state.twin_url = state.health = None
+        state.url = state.twin_url = state.health = state.health_reason = None
         state.removal = cause
         self.want(Task.REMOVE_SERVICE)
         self.events.append(announcement)

@@ -48,6 +48,9 @@ def hear(draft: Draft, message: Message) -> None:
         case events.HealthChanged() as change if state.url and message.seq > state.health_reported:
             state.health_reported = message.seq
             state.health, state.url, state.restarts = change.health, change.url or state.url, change.restarts
+            state.health_reason = change.reason
+        case events.ModelMoved(uri=uri, reward_uri=reward_uri) if state.artifact:
+            state.artifact = state.artifact.model_copy(update={"uri": uri, "reward_uri": reward_uri})
         case events.ServiceRemoved(cause=cause) if is_wanted(Task.REMOVE_SERVICE) and cause == state.removal:
             draft.end(Task.REMOVE_SERVICE)
             if cause == "teardown" or state.status == "failed":

@@ -15,7 +15,7 @@ from modelyard._logging import redactor
 from modelyard._monitoring import STAGE_OUTCOMES, STAGE_RETRIES, STAGE_SECONDS
 from modelyard._record import Failure
 from modelyard._worker.job import Job
-from modelyard._worker.lease import hold_lease
+from modelyard._worker.lease import LeaseLost, hold_lease
 
 log = structlog.get_logger()
 
@@ -36,13 +36,14 @@ async def work_until_stale(job: Job, run: Run) -> None:
 
 
 async def _work(job: Job, run: Run) -> None:
-    async with hold_lease(job.bus, job.id, job.settings.lease_seconds, twin=job.task.is_for_twin):
+    async with hold_lease(job.bus, job.id, job.settings.lease_seconds, twin=job.task.is_for_twin) as job.lease:
         if job.is_stale(job.record):
             return
         job.attempt = job.record.wanted[job.task].attempts
         try:
             results = await _attempts(job, run)
             for event in results:
+                job.lease.require()
                 await job.publish(event)
         except asyncio.CancelledError:
             await _hand_back(job)
@@ -67,6 +68,8 @@ async def _attempts(job: Job, run: Run) -> Sequence[Event]:
         await job.begin_attempt()
         try:
             return await _attempt(job, run)
+        except LeaseLost:
+            raise
         except Exception as error:
             if isinstance(error, InvalidInput) and not is_removal:
                 return [_give_up(job, "input", error.code, error.message)]

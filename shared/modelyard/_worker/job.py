@@ -17,6 +17,7 @@ from modelyard._settings import Settings
 from modelyard._submission import Submission
 from modelyard._tasks import LiveRecord, Task
 from modelyard._topology import CHECKPOINTS, progress_subject
+from modelyard._worker.lease import Lease
 from modelyard._worker.turns import take_turn
 from modelyard._worker.watch import RecordWatch
 
@@ -35,6 +36,7 @@ class Job:
         self.generation = watch.record.generation
         self.token = watch.record.wanted[task].token
         self.attempt = 0
+        self.lease: Lease
         self._waiting: tuple[str, int | None] | None = None
         self._progress_sent = ("", 0.0)
         self._loop = asyncio.get_running_loop()

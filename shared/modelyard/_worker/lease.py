@@ -1,9 +1,10 @@
-"""A lock that expires when its holder dies. One service's work and removals for an id share one.
+"""A lock that expires when its holder dies or hangs. One service's work and removals for an id share one.
 
 The twin has its own, because it may wait for capacity for a long time while the serving model needs healing.
 """
 
 import asyncio
+import time
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -13,33 +14,73 @@ from modelyard._errors import Unavailable
 from modelyard._service import in_background
 from modelyard._topology import LEASES
 
+# NATS may expire the entry a little early by our clock, and a write that was begun in time must also end in time.
+_SHARE_OF_TERM = 0.9
 
-class _Lease:
-    def __init__(self, bus: Bus, key: str) -> None:
+
+class LeaseLost(Unavailable):
+    """Another worker may have the job now, so this one must change nothing more."""
+
+    code = "lease_lost"
+
+
+class Lease:
+    def __init__(self, bus: Bus, key: str, seconds: float) -> None:
         self._bus = bus
         self._key = key
+        self._seconds = seconds
         self._holder = uuid.uuid4().hex.encode()
         self._revision = 0
+        # On `time.monotonic`, which all processes of a machine share.
+        self.expires_at = 0.0
+
+    def require(self) -> None:
+        """Call this before each write that cancelling cannot stop: in a thread, or straight after a long pause."""
+        if time.monotonic() >= self.expires_at:
+            raise LeaseLost("the lease on this work ran out, so another worker may have it")
 
     async def take(self) -> bool:
-        """Acquire or renew. False if someone else has it."""
-        with suppress(Raced):
-            self._revision = await self._bus.put(LEASES, self._key, self._holder, after=self._revision)
-            return True
-        current = await self._bus.get(LEASES, self._key)
-        if current and current.data not in (b"", self._holder):
-            return False
-        self._revision = current.seq if current else 0
-        return await self.take()
-
-    async def keep(self, seconds: float) -> None:
+        """False if someone else has it."""
         while True:
-            await asyncio.sleep(seconds / 3)
-            with suppress(Unavailable):
-                if not await self.take():
-                    raise Unavailable("another worker took over the lease", code="lease_lost")
+            with suppress(Raced):
+                await self._write()
+                return True
+            current = await self._bus.get(LEASES, self._key)
+            if current and current.data not in (b"", self._holder):
+                return False
+            self._revision = current.seq if current else 0
+
+    async def keep(self) -> None:
+        """Renews it until it is lost, or could not be renewed for a whole term."""
+        pause = self._seconds / 3
+        while True:
+            await asyncio.sleep(min(pause, self.expires_at - time.monotonic()))
+            self.require()
+            try:
+                async with asyncio.timeout(self.expires_at - time.monotonic()):
+                    await self._renew()
+                pause = self._seconds / 3
+            except (Unavailable, TimeoutError):
+                pause = self._seconds / 20
+
+    async def _renew(self) -> None:
+        try:
+            await self._write()
+        except Raced:
+            current = await self._bus.get(LEASES, self._key)
+            if current and current.data == self._holder:  # A renewal got there, and its answer was lost.
+                self._revision = current.seq
+                raise Unavailable("the lease is yet to be renewed") from None
+            # Also where it is free again: whoever had it meanwhile may have changed anything.
+            self.expires_at = 0.0
+
+    async def _write(self) -> None:
+        sent_at = time.monotonic()
+        self._revision = await self._bus.put(LEASES, self._key, self._holder, after=self._revision)
+        self.expires_at = sent_at + self._seconds * _SHARE_OF_TERM
 
     async def release(self) -> None:
+        self.expires_at = 0.0
         with suppress(Unavailable, Raced):
             if self._revision:
                 with suppress(Raced):
@@ -52,15 +93,16 @@ class _Lease:
 
 
 @asynccontextmanager
-async def hold_lease(bus: Bus, submission_id: str, seconds: float, *, twin: bool = False) -> AsyncIterator[None]:
-    """Waits for the lease. If it is lost meanwhile, the block is cancelled and `Unavailable` is raised."""
-    lease = _Lease(bus, f"{bus.service}.{submission_id}{'.twin' if twin else ''}")
+async def hold_lease(bus: Bus, submission_id: str, seconds: float, *, twin: bool = False) -> AsyncIterator[Lease]:
+    """Waits for the lease. If it is lost meanwhile, the block is cancelled and `LeaseLost` is raised."""
+    lease = Lease(bus, f"{bus.service}.{submission_id}{'.twin' if twin else ''}", seconds)
     try:
         pause = 0.01
-        while not await lease.take():
+        # A lease whose answer came late may have run out already.
+        while not (await lease.take() and time.monotonic() < lease.expires_at):
             await asyncio.sleep(pause)
             pause = min(pause * 2, 0.25)
-        async with in_background(lease.keep(seconds)):
-            yield
+        async with in_background(lease.keep()):
+            yield lease
     finally:
         await lease.release()
