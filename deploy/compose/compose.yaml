@@ -33,7 +33,7 @@ x-s3: &s3
 
 services:
   nats:
-    image: ${NATS_IMAGE:-nats:2.10-alpine}
+    image: ${NATS_IMAGE:-nats:2.15-alpine}
     command: [--config, /etc/nats/nats.conf]
     restart: unless-stopped
     environment:

@@ -4,9 +4,13 @@ import asyncio
 
 import pytest
 
+from modelyard import InvalidInput, _health
+from modelyard._bus import connect
 from modelyard._topology import EVENTS
 from modelyard_cli import operator_bus
 from modelyard_cli.doctor import examine
+from modelyard_manager.declare import declare
+from modelyard_manager.settings import ManagerSettings
 from tests.cluster.chart import NATS_PASSWORDS, SECRETS
 from tests.cluster.containers import modelyard_cli
 from tests.cluster.controller import local_environment
@@ -48,6 +52,16 @@ def test_a_bus_without_streams_needs_the_manager(problems, nats_server):
     [problem] = problems("bus", nats_url=nats_server.url)
 
     assert "start the manager" in problem
+
+
+async def test_a_nats_that_cannot_sync_is_refused_by_the_doctor_and_the_manager(problems, nats_server, monkeypatch):
+    monkeypatch.setattr(_health, "OLDEST_NATS", (99, 0))
+    [problem] = await asyncio.to_thread(problems, "bus", nats_url=nats_server.url)
+
+    assert "in a power cut -> Upgrade it" in problem
+    async with connect("test", settings := ManagerSettings()) as bus:
+        with pytest.raises(InvalidInput, match="sync_interval: always"):
+            await declare(bus, settings)
 
 
 async def test_it_names_the_service_that_is_not_running_and_the_consumer_that_is_gone(problems, tmp_path):

@@ -12,7 +12,7 @@ from tests.support.waiting import until
 
 @cache
 def nats_program() -> Path:
-    return find_nats_server().path
+    return find_nats_server()
 
 
 class NatsServer:

@@ -7,7 +7,8 @@ from nats.js.api import StreamInfo
 from nats.js.errors import NotFoundError, ServiceUnavailableError
 
 from modelyard._bus import Bus
-from modelyard._errors import Unavailable
+from modelyard._errors import InvalidInput, Unavailable
+from modelyard._health import check_version
 from modelyard._settings import Settings
 from modelyard._topology import RECORDS, Consumer
 from modelyard_cli.doctor import Finding
@@ -50,7 +51,11 @@ async def _findings(bus: Bus) -> AsyncIterator[Finding]:
     version = bus.client.connected_server_version
     yield Finding("ok", f"connected to NATS {version.major}.{version.minor}.{version.patch}")
     try:
+        check_version(bus)
         yield _replication(await bus.js.stream_info(RECORDS.stream.name))
+    except InvalidInput as error:
+        yield Finding("failed", *error.message.split(". ", maxsplit=1))
+        return
     except ServiceUnavailableError:
         yield Finding("failed", "JetStream does not answer", "start NATS with JetStream, and most servers of a cluster")
         return

@@ -9,16 +9,19 @@ from nats.js.errors import APIError, NotFoundError
 
 from modelyard._bus import Bus
 from modelyard._errors import InvalidInput
+from modelyard._health import check_version
 from modelyard._topology import BUCKETS, CONSUMERS, DECISIONS, LEASES, RECORDS, SERVING, STREAMS, Consumer, Stream
 from modelyard_manager.settings import ManagerSettings
 
 _DUPLICATE_WINDOW = 120.0
-# Replicas without a cluster; limits on storage, streams and consumers; and limits on each stream's size.
-_BEYOND_THIS_NATS = (10074, 10047, 10027, 10026, 10113, 10122)
+# Replicas without a cluster; limits on streams and consumers; and limits on each stream's size.
+_BEYOND_THIS_NATS = (10074, 10027, 10026, 10113, 10122)
+_INSUFFICIENT_STORAGE = 10047
 
 
 async def declare(bus: Bus, settings: ManagerSettings) -> bool:
     """Returns whether the records are missing anything that the decisions have, and so need to be rebuilt."""
+    check_version(bus)
     buckets = [replace(bucket, ttl=settings.lease_seconds) if bucket == LEASES else bucket for bucket in BUCKETS]
     counts: dict[str, int | None] = {}
     with bus.outages(), _wrong_settings():
@@ -40,6 +43,14 @@ def _wrong_settings() -> Iterator[None]:
     try:
         yield
     except APIError as error:
+        if error.err_code == _INSUFFICIENT_STORAGE:
+            reserved = sum(max(stream.max_bytes, 0) for stream in STREAMS) // 2**20
+            raise InvalidInput(
+                f"NATS cannot hold the streams: {error.description}. They reserve {reserved} MiB for each of "
+                "nats_replicas. Raise JetStream's max_file_store, which by default is 75% of the free disk, "
+                f"or restart NATS with {reserved * 4 // 3 + 20} MiB free.",
+                code="invalid_setting",
+            ) from None
         if error.err_code in _BEYOND_THIS_NATS:
             message = f"NATS cannot hold the streams: {error.description}. Check nats_replicas and JetStream's limits."
             raise InvalidInput(message, code="invalid_setting") from None
