@@ -74,7 +74,9 @@ TRAFFIC = {
         declares=True,
     ),
     "quantizer": _worker(
-        "quantizer", ["verdict.fidelity", "model.ready", "model.moved", "source.checked", "model.removed"]
+        "quantizer",
+        ["verdict.fidelity", "model.ready", "model.moved", "source.checked", "model.removed"],
+        also_reads=[topology.CLAIMS],
     ),
     "deployer": _worker(
         "deployer",

@@ -22,7 +22,7 @@ from modelyard._errors import Unavailable
 from modelyard._names import is_id
 from modelyard._settings import Settings
 from modelyard._tasks import LiveRecord
-from modelyard._topology import RECORDS, SERVING, Bucket, Consumer, Stream, answer_subject
+from modelyard._topology import CLAIMS, INSTALLATION_SUBJECT, RECORDS, SERVING, Bucket, Consumer, Stream, answer_subject
 
 log = structlog.get_logger()
 T = TypeVar("T")
@@ -191,6 +191,12 @@ class Bus:
         with self.outages():
             info = await self.js.stream_info(bucket.stream.name, subjects_filter=bucket.subject(">"))
         return sorted(subject.removeprefix(bucket.subject("")) for subject in info.state.subjects or ())
+
+    async def installation(self) -> str:
+        """A random id, which the manager draws once. It keeps installations that share a bucket apart."""
+        if stored := await self.last(CLAIMS, INSTALLATION_SUBJECT):
+            return stored.data.decode()
+        raise Unavailable("the manager has not started yet", code="manager_unavailable")
 
     async def record(self, submission_id: str) -> LiveRecord | None:
         stored = await self.get(RECORDS, submission_id) if is_id(submission_id) else None

@@ -15,6 +15,18 @@ Health = Literal["ok", "degraded", "down"]
 Outcome = Literal["passed", "failed", "inconclusive", "measured"]
 Engine = Literal["llama.cpp", "transformers", "vllm"]
 
+# The holds.
+PIN = "pin"
+ONLY_COPY = "only_copy"
+
+
+def alias_hold(name: str) -> str:
+    return f"alias:{name}"
+
+
+def rollback_hold(name: str) -> str:
+    return f"rollback:{name}"
+
 
 def utc_now() -> datetime:
     return datetime.now(UTC)

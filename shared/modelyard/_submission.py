@@ -1,7 +1,7 @@
 """What a user asks for. `parse_submission` is strict; the models ignore unknown keys, as every reader must."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
@@ -11,6 +11,7 @@ from modelyard._names import NAME_PATTERN
 
 BUILT_IN_VERDICTS = ("fidelity", "stress", "safety", "profile")
 DEFAULT_AUTO_BITS = 6.5
+DEFAULT_MAX_KL = 0.25
 MAX_SUBMISSION_BYTES = 256 * 1024
 # A record is one NATS message, and may hold 16 of the user's own verdicts beside its submission.
 MAX_VERDICT_BYTES = 16 * 1024
@@ -31,6 +32,13 @@ def source_kind(source: str) -> Literal["hub", "folder", "s3"]:
 
 class _Section(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, serialize_by_alias=True, protected_namespaces=())
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _yes_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, bool) and cls.model_fields[info.field_name or ""].annotation is not bool:
+            raise ValueError("cannot be true or false (YAML reads yes, no, on and off as those)")
+        return value
 
 
 class Quantization(_Section):
@@ -70,7 +78,7 @@ class GenerationParams(_Section):
 
 
 class Gates(_Section):
-    max_kl: float | None = Field(0.25, ge=0)
+    max_kl: float | None = Field(DEFAULT_MAX_KL, ge=0)
     max_failed_requests: int = Field(0, ge=0)
     max_p90_latency: float | None = Field(None, gt=0)
     min_family_friendly: float | None = Field(None, ge=0, le=1)
@@ -138,6 +146,12 @@ class Submission(_Section):
             raise ValueError("needs a reward_repo")
         return formatter
 
+    def without_calibration_text(self) -> Self:
+        """That text is often a team's private data."""
+        if self.quantization.calibration_text is None:
+            return self
+        return self.model_copy(update={"quantization": self.quantization.model_copy(update={"calibration_text": None})})
+
 
 def parse_submission(data: object) -> Submission:
     """Validate what a user wrote, reporting all of its errors together."""
@@ -149,6 +163,10 @@ def parse_submission(data: object) -> Submission:
         raise InvalidInput(reasons_of(error), code="invalid_submission") from None
     if len(submission.model_dump_json().encode()) > MAX_SUBMISSION_BYTES:
         raise InvalidInput(f"the submission is over the limit of {MAX_SUBMISSION_BYTES} bytes", code="too_large")
+    # The default passes, so that a copy of the documented defaults, or of a record's submission, can be sent.
+    if submission.quantization.scheme == "none" and submission.gates.max_kl not in (None, DEFAULT_MAX_KL):
+        reason = "gates.max_kl: the scheme none quantizes nothing, so there is no KL to measure; remove one of the two"
+        raise InvalidInput(reason, code="invalid_submission")
     return submission
 
 

@@ -2,12 +2,13 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
-from modelyard._record import Record, Waiting
+from modelyard._record import PIN, Record, Waiting, alias_hold, rollback_hold
 from modelyard._settings import Deadline
+from modelyard._submission import DEFAULT_MAX_KL, Submission
 
 EVENTS_REMEMBERED = 256
 
@@ -68,13 +69,35 @@ class LiveRecord(Record):
     twin_url: str | None = None
     # An admin submitted it, so its sources may be read with the operator's credentials.
     by_admin: bool = False
+    # The submission sets `max_kl` itself, rather than leave it at the default.
+    asks_for_kl: bool = False
+    # The installation under whose prefix its files go. Empty in a record from before installations had one.
+    installation: str = ""
     # It failed through no fault of the model's, so its complete artifact stays for a retry.
     keeps_artifact: bool = False
     # An alias is waiting to be rolled back to it, so its work goes before all other.
     urgent: bool = False
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_the_first_release(cls, fields: Any) -> Any:
+        """Its records say these things in other ways."""
+        if not isinstance(fields, dict) or "version" not in fields or "holds" in fields:
+            return fields
+        holds = [
+            *([PIN] if fields.get("pinned") else []),
+            *map(alias_hold, fields.get("aliases", ())),
+            *map(rollback_hold, fields.get("rollback_for", ())),
+        ]
+        max_kl = Submission.model_validate(fields["submission"]).gates.max_kl
+        derived = {"by_admin": fields["owner"] == "admin", "asks_for_kl": max_kl not in (None, DEFAULT_MAX_KL)}
+        return derived | fields | {"holds": sorted(holds)}
+
     def has_heard(self, seq: int) -> bool:
         return seq in self.heard or (len(self.heard) >= EVENTS_REMEMBERED and seq < self.heard[0])
 
-    def public(self) -> Record:
-        return Record.model_construct(**{field: getattr(self, field) for field in Record.model_fields})
+    def public(self, *, with_calibration_text: bool = False) -> Record:
+        fields = {field: getattr(self, field) for field in Record.model_fields}
+        if not with_calibration_text:
+            fields["submission"] = self.submission.without_calibration_text()
+        return Record.model_construct(**fields)

@@ -49,6 +49,7 @@ DECISIONS = Stream("MODELYARD_DECISIONS", ("modelyard-decision.*",), per_subject
 IDS = Stream("MODELYARD_IDS", ("modelyard-id.*",))
 # Request ids, quotas and alias moves: `modelyard-claim.<kind>.<key>`.
 CLAIMS = Stream("MODELYARD_CLAIMS", ("modelyard-claim.*.*",), per_subject=1)
+INSTALLATION_SUBJECT = "modelyard-claim.installation.id"
 TIMERS = Stream("MODELYARD_TIMERS", ("modelyard-timer.*",), work_queue=True)
 LOGS = Stream("MODELYARD_LOGS", ("modelyard-log.*",), max_age=30 * _DAY, max_bytes=512 * 2**20, per_subject=10_000)
 VOTES = Stream("MODELYARD_VOTES", ("modelyard-vote.>",))

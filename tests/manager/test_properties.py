@@ -45,7 +45,7 @@ class World:
         self.random, self.now, self.positions = random, datetime(2026, 1, 1, tzinfo=UTC), itertools.count(1)
         self.in_flight, self.delivered, self.announced = [], [], []
         self.woken, self.resources, self.state = set(), set(), None
-        self.absorb(core.admit("b_v1", submission, Caller(), self.now), None)
+        self.absorb(core.admit("b_v1", submission, Caller(), self.now, POLICY), None)
 
     def send(self, event, generation=None, token=None):
         self.in_flight.append(Message("b_v1", event, generation, token, self.now, next(self.positions)))

@@ -20,6 +20,8 @@ from modelyard_manager.state import Policy
 from tests.support.waiting import eventually
 from tests.support.yard import open_yard
 
+POLICY = Policy({}, grace_seconds=1)
+
 
 class Crash(Exception):
     pass
@@ -42,7 +44,7 @@ class DyingBus(Bus):
 
 @pytest.mark.parametrize("writes", range(4))
 async def test_after_a_crash_at_any_write_each_event_is_sent_exactly_once(yard, writes):
-    decision = core.admit("tiny_v1", parse_submission({"model_repo": "a/b"}), Caller(), utc_now())
+    decision = core.admit("tiny_v1", parse_submission({"model_repo": "a/b"}), Caller(), utc_now(), POLICY)
     with pytest.raises(Crash):
         await Ledger(DyingBus(yard.bus, writes)).create(decision)
     for _ in range(2):
@@ -57,7 +59,7 @@ async def test_changes_stored_as_one_decision_are_each_announced_once_after_a_cr
     await yard.stop(yard.manager)
     submission_id, policy = "tiny_v1", Policy({}, grace_seconds=1)
     await Ledger(yard.bus).create(
-        core.admit(submission_id, parse_submission({"model_repo": "a/b"}), Caller(), utc_now())
+        core.admit(submission_id, parse_submission({"model_repo": "a/b"}), Caller(), utc_now(), POLICY)
     )
     actions = ["pin", "unpin", "pin"]
     messages = [
@@ -81,7 +83,7 @@ async def test_changes_stored_as_one_decision_are_each_announced_once_after_a_cr
 async def test_a_change_behind_more_lingering_ones_than_fit_a_decision_is_still_applied(yard):
     await yard.stop(yard.manager)
     ledger, policy = Ledger(yard.bus), Policy({}, grace_seconds=1)
-    await ledger.create(core.admit("tiny_v1", parse_submission({"model_repo": "a/b"}), Caller(), utc_now()))
+    await ledger.create(core.admit("tiny_v1", parse_submission({"model_repo": "a/b"}), Caller(), utc_now(), POLICY))
 
     def apply(action, seq, linger):
         message = Message("tiny_v1", ActionRequested(action=action), seq=seq)
@@ -170,7 +172,7 @@ async def test_hearing_the_whole_history_again_changes_nothing(yard):
 @pytest.mark.parametrize(("late", "status"), [(0, "failed"), (86_400, "pending")])
 def test_time_that_the_platform_was_down_counts_against_no_deadline(late, status):
     now, policy = utc_now(), Policy({"quantize": 10}, grace_seconds=1)
-    state = core.admit("tiny_v1", parse_submission({"model_repo": "a/b"}), Caller(), now).state
+    state = core.admit("tiny_v1", parse_submission({"model_repo": "a/b"}), Caller(), now, policy).state
     started = Message("tiny_v1", StageStarted(task=Task.QUANTIZE, stage="quantize", attempt=1), time=now, seq=1)
     state = core.decide(state, started, Caller(), policy).state
     state = core.tick(state, state.timer_at + timedelta(seconds=late), policy).state

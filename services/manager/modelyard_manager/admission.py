@@ -24,6 +24,7 @@ from modelyard_manager.ids import IdClaim, Ids, slug_of
 from modelyard_manager.ledger import Ledger
 from modelyard_manager.quotas import Quotas
 from modelyard_manager.settings import ManagerSettings
+from modelyard_manager.state import Policy
 
 _MOST_REASONS = 100
 
@@ -35,10 +36,11 @@ class _RequestClaim(BaseModel):
 
 
 class Admission:
-    def __init__(self, bus: Bus, ledger: Ledger, quotas: Quotas, settings: ManagerSettings) -> None:
+    def __init__(self, bus: Bus, ledger: Ledger, quotas: Quotas, policy: Policy, settings: ManagerSettings) -> None:
         self._bus = bus
         self._ledger = ledger
         self._quotas = quotas
+        self._policy = policy
         self._classes = settings.serving_classes
         self._ids = Ids(bus)
         # Ids are taken one at a time, in the order the submissions came. What comes before and after overlaps.
@@ -55,7 +57,7 @@ class Admission:
         key = _digest([caller.actor, submission.request_id] if submission.request_id else delivery)
         async with self._requests.setdefault(key, asyncio.Lock()):
             submission_id = await self._claim(submission, caller, key)
-        await self._ledger.create(core.admit(submission_id, submission, caller, stored_at))
+        await self._ledger.create(core.admit(submission_id, submission, caller, stored_at, self._policy))
         return Answer(submission_id=submission_id)
 
     def _check_against_installation(self, submission: Submission, caller: Caller) -> None:

@@ -12,12 +12,19 @@ from modelyard_manager.lifecycle import Draft
 from modelyard_manager.state import Decision, Policy, State
 
 
-def admit(submission_id: str, submission: Submission, caller: Caller, now: datetime) -> Decision:
-    owner, by_admin = caller.actor, caller.role == "admin"
-    state = State(id=submission_id, owner=owner, by_admin=by_admin, status="pending", reason="", submission=submission)
-    draft = Draft(state, now)
+def admit(submission_id: str, submission: Submission, caller: Caller, now: datetime, policy: Policy) -> Decision:
+    state = State(
+        id=submission_id,
+        owner=caller.actor,
+        by_admin=caller.role == "admin",
+        asks_for_kl="max_kl" in submission.gates.model_fields_set and submission.gates.max_kl is not None,
+        status="pending",
+        reason="",
+        submission=submission,
+    )
+    draft = Draft(state, now, policy)
     draft.events.append(events.SubmissionAccepted(request_id=submission.request_id, submission=submission))
-    draft.begin_pipeline("submitted", owner)
+    draft.begin_pipeline("submitted", caller.actor)
     return _conclude(draft, state)
 
 
@@ -32,7 +39,7 @@ def tick(state: State, now: datetime, policy: Policy) -> Decision:
 
 
 def amend(state: State, now: datetime, policy: Policy, change: Callable[[Draft], None]) -> Decision:
-    draft = Draft(state, now)
+    draft = Draft(state, now, policy)
     change(draft)
     deadlines.arm(draft, policy)
     return _conclude(draft, state)

@@ -1,7 +1,9 @@
 """Gives out ids: `<slug>_v<N>`, each claimed by the first message on its own subject."""
 
 import re
+import secrets
 from collections import OrderedDict
+from contextlib import suppress
 from itertools import count
 
 from pydantic import BaseModel
@@ -10,7 +12,7 @@ from modelyard._bus import Bus, Raced
 from modelyard._names import MAX_ID_LENGTH
 from modelyard._record import FORMAT_VERSION
 from modelyard._submission import Submission, source_kind
-from modelyard._topology import IDS
+from modelyard._topology import IDS, INSTALLATION_SUBJECT
 
 _SLUGS_REMEMBERED = 1024
 
@@ -33,6 +35,12 @@ def slug_of(submission: Submission) -> str:
 def make_id(slug: str, version: int) -> str:
     suffix = f"_v{version}"
     return slug[: MAX_ID_LENGTH - len(suffix)].rstrip("-") + suffix
+
+
+async def claim_installation(bus: Bus) -> str:
+    with suppress(Raced):
+        await bus.append(INSTALLATION_SUBJECT, secrets.token_hex(8).encode(), after=0)
+    return await bus.installation()
 
 
 class Ids:

@@ -6,13 +6,13 @@ from typing import Literal
 from modelyard import _events as events
 from modelyard._record import Failure, StageTime, Status, StatusEntry, Verdict
 from modelyard._tasks import EVENTS_REMEMBERED, Cause, Task, Want
-from modelyard_manager.state import State
+from modelyard_manager.state import Policy, State
 
 MANAGER = "manager"
 
 
 class Draft:
-    def __init__(self, state: State, now: datetime) -> None:
+    def __init__(self, state: State, now: datetime, policy: Policy) -> None:
         # Only what the moves change in place is copied.
         self.state = state.model_copy(
             update={
@@ -23,6 +23,7 @@ class Draft:
             }
         )
         self.now = now
+        self.policy = policy
         self.events: list[events.Event] = []
         self.refusal: tuple[str, str] | None = None
 
@@ -67,6 +68,7 @@ class Draft:
     def begin_pipeline(self, reason: str, actor: str) -> None:
         state = self.state
         state.artifact, state.verdicts, state.stages = None, {}, []
+        state.installation = self.policy.installation
         self._begin_checks(["fidelity"] if state.submission.quantization.scheme != "none" else [])
         self.set_status("pending", reason, actor)
         self.want(Task.QUANTIZE)

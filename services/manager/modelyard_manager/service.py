@@ -20,6 +20,7 @@ from modelyard_manager import core
 from modelyard_manager.admission import Admission
 from modelyard_manager.aliases import Aliases
 from modelyard_manager.declare import declare
+from modelyard_manager.ids import claim_installation
 from modelyard_manager.ledger import Ledger, Timer
 from modelyard_manager.quotas import Quotas
 from modelyard_manager.requests import Refusal
@@ -41,8 +42,9 @@ def main() -> None:
 
 
 async def manage(settings: ManagerSettings, service: Service) -> None:
-    manager = Manager(service.bus, settings)
-    if await patiently(lambda: declare(service.bus, settings)):
+    lacks_records = await patiently(lambda: declare(service.bus, settings))
+    manager = Manager(service.bus, settings, await patiently(lambda: claim_installation(service.bus)))
+    if lacks_records:
         await patiently(manager.ledger.rebuild_records)
     routes = [
         Route([topology.SUBMISSIONS_CONSUMER], manager.on_submission, slots=_SUBMISSIONS_AT_ONCE),
@@ -54,13 +56,13 @@ async def manage(settings: ManagerSettings, service: Service) -> None:
 
 
 class Manager:
-    def __init__(self, bus: Bus, settings: ManagerSettings) -> None:
+    def __init__(self, bus: Bus, settings: ManagerSettings, installation: str) -> None:
         self.bus = bus
         self.max_attempts = settings.max_attempts
-        self.policy = Policy(settings.stage_deadlines, settings.grace_seconds)
+        self.policy = Policy(settings.stage_deadlines, settings.grace_seconds, installation)
         self.ledger = Ledger(bus)
         self.quotas = Quotas(bus, self.ledger, settings.developer_quota)
-        self.admission = Admission(bus, self.ledger, self.quotas, settings)
+        self.admission = Admission(bus, self.ledger, self.quotas, self.policy, settings)
         self.aliases = Aliases(bus, self.ledger, self.policy)
 
     async def on_submission(self, delivery: Msg) -> None:

@@ -41,6 +41,7 @@ class State(LiveRecord):
 class Policy:
     deadlines: Mapping[Deadline, float]
     grace_seconds: float
+    installation: str = ""
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ class Client:
     def submit(self, submission: Submission | Mapping[str, Any]) -> Record:
         if not isinstance(submission, Submission | Mapping):
             raise InvalidInput('a submission is a mapping, such as {"model_repo": "acme/chat"}')
-        body = submission.model_dump(mode="json") if isinstance(submission, Submission) else dict(submission)
+        body = _as_given(submission) if isinstance(submission, Submission) else dict(submission)
         return Record.model_validate(self.request("POST", "/submissions", json=body))
 
     def get(self, id: str) -> Record:
@@ -193,6 +193,12 @@ def _path(*segments: str) -> str:
     if any("/" in segment or not segment.strip(".") for segment in segments):
         raise InvalidInput("an id or a name cannot be empty or hold a slash; an id looks like acme-model_v1")
     return "".join(f"/{quote(segment, errors='replace')}" for segment in segments)
+
+
+def _as_given(submission: Submission) -> dict[str, Any]:
+    """The default `max_kl`, were it written out, would count as a gate that the user asked for."""
+    is_set = "max_kl" in submission.gates.model_fields_set
+    return submission.model_dump(mode="json", exclude=None if is_set else {"gates": {"max_kl"}})
 
 
 def _chat_body(model: str, messages: Messages, params: dict[str, Any]) -> dict[str, Any]:
