@@ -25,13 +25,13 @@ def twin_name(submission_id: str) -> str:
     return f"{service_name(submission_id)}-profiler"
 
 
-def model_prefix(submission_id: str) -> str:
-    """The artifact's place in the model store. Stores add the final slash."""
-    return service_name(submission_id)
+def model_prefix(submission_id: str, recorded: str | None = None) -> str:
+    """The artifact's place in the model store, given the record's `artifact.prefix`. Stores add the final slash."""
+    return recorded or service_name(submission_id)
 
 
-def reward_prefix(submission_id: str) -> str:
-    return f"{service_name(submission_id)}_reward"
+def reward_prefix(submission_id: str, recorded: str | None = None) -> str:
+    return f"{model_prefix(submission_id, recorded)}_reward"
 
 
 def id_of(name: str) -> str | None:

@@ -64,9 +64,31 @@ def test_later_fields_are_ignored_and_a_later_version_is_refused(store, overwrit
         store.fetch("x-v1")
 
 
-def test_a_file_that_was_cut_off_in_the_store_is_neither_served_nor_copied(store, overwrite, tmp_path):
+def test_another_whole_artifact_in_its_place_is_damage(store, tmp_path):
+    pinned = put(store, "x-v1", tmp_path / "in").sha256
+    assert read(store.fetch("x-v1", pinned)) == FILES
+
+    put(store, "x-v1", tmp_path / "other", {"config.json": b"[]"})
+
+    with pytest.raises(Unavailable, match="not the one") as refused:
+        store.fetch("x-v1", pinned)
+    assert refused.value.code == "artifact_damaged"
+
+
+def test_an_object_that_is_gone_is_damage_and_no_outage(minio, tmp_path):
+    store = open_store(Settings(home=tmp_path), "models")
+    put(store, "x-v1", tmp_path / "in")
+    minio.client().delete_object(Bucket=minio.model_bucket, Key="x-v1/config.json")
+
+    with pytest.raises(Unavailable) as refused:
+        store.fetch("x-v1")
+    assert refused.value.code == "artifact_damaged"
+
+
+@pytest.mark.parametrize("content", [b"weig", bytes(7000)], ids=["cut off", "zeroed"])
+def test_a_file_that_was_damaged_in_the_store_is_neither_served_nor_copied(store, overwrite, tmp_path, content):
     manifest = put(store, "x-v1", tmp_path / "in")
-    overwrite("x-v1/model.safetensors", b"weig")
+    overwrite("x-v1/model.safetensors", content)
 
     for call in (lambda: store.fetch("x-v1"), lambda: store.copy("x-v1", "x-v2", manifest)):
         with pytest.raises(Unavailable, match=r"model\.safetensors") as refused:
@@ -106,10 +128,11 @@ def test_a_full_disk_under_the_cache_is_named_and_freed(minio, tmp_path):
     assert read(store.fetch("x-v1")) == LARGE
 
 
-def test_a_cached_copy_that_lost_a_file_is_downloaded_again(minio, tmp_path):
+def test_a_cached_copy_that_was_damaged_is_downloaded_again(minio, tmp_path):
     store = open_store(Settings(home=tmp_path), "models")
     put(store, "x-v1", tmp_path / "in")
     (store.fetch("x-v1") / "model.safetensors").unlink()
+    (store.fetch("x-v1") / "model.safetensors").write_bytes(bytes(7000))
 
     assert read(store.fetch("x-v1")) == FILES
 

@@ -72,6 +72,7 @@ def _with_reward(order: Order, artifact: Artifact, reward: Reward, report: Repor
     _upload(store, prefix, reward.folder, reward.manifest, report, "upload reward model")
     changes = {
         "reward_uri": store.uri(prefix),
+        "reward_manifest_sha256": reward.manifest.sha256,
         "serving_bytes": (artifact.serving_bytes or 0) + reward.serving_bytes,
         "notes": [*artifact.notes, *(f"reward model: {note}" for note in reward.notes)],
     }

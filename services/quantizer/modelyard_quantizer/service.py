@@ -8,7 +8,7 @@ import asyncio
 from functools import partial
 
 from modelyard._bus import Bus
-from modelyard._events import Event, ModelReady, ModelRemoved, VerdictReached
+from modelyard._events import Event, ModelReady, ModelRemoved, SourceChecked, VerdictReached
 from modelyard._service import repeat
 from modelyard._tasks import Task
 from modelyard._worker import Handler, Job, run_worker
@@ -36,9 +36,14 @@ async def remove(job: Job) -> ModelRemoved:
     return ModelRemoved(cause=job.record.removal or "teardown")
 
 
+async def check_source(job: Job) -> SourceChecked:
+    return SourceChecked()
+
+
 def handlers(settings: QuantizerSettings) -> dict[Task, Handler]:
     return {
         Task.QUANTIZE: Handler(partial(quantize, settings), slots=settings.quantizer_jobs),
+        Task.CHECK_SOURCE: Handler(check_source, slots=4),
         Task.REMOVE_MODEL: Handler(remove, slots=4),
     }
 

@@ -34,7 +34,7 @@ def quantize_into(
         )
         summary = build(checkpoint, Recipe(wanted.quantization, gguf, fidelity), draft, scratch, report)
         manifest = manifest_of(draft, summary.engine, summary.model_dump())
-        (draft / MANIFEST_NAME).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+        (draft / MANIFEST_NAME).write_bytes(manifest.encoded())
         for name in (*(file.name for file in manifest.files), MANIFEST_NAME):
             (draft / name).rename(out / name)
     uri = f"{out.absolute().as_uri()}/"

@@ -32,4 +32,6 @@ class Summary(BaseModel):
 
     def artifact(self, uri: str, revision: str | None, manifest: Manifest, caveats: list[str]) -> Artifact:
         found = self.model_dump(exclude={"fidelity"}) | {"notes": [*caveats, *self.notes]}
-        return Artifact(uri=uri, revision=revision, bytes=manifest.total_bytes, **found)
+        return Artifact(
+            uri=uri, revision=revision, bytes=manifest.total_bytes, manifest_sha256=manifest.sha256, **found
+        )

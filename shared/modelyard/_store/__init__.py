@@ -23,13 +23,13 @@ class ArtifactStore(Protocol):
         """Replace the prefix with the manifest's files from `folder`. The caller must not change them afterwards."""
 
     def copy(self, source: str, prefix: str, manifest: Manifest) -> None:
-        """Like `upload`, from another prefix. Deleting either later leaves the other whole."""
+        """Like `upload`, from another prefix whose files must match. Deleting either later leaves the other whole."""
 
-    def manifest(self, prefix: str) -> Manifest | None:
-        """None unless the artifact is complete."""
+    def manifest(self, prefix: str, sha256: str | None = None) -> Manifest | None:
+        """None unless the artifact is complete. One with another hash than `sha256` is `artifact_damaged`."""
 
-    def fetch(self, prefix: str) -> Path:
-        """A local folder that holds the complete artifact. Raises `NotFound` where there is none."""
+    def fetch(self, prefix: str, manifest_sha256: str | None = None) -> Path:
+        """A local folder whose every file has the manifest's checksum, or `artifact_damaged`, or `NotFound`."""
 
     def evict(self, prefix: str) -> None:
         """Drop what `fetch` cached on this machine."""
@@ -37,14 +37,18 @@ class ArtifactStore(Protocol):
     def delete(self, prefix: str) -> None:
         """Remove the prefix, complete or not, and its cached copy, logging each key."""
 
-    def prefixes(self) -> list[str]:
-        """Every prefix that holds anything."""
+    def prefixes(self, parent: str = "") -> list[str]:
+        """Every prefix that holds anything, directly under `parent`, which is empty or ends with a slash."""
 
 
-def open_store(settings: Settings, bucket: Bucket) -> ArtifactStore:
+def open_store(settings: Settings, bucket: Bucket, before_change: Callable[[], None] = lambda: None) -> ArtifactStore:
+    """`before_change` is called before each single write or deletion, and stops it by raising."""
     if settings.store == "folder":
-        return FolderStore(settings.home / "artifacts" / bucket)
+        return FolderStore(settings.home / "artifacts" / bucket, before_change)
     from modelyard._store.s3 import S3Store, s3_client  # boto3 takes a third of a second to import.
 
+    client = s3_client(settings)
+    # This event also comes before each part of an upload, and before each of the client's own retries.
+    client.meta.events.register("before-send.s3", lambda **_: before_change())
     name = settings.s3_model_bucket if bucket == "models" else settings.s3_reward_bucket
-    return S3Store(s3_client(settings), name, ModelCache(settings.home / "cache" / bucket))
+    return S3Store(client, name, ModelCache(settings.home / "cache" / bucket))

@@ -4,14 +4,14 @@ import fcntl
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import structlog
 
+from modelyard._errors import Unavailable
 from modelyard._store.disk import flush
-from modelyard._store.manifest import MANIFEST_NAME, Manifest, StoredFile, damaged
+from modelyard._store.manifest import MANIFEST_NAME, Manifest
 
 log = structlog.get_logger()
 
@@ -20,24 +20,32 @@ class ModelCache:
     def __init__(self, root: Path) -> None:
         self._root = root
 
-    def get(self, prefix: str, manifest: Manifest, download: Callable[[Path], None]) -> Path:
-        """The cached folder, filled by `download` unless it already holds exactly this artifact."""
-        folder = self._root / prefix
-        marker, wanted = folder / MANIFEST_NAME, manifest.model_dump_json(indent=2).encode()
+    def get(self, prefix: str, manifest: Manifest, download: Callable[[Path], None], uri: str) -> Path:
+        """The cached folder, filled by `download` unless it already holds exactly this artifact, undamaged."""
+        folder = self._folder(prefix)
+        marker, wanted = folder / MANIFEST_NAME, manifest.encoded()
         with _locked(folder):
-            if marker.exists() and marker.read_bytes() == wanted and not manifest.lacking(manifest.sizes_in(folder)):
-                return folder
+            if marker.exists() and marker.read_bytes() == wanted:
+                try:
+                    manifest.verify(folder, str(folder))
+                    return folder
+                except Unavailable as error:
+                    log.warning("replacing the cached copy", error=error.message)
             _empty(folder)
             try:
-                _fill(folder, manifest, download)
+                _fill(folder, manifest, download, uri)
                 marker.write_bytes(wanted)
             except Exception:
                 _empty(folder)  # Half a download would keep a full disk full.
                 raise
         return folder
 
+    def _folder(self, prefix: str) -> Path:
+        """A home serves one installation, so the last part of a prefix is enough."""
+        return self._root / prefix.rpartition("/")[2]
+
     def drop(self, prefix: str) -> None:
-        folder = self._root / prefix
+        folder = self._folder(prefix)
         with suppress(FileNotFoundError):
             (folder / MANIFEST_NAME).unlink(missing_ok=True)
             shutil.rmtree(folder)
@@ -65,13 +73,10 @@ def _empty(folder: Path) -> None:
             path.unlink()
 
 
-def _fill(folder: Path, manifest: Manifest, download: Callable[[Path], None]) -> None:
+def _fill(folder: Path, manifest: Manifest, download: Callable[[Path], None], uri: str) -> None:
     for file in manifest.files:
         (folder / file.name).parent.mkdir(parents=True, exist_ok=True)
     download(folder)
-    with ThreadPoolExecutor() as pool:
-        found = list(pool.map(lambda file: StoredFile.of(folder, file.name), manifest.files))
-    if changed := [file.name for file, copy in zip(manifest.files, found, strict=True) if file != copy]:
-        raise damaged(folder.name, f"{', '.join(changed)} in the store does not match the manifest's checksum")
+    manifest.verify(folder, uri)
     for file in manifest.files:
         flush(folder / file.name)

@@ -16,8 +16,9 @@ log = structlog.get_logger()
 
 
 class FolderStore:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, before_change: Callable[[], None] = lambda: None) -> None:
         self._root = root
+        self._before_change = before_change
 
     def uri(self, prefix: str) -> str:
         return f"{(self._root / prefix).as_uri()}/"
@@ -25,34 +26,25 @@ class FolderStore:
     def upload(
         self, prefix: str, folder: Path, manifest: Manifest, on_bytes: Callable[[int], None] | None = None
     ) -> None:
-        self.delete(prefix)
-        target = self._root / prefix
-        with _disk_faults(), _removed_on_failure(target):
-            target.mkdir(parents=True)
-            for file in manifest.files:
-                _link_or_copy(folder / file.name, target / file.name)
-                if on_bytes:
-                    on_bytes(file.bytes)
-            manifest.require(manifest.sizes_in(target), self.uri(prefix))
-            draft = target / f"{MANIFEST_NAME}.part"
-            draft.write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
-            flush(draft)
-            draft.rename(target / MANIFEST_NAME)
-            flush(target)
+        with self._replacing(prefix, manifest) as target:
+            self._fill(target, folder, manifest, on_bytes)
+            manifest.require_sizes(manifest.sizes_in(target), self.uri(prefix))
 
     def copy(self, source: str, prefix: str, manifest: Manifest) -> None:
-        self.upload(prefix, self._root / source, manifest)
+        with self._replacing(prefix, manifest) as target:
+            self._fill(target, self._root / source, manifest)
+            manifest.verify(target, self.uri(source))
 
-    def manifest(self, prefix: str) -> Manifest | None:
+    def manifest(self, prefix: str, sha256: str | None = None) -> Manifest | None:
         with _disk_faults(), suppress(FileNotFoundError):
-            return Manifest.parse((self._root / prefix / MANIFEST_NAME).read_bytes(), self.uri(prefix))
+            return Manifest.parse((self._root / prefix / MANIFEST_NAME).read_bytes(), self.uri(prefix), sha256)
         return None
 
-    def fetch(self, prefix: str) -> Path:
-        if (manifest := self.manifest(prefix)) is None:
+    def fetch(self, prefix: str, manifest_sha256: str | None = None) -> Path:
+        if (manifest := self.manifest(prefix, manifest_sha256)) is None:
             raise NotFound(f"there is no complete artifact at {self.uri(prefix)}", code="artifact_missing")
         with _disk_faults():
-            manifest.require(manifest.sizes_in(self._root / prefix), self.uri(prefix))
+            manifest.verify(self._root / prefix, self.uri(prefix))
         return self._root / prefix
 
     def evict(self, prefix: str) -> None:
@@ -64,13 +56,46 @@ class FolderStore:
         with _disk_faults():
             # The manifest goes first, so that an interrupted delete never looks whole.
             for path in sorted(files, key=lambda path: path.name != MANIFEST_NAME):
+                self._before_change()
                 path.unlink(missing_ok=True)
                 log.info("deleted", key=str(path.relative_to(self._root)))
+            self._before_change()
             with suppress(FileNotFoundError):
                 shutil.rmtree(target)
 
-    def prefixes(self) -> list[str]:
-        return sorted(path.name for path in self._root.glob("*") if path.is_dir())
+    def prefixes(self, parent: str = "") -> list[str]:
+        return sorted(parent + path.name for path in (self._root / parent).glob("*") if path.is_dir())
+
+    @contextmanager
+    def _replacing(self, prefix: str, manifest: Manifest) -> Iterator[Path]:
+        """The block fills the folder, and the manifest follows."""
+        self.delete(prefix)
+        target = self._root / prefix
+        draft = target / f"{MANIFEST_NAME}.part"
+        try:
+            with _disk_faults():
+                target.mkdir(parents=True)
+                yield target
+                self._before_change()
+                draft.write_bytes(manifest.encoded())
+                flush(draft)
+                self._before_change()
+                draft.rename(target / MANIFEST_NAME)
+                flush(target)
+        except Exception:
+            # Half a copy would keep a full disk full, and the next attempt from starting.
+            self._before_change()
+            shutil.rmtree(target, ignore_errors=True)
+            raise
+
+    def _fill(
+        self, target: Path, folder: Path, manifest: Manifest, on_bytes: Callable[[int], None] | None = None
+    ) -> None:
+        for file in manifest.files:
+            self._before_change()
+            _link_or_copy(folder / file.name, target / file.name)
+            if on_bytes:
+                on_bytes(file.bytes)
 
 
 @contextmanager
@@ -80,16 +105,6 @@ def _disk_faults() -> Iterator[None]:
     except OSError as error:
         raise_if_full(error)
         raise Unavailable(f"the artifact store failed: {error}", code="store_unavailable") from error
-
-
-@contextmanager
-def _removed_on_failure(folder: Path) -> Iterator[None]:
-    """Half a copy would keep a full disk full, and the next attempt from starting."""
-    try:
-        yield
-    except Exception:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
 
 
 def _link_or_copy(source: Path, target: Path) -> None:

@@ -1,7 +1,8 @@
 """The list of an artifact's files. It is written last, so its presence means that the artifact is whole."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +28,7 @@ class StoredFile(BaseModel):
 
     @classmethod
     def of(cls, folder: Path, name: str) -> "StoredFile":
-        with (folder / name).open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        return cls(name=name, bytes=(folder / name).stat().st_size, sha256=digest)
+        return cls(name=name, bytes=(folder / name).stat().st_size, sha256=sha256_of(folder / name))
 
 
 class _Versioned(BaseModel):
@@ -43,8 +42,10 @@ class Manifest(_Versioned):
     details: dict[str, Any] = {}
 
     @classmethod
-    def parse(cls, data: bytes, uri: str) -> "Manifest":
+    def parse(cls, data: bytes, uri: str, sha256: str | None = None) -> "Manifest":
         """New fields keep the version, so a higher one means that the known fields cannot be relied on."""
+        if sha256 and hashlib.sha256(data).hexdigest() != sha256:
+            raise damaged(uri, f"{MANIFEST_NAME} is not the one that was stored for this model")
         try:
             if (version := _Versioned.model_validate_json(data).format_version) > FORMAT_VERSION:
                 message = f"{uri} has format version {version}, and this release reads {FORMAT_VERSION}; upgrade it"
@@ -53,6 +54,14 @@ class Manifest(_Versioned):
         except ValidationError as error:
             raise damaged(uri, f"{MANIFEST_NAME}: {reasons_of(error)[0]}") from None
 
+    def encoded(self) -> bytes:
+        return self.model_dump_json(indent=2).encode()
+
+    @property
+    def sha256(self) -> str:
+        """The hash of the file that a store writes for it."""
+        return hashlib.sha256(self.encoded()).hexdigest()
+
     @property
     def total_bytes(self) -> int:
         return sum(file.bytes for file in self.files)
@@ -60,13 +69,24 @@ class Manifest(_Versioned):
     def sizes_in(self, folder: Path) -> dict[str, int]:
         return {file.name: path.stat().st_size for file in self.files if (path := folder / file.name).is_file()}
 
-    def lacking(self, sizes: Mapping[str, int]) -> list[str]:
-        """The files that are not there, or not at their listed size."""
-        return [file.name for file in self.files if sizes.get(file.name) != file.bytes]
-
-    def require(self, sizes: Mapping[str, int], uri: str) -> None:
-        if names := self.lacking(sizes):
+    def require_sizes(self, sizes: Mapping[str, int], uri: str) -> None:
+        if names := [file.name for file in self.files if sizes.get(file.name) != file.bytes]:
             raise damaged(uri, f"{', '.join(names)} is missing or has the wrong size")
+
+    def require_checksums(self, checksum: Callable[[str], str], uri: str) -> None:
+        with ThreadPoolExecutor() as pool:
+            found = pool.map(checksum, [file.name for file in self.files])
+            if names := [file.name for file, sha256 in zip(self.files, found, strict=True) if sha256 != file.sha256]:
+                raise damaged(uri, f"{', '.join(names)} does not match the manifest's checksum")
+
+    def verify(self, folder: Path, uri: str) -> None:
+        self.require_sizes(self.sizes_in(folder), uri)
+        self.require_checksums(lambda name: sha256_of(folder / name), uri)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def damaged(artifact: str, cause: str) -> Unavailable:

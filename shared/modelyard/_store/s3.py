@@ -1,5 +1,6 @@
 """Artifacts in a bucket on AWS or any S3-compatible server."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,7 +19,7 @@ from modelyard._errors import InvalidInput, NotFound, Unavailable
 from modelyard._settings import Settings
 from modelyard._store.cache import ModelCache
 from modelyard._store.disk import raise_if_full
-from modelyard._store.manifest import MANIFEST_NAME, Manifest
+from modelyard._store.manifest import MANIFEST_NAME, Manifest, damaged
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -77,33 +78,40 @@ class S3Store:
         def send(transfers: TransferManager, name: str) -> Any:
             return transfers.upload(str(folder / name), self._bucket, f"{prefix}/{name}", dict(_CHECKSUM), progress)
 
-        self._replace(prefix, manifest, send)
+        with self._replacing(prefix, manifest):
+            self._transfer(manifest, send)
+            manifest.require_sizes(self._sizes(prefix), self.uri(prefix))
 
     def copy(self, source: str, prefix: str, manifest: Manifest) -> None:
         def send(transfers: TransferManager, name: str) -> Any:
             return transfers.copy({"Bucket": self._bucket, "Key": f"{source}/{name}"}, self._bucket, f"{prefix}/{name}")
 
-        self._replace(prefix, manifest, send)
+        with self._replacing(prefix, manifest):
+            self._transfer(manifest, send)
+            # A copy inside the server carries any damage along, and only reading it shows that.
+            manifest.require_checksums(lambda name: self._sha256(f"{prefix}/{name}"), self.uri(source))
 
-    def manifest(self, prefix: str) -> Manifest | None:
+    def manifest(self, prefix: str, sha256: str | None = None) -> Manifest | None:
         with self._faults(), _ignoring("NoSuchKey", "NoSuchBucket"):
             stored = self._client.get_object(Bucket=self._bucket, Key=f"{prefix}/{MANIFEST_NAME}")
-            return Manifest.parse(stored["Body"].read(), self.uri(prefix))
+            return Manifest.parse(stored["Body"].read(), self.uri(prefix), sha256)
         return None
 
-    def fetch(self, prefix: str) -> Path:
-        manifest = self.manifest(prefix)
+    def fetch(self, prefix: str, manifest_sha256: str | None = None) -> Path:
+        manifest = self.manifest(prefix, manifest_sha256)
         if manifest is None:
             raise NotFound(f"there is no complete artifact at {self.uri(prefix)}", code="artifact_missing")
 
         def download(folder: Path) -> None:
-            self._transfer(
-                manifest,
-                lambda transfers, name: transfers.download(self._bucket, f"{prefix}/{name}", str(folder / name)),
-            )
+            def receive(transfers: TransferManager, name: str) -> Any:
+                return transfers.download(self._bucket, f"{prefix}/{name}", str(folder / name))
+
+            with _ignoring("404", "NoSuchKey"):
+                return self._transfer(manifest, receive)
+            raise damaged(self.uri(prefix), "a file that its manifest lists is missing")
 
         with self._faults():
-            return self._cache.get(prefix, manifest, download)
+            return self._cache.get(prefix, manifest, download, self.uri(prefix))
 
     def evict(self, prefix: str) -> None:
         with self._faults():
@@ -120,22 +128,29 @@ class S3Store:
             for start in range(0, len(keys), _DELETE_BATCH):
                 self._delete_keys(keys[start : start + _DELETE_BATCH])
 
-    def prefixes(self) -> list[str]:
+    def prefixes(self, parent: str = "") -> list[str]:
         with self._faults(), _ignoring("NoSuchBucket"):
-            pages = self._client.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Delimiter="/")
+            listing = self._client.get_paginator("list_objects_v2")
+            pages = listing.paginate(Bucket=self._bucket, Prefix=parent, Delimiter="/")
             keys = [common["Prefix"] for page in pages for common in page.get("CommonPrefixes", [])]
-            keys += [key for key, _ in self._open_uploads() if "/" in key]
-            return sorted({key.partition("/")[0] for key in keys})
+            names = [key.removeprefix(parent) for key in (*keys, *(key for key, _ in self._open_uploads(parent)))]
+            return sorted({parent + name.partition("/")[0] for name in names if "/" in name})
         return []
 
-    def _replace(self, prefix: str, manifest: Manifest, send: Callable[[TransferManager, str], Any]) -> None:
+    @contextmanager
+    def _replacing(self, prefix: str, manifest: Manifest) -> Iterator[None]:
+        """The block sends the files, and the manifest follows."""
         with self._faults():
             self._create_bucket_if_missing()
             self.delete(prefix)
-            self._transfer(manifest, send)
-            manifest.require(self._sizes(prefix), self.uri(prefix))
-            body = manifest.model_dump_json(indent=2).encode()
-            self._client.put_object(Bucket=self._bucket, Key=f"{prefix}/{MANIFEST_NAME}", Body=body)
+            yield
+            self._client.put_object(Bucket=self._bucket, Key=f"{prefix}/{MANIFEST_NAME}", Body=manifest.encoded())
+
+    def _sha256(self, key: str) -> str:
+        digest = hashlib.sha256()
+        for chunk in self._client.get_object(Bucket=self._bucket, Key=key)["Body"].iter_chunks(2**20):
+            digest.update(chunk)
+        return digest.hexdigest()
 
     def _sizes(self, prefix: str) -> dict[str, int]:
         folder = f"{prefix}/"  # Without the slash, `x-v1` would also match `x-v10`.
@@ -161,11 +176,11 @@ class S3Store:
             self._client.create_bucket(Bucket=self._bucket, **where)
             log.info("created the bucket", bucket=self._bucket, region=region)
 
-    def _open_uploads(self) -> list[tuple[str, str]]:
-        """The whole bucket's, because MinIO takes a prefix here for the name of one key."""
+    def _open_uploads(self, parent: str) -> list[tuple[str, str]]:
+        """The whole bucket's are listed, because MinIO takes a prefix here for the name of one key."""
         pages = self._client.get_paginator("list_multipart_uploads").paginate(Bucket=self._bucket)
         uploads = [(upload["Key"], upload["UploadId"]) for page in pages for upload in page.get("Uploads", [])]
-        return [upload for upload in uploads if self._is_in_this_bucket(*upload)]
+        return [upload for upload in uploads if upload[0].startswith(parent) and self._is_in_this_bucket(*upload)]
 
     def _is_in_this_bucket(self, key: str, upload_id: str) -> bool:
         """MinIO lists the uploads of other buckets too."""
@@ -176,11 +191,10 @@ class S3Store:
 
     def _abort_uploads(self, prefix: str) -> None:
         """A killed uploader leaves parts that no listing of keys shows, and that are billed."""
-        for key, upload_id in self._open_uploads():
-            if key.startswith(f"{prefix}/"):
-                with _ignoring("NoSuchUpload"):
-                    self._client.abort_multipart_upload(Bucket=self._bucket, Key=key, UploadId=upload_id)
-                    log.info("aborted an unfinished upload", key=key)
+        for key, upload_id in self._open_uploads(f"{prefix}/"):
+            with _ignoring("NoSuchUpload"):
+                self._client.abort_multipart_upload(Bucket=self._bucket, Key=key, UploadId=upload_id)
+                log.info("aborted an unfinished upload", key=key)
 
     def _delete_keys(self, keys: Sequence[str]) -> None:
         reply = self._client.delete_objects(Bucket=self._bucket, Delete={"Objects": [{"Key": key} for key in keys]})
