@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from modelyard._formatter import Formatter
+from modelyard._names import model_prefix, reward_prefix
 from modelyard._record import Engine
 from modelyard._submission import GenerationParams
 
@@ -21,6 +22,7 @@ class ServingClass(BaseModel):
     engine_args: list[str] = Field([], description="Further arguments for the engine")
     slots: int = Field(8, ge=1, description="Sequences generated at once")
     max_context_tokens: int | None = Field(None, ge=16, description="A cap on the model's own context length")
+    env: dict[str, str] = Field({}, description="Further variables for the predictor")
 
     # The rest apply on Kubernetes only. Tables inside them use Kubernetes' own field names.
     image: str | None = Field(None, description="The predictor's image, in place of `predictor_image`")
@@ -29,7 +31,6 @@ class ServingClass(BaseModel):
     node_selector: dict[str, str] = Field({}, description="Labels that a node must have")
     tolerations: list[dict[str, JsonValue]] = Field([], description="Taints that a node may have")
     service_account: str | None = Field(None, description="In place of `predictor_service_account`")
-    env: dict[str, str] = Field({}, description="Further variables for the predictor")
     probes: dict[Literal["startup", "readiness", "liveness"], dict[str, int]] = Field(
         {}, description="Changes to the probes' timing, such as `periodSeconds`"
     )
@@ -45,6 +46,10 @@ class PredictorSpec(BaseModel):
     generation: int
     # The service's name: it ends in `-profiler` for the twin.
     name: str
+    # As in the record's artifact.
+    prefix: str | None = None
+    manifest_sha256: str | None = None
+    reward_manifest_sha256: str | None = None
     has_reward_model: bool = False
     generation_params: GenerationParams = GenerationParams()
     formatter: Formatter | None = None
@@ -55,3 +60,12 @@ class PredictorSpec(BaseModel):
     slots: int = 8
     # The longest sequence, prompt and reply together. None: the model's own limit.
     context_tokens: int | None = None
+
+    @property
+    def stored_model(self) -> tuple[str, str | None]:
+        """What a store's `fetch` takes: the prefix, and the hash that its manifest must have."""
+        return model_prefix(self.submission_id, self.prefix), self.manifest_sha256
+
+    @property
+    def stored_reward_model(self) -> tuple[str, str | None]:
+        return reward_prefix(self.submission_id, self.prefix), self.reward_manifest_sha256

@@ -14,7 +14,7 @@ from tests.cluster.chart import Release
 ARTIFACT = Artifact(uri="s3://models/tiny-v1/", scheme="w8", engine="llama.cpp", bytes=1000, context_tokens=2048)
 
 
-def deployment_of(id="tiny_v1", generation=1, serving_class=None, twin=False, **fields) -> Deployment:
+def deployment_of(id="tiny_v1", generation=1, serving_class=None, twin=False, stored=None, **fields) -> Deployment:
     submission = parse_submission({"model_repo": "acme/tiny", **fields})
     record = Record(
         id=id,
@@ -23,7 +23,7 @@ def deployment_of(id="tiny_v1", generation=1, serving_class=None, twin=False, **
         status="pending",
         reason="",
         submission=submission,
-        artifact=ARTIFACT,
+        artifact=ARTIFACT.model_copy(update=stored),
     )
     return plan(record, {"default": ServingClass(**serving_class or {})}, twin=twin)
 

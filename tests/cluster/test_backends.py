@@ -6,10 +6,12 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from modelyard import InvalidInput, ModelyardError
+from modelyard import InvalidInput
+from modelyard._processes import marked
 from modelyard._settings import Settings
 from modelyard._store import open_store
 from modelyard._store.manifest import MANIFEST_NAME, Manifest
+from modelyard._worker import StageError
 from modelyard_deployer.kserve.backend import KServeBackend
 from modelyard_deployer.local import LocalBackend
 from modelyard_deployer.probe import Probe
@@ -81,9 +83,31 @@ async def test_a_model_serves_on_when_its_twin_is_removed(open_backend):
     assert await start(backend, model) == url
 
 
-async def test_a_predictor_that_cannot_start_fails_with_its_own_words(open_backend):
-    with pytest.raises(ModelyardError, match=r"status 1: there is no complete artifact at s3://\S+/absent-v1/"):
-        await start(open_backend(), deployment_of("absent_v1"))
+@pytest.mark.parametrize(
+    ("stored", "code", "words"),
+    [
+        ({"prefix": "elsewhere/tiny-v1"}, "artifact_missing", r"no complete artifact at s3://\S+/elsewhere/tiny-v1/"),
+        ({"manifest_sha256": "0" * 64}, "artifact_damaged", "manifest"),
+    ],
+)
+async def test_an_artifact_that_is_not_the_recorded_one_fails_with_its_own_code(open_backend, stored, code, words):
+    with pytest.raises(StageError, match=words) as caught:
+        await start(open_backend(), deployment_of(stored=stored))
+
+    assert caught.value.code == code
+
+
+@pytest.mark.parametrize("open_backend", ["local"], indirect=True)
+async def test_a_local_predictor_serves_from_s3_with_no_credentials_and_leaves_no_copy(open_backend, tmp_path):
+    backend = open_backend()
+    await start(backend, deployment_of())
+
+    processes = marked("MODELYARD_SERVER", str(tmp_path / "run" / "servers" / "tiny-v1.json"))
+    assert processes
+    assert [name for process in processes for name in process.environ() if name.startswith("AWS_")] == []
+    assert list(tmp_path.glob("cache/models/*"))
+    await backend.remove("tiny-v1")
+    assert list(tmp_path.glob("cache/models/*")) == []
 
 
 async def test_a_model_that_can_never_be_served_is_the_submitters_fault(open_backend, tiny_artifact, tmp_path):

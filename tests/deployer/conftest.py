@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 
 import pytest
 
@@ -52,12 +53,14 @@ class Site:
     async def _store_artifact(self, job):
         manifest = Manifest.model_validate_json((self.artifact / "manifest.json").read_bytes())
         await asyncio.to_thread(self.store.upload, model_prefix(job.id), self.artifact, manifest)
-        return ModelReady(artifact=ARTIFACT)
+        return ModelReady(artifact=ARTIFACT.model_copy(update={"manifest_sha256": manifest.sha256}))
 
 
 @pytest.fixture
 def site(yard, artifact, monkeypatch, tmp_path):
     monkeypatch.setenv("MODELYARD_ENGINE_THREADS", "1")
-    monkeypatch.setenv("STARTED_BY_TEST", str(tmp_path))
-    yield Site(yard, artifact)
-    stop(marked("STARTED_BY_TEST", str(tmp_path)), grace_seconds=0)
+    monkeypatch.setenv("MODELYARD_STACK", str(tmp_path))
+    yield Site(
+        yard, shutil.copytree(artifact, tmp_path / "artifact")
+    )  # The store links to its files, and tests damage them.
+    stop(marked("MODELYARD_STACK", str(tmp_path)), grace_seconds=0)

@@ -1,11 +1,12 @@
 import asyncio
-import shutil
+import os
 from unittest.mock import Mock
 
 import httpx
 
 from modelyard import Unavailable
 from modelyard._names import service_name, twin_name
+from modelyard._store.manifest import Manifest, StoredFile
 from modelyard_deployer.backend import plan
 from tests.support.waiting import eventually
 from tests.support.yard import succeed
@@ -165,12 +166,29 @@ async def test_a_new_deployer_adopts_running_models_and_removes_orphans(yard, si
     assert list((site.settings.home / "run" / "servers").iterdir()) == []
 
 
-async def test_a_model_that_cannot_be_served_fails_with_the_predictors_own_words(yard, site, tmp_path):
-    site.artifact = shutil.copytree(site.artifact, tmp_path / "broken")
-    with (site.artifact / "model.gguf").open("r+b") as file:
-        file.write(b"not a model")
+async def test_a_model_that_cannot_be_served_fails_with_the_predictors_own_words(yard, site):
+    (site.artifact / "model.gguf").write_bytes(b"not a model")
+    manifest = Manifest.model_validate_json((site.artifact / "manifest.json").read_bytes())
+    manifest.files = [StoredFile.of(site.artifact, file.name) for file in manifest.files]
+    (site.artifact / "manifest.json").write_text(manifest.model_dump_json())
     site.start()
     failure = (await yard.settled(await yard.submit(), "failed")).failure
-    assert failure.stage == "deploy"
+    assert (failure.stage, failure.code) == ("deploy", "unservable")
     assert "llama.cpp" in failure.message
     assert await site.names() == set()
+
+
+async def test_an_artifact_that_was_damaged_while_inactive_fails_its_redeploy_at_the_first_attempt(yard, site):
+    site.start()
+    record = await yard.settled(await yard.submit(profile=False, after_checks="park"), "inactive")
+    with (site.store.fetch(service_name(record.id)) / "model.gguf").open("r+b") as file:
+        file.seek(-8192, os.SEEK_END)
+        file.write(bytes(4096))
+
+    await yard.ask(record.id, "redeploy")
+
+    failure = (await yard.until(record.id, lambda record: record.failure and not record.wanted)).failure
+    assert (failure.kind, failure.code, failure.stage) == ("infrastructure", "artifact_damaged", "deploy")
+    assert "model.gguf" in failure.message
+    starts = await yard.events(f"modelyard.stage.started.{record.id}")
+    assert {event["attempt"] for event in starts if event["task"] == "deploy"} == {1}

@@ -7,9 +7,12 @@ from unittest.mock import Mock
 import pytest
 
 from modelyard._processes import marked, stop
+from modelyard._settings import Settings
 from modelyard_deployer import machine
+from modelyard_deployer.environment import inherited
 from modelyard_deployer.local import LocalBackend
 from modelyard_deployer.settings import DeployerSettings
+from modelyard_predictor.settings import PredictorSettings
 from tests.cluster.deployments import deployment_of
 from tests.support.waiting import until
 
@@ -21,10 +24,10 @@ def folder(tmp_path):
 
 @pytest.fixture
 def backend(tmp_path, monkeypatch):
-    monkeypatch.setenv("STARTED_BY_TEST", str(tmp_path))
+    monkeypatch.setenv("MODELYARD_STACK", str(tmp_path))
     backend = LocalBackend(DeployerSettings(home=tmp_path, predictor_key="platform-key", stop_seconds=3600))
     yield backend
-    stop(marked("STARTED_BY_TEST", str(tmp_path)), grace_seconds=0)
+    stop(marked("MODELYARD_STACK", str(tmp_path)), grace_seconds=0)
     asyncio.run(backend.remove("tiny-v1"))
 
 
@@ -60,7 +63,7 @@ async def test_setting_the_clock_does_not_make_a_running_server_look_dead(backen
 
 
 async def test_a_predictor_is_given_no_key_but_its_own(backend, folder, monkeypatch):
-    others = ("MODELYARD_JUDGE_KEY", "MODELYARD_ADMIN_KEY", "MODELYARD_NATS_PASSWORD", "HUGGING_FACE_HUB_TOKEN")
+    others = ("MODELYARD_ADMIN_KEY", "MODELYARD_NATS_URL", "HF_TOKEN", "AWS_PROFILE", "VLLM_API_KEY", "DATABASE_URL")
     for name in others:
         monkeypatch.setenv(name, "not-for-predictors")
 
@@ -69,6 +72,14 @@ async def test_a_predictor_is_given_no_key_but_its_own(backend, folder, monkeypa
     assert [name for name in others if name in process.environ()] == []
     assert process.environ()["MODELYARD_PREDICTOR_KEY"] == "platform-key"
     assert "platform-key" not in " ".join(process.cmdline()) + (folder / "tiny-v1.json").read_text()
+
+
+def test_a_predictor_inherits_its_own_settings_and_what_its_engines_read():
+    given_by_the_deployer = {"predictor_spec", "model_dir", "reward_dir"}
+    own = PredictorSettings.model_fields.keys() - Settings.model_fields.keys() - given_by_the_deployer
+    names = [*(f"MODELYARD_{name.upper()}" for name in own), "LD_LIBRARY_PATH", "OMP_NUM_THREADS", "VLLM_USE_V1"]
+
+    assert list(inherited(dict.fromkeys(names, "1"))) == names
 
 
 async def test_a_start_that_a_full_disk_cut_short_leaves_no_files(backend, folder, monkeypatch, tmp_path):

@@ -9,6 +9,7 @@ from modelyard._errors import InvalidInput
 from modelyard._names import service_name, twin_name
 from modelyard._record import Artifact, Record
 from modelyard._serving import PredictorSpec, ServingClass
+from modelyard._worker import StageError
 
 T = TypeVar("T")
 
@@ -80,7 +81,7 @@ def plan(record: Record, classes: Mapping[str, ServingClass], *, twin: bool = Fa
     submission, artifact = record.submission, record.artifact
     class_name = submission.serving.serving_class
     if artifact is None:
-        raise InvalidInput(f"{record.id} has no artifact to deploy", code="artifact_missing")
+        raise StageError(f"{record.id} has no artifact to deploy", code="artifact_missing")
     if class_name not in classes:
         raise InvalidInput(f"the serving class {class_name} is no longer defined", code="unknown_class")
     serving_class = classes[class_name]
@@ -89,6 +90,9 @@ def plan(record: Record, classes: Mapping[str, ServingClass], *, twin: bool = Fa
         submission_id=record.id,
         generation=record.generation,
         name=twin_name(record.id) if twin else service_name(record.id),
+        prefix=artifact.prefix,
+        manifest_sha256=artifact.manifest_sha256,
+        reward_manifest_sha256=artifact.reward_manifest_sha256,
         engine=serving_class.engine,
         engine_args=serving_class.engine_args,
         tensor_parallel=max(serving_class.gpus, 1),

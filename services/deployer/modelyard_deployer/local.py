@@ -5,8 +5,8 @@ one adopts them.
 """
 
 import asyncio
+import json
 import os
-import re
 import shutil
 import socket
 import subprocess
@@ -20,18 +20,20 @@ import psutil
 from pydantic import BaseModel
 
 from modelyard._errors import InvalidInput, Unavailable
-from modelyard._last_words import last_words_in
+from modelyard._last_words import last_code, last_words, tail_of
 from modelyard._names import id_of, model_prefix, reward_prefix, service_name
 from modelyard._processes import is_running, marked, stop
 from modelyard._sockets import listen_on_free_port
 from modelyard._store import open_store
-from modelyard_deployer import machine
+from modelyard_deployer import machine, prefetch
 from modelyard_deployer.backend import Deployment, Resources, Server, to_its_end
+from modelyard_deployer.environment import inherited
+from modelyard_deployer.exits import lasting_fault
 from modelyard_deployer.settings import DeployerSettings
 
 _MARK = "MODELYARD_SERVER"
-_UNSERVABLE_STATUS = 2
-_NOT_FOR_PREDICTORS = re.compile(r"MODELYARD_NATS_|MODELYARD_\w+_KEY$|HF_TOKEN|HUGGING_FACE_HUB_TOKEN")
+_PREDICTOR = [sys.executable, "-P", "-m", "modelyard_cli", "service", "predictor"]
+_PREFETCH = [sys.executable, "-P", "-m", prefetch.__name__]
 
 
 class _Entry(BaseModel):
@@ -43,6 +45,8 @@ class _Entry(BaseModel):
     temporary: str = ""
     pid: int | None = None
     started: float = 0.0
+    # Where its lines begin in the log, after those of the processes that it replaced.
+    log_start: int = 0
 
     def process(self) -> psutil.Process | None:
         with suppress(psutil.Error):
@@ -98,9 +102,9 @@ class LocalBackend:
                 await asyncio.sleep(0.02)
         child = self._children.get(deployment.name)
         status = await asyncio.to_thread(child.wait) if child else None
-        words = last_words_in(self._path(deployment.name).with_suffix(".log"))
-        message = f"the model server exited with status {status}: {words}"
-        raise InvalidInput(message, code="unservable") if status == _UNSERVABLE_STATUS else Unavailable(message)
+        log = tail_of(self._path(deployment.name).with_suffix(".log"), entry.log_start if entry else 0)
+        message = f"the model server exited with status {status}: {last_words(log)}"
+        raise lasting_fault(status, log) or Unavailable(message, code=last_code(log))
 
     async def remove(self, name: str) -> None:
         await to_its_end(asyncio.to_thread(self._remove, name))
@@ -133,15 +137,18 @@ class LocalBackend:
         self._folder.mkdir(parents=True, exist_ok=True)
         with (
             listen_on_free_port(preferred_port, self._settings.predictor_host) as listener,
-            self._path(name).with_suffix(".log").open("wb") as log_file,
+            self._path(name).with_suffix(".log").open("ab") as log_file,
         ):
             demand, port = dict(self.demand(deployment)), listener.getsockname()[1]
             entry = _Entry(generation=deployment.spec.generation, demand=demand, port=port, gpus=gpus)
-            entry.temporary = tempfile.mkdtemp(prefix="my")
+            entry.temporary, entry.log_start = tempfile.mkdtemp(prefix="my"), log_file.tell()
+            command, env = _PREDICTOR, self._environment(deployment, listener, gpus) | {"TMPDIR": entry.temporary}
+            if self._settings.store == "s3":
+                command, env = _PREFETCH + command, {**os.environ, **env, prefetch.ENVIRONMENT: json.dumps(env)}
             self._write(name, entry)  # Before the process exists, so that no process is ever without an entry.
             child = self._children[name] = subprocess.Popen(
-                [sys.executable, "-P", "-m", "modelyard_cli", "service", "predictor"],
-                env=self._environment(deployment, listener, gpus) | {"TMPDIR": entry.temporary},
+                command,
+                env=env,
                 stdin=subprocess.DEVNULL,
                 stdout=log_file,
                 stderr=log_file,
@@ -155,9 +162,11 @@ class LocalBackend:
     def _environment(self, deployment: Deployment, listener: socket.socket, gpus: list[str]) -> dict[str, str]:
         key = self._settings.predictor_key
         return {
-            **{name: value for name, value in os.environ.items() if not _NOT_FOR_PREDICTORS.match(name)},
+            **inherited(os.environ),
+            **deployment.serving_class.env,
             **({"CUDA_VISIBLE_DEVICES": ",".join(gpus)} if gpus else {}),
             **({"MODELYARD_PREDICTOR_KEY": key.get_secret_value()} if key else {}),
+            "MODELYARD_STORE": self._settings.store,
             "MODELYARD_HOME": str(self._settings.home),
             "MODELYARD_PREDICTOR_SPEC": deployment.spec.model_dump_json(),
             "MODELYARD_LISTEN_FD": str(listener.fileno()),

@@ -13,7 +13,6 @@ import uvloop
 
 from modelyard import InvalidInput, ModelyardError
 from modelyard._logging import configure_logging
-from modelyard._names import model_prefix, reward_prefix
 from modelyard._store import open_store
 from modelyard_predictor.artifact import Artifact
 from modelyard_predictor.engines.interface import EngineSetup
@@ -51,7 +50,7 @@ def _run(settings: PredictorSettings) -> None:
         raise InvalidInput("set MODELYARD_PREDICTOR_SPEC and MODELYARD_PREDICTOR_KEY", code="invalid_setting")
     configure_logging("predictor", settings.log_level)
     structlog.contextvars.bind_contextvars(submission_id=spec.submission_id)
-    artifact = Artifact(settings.model_dir or open_store(settings, "models").fetch(model_prefix(spec.submission_id)))
+    artifact = Artifact(settings.model_dir or open_store(settings, "models").fetch(*spec.stored_model))
     setup = EngineSetup(artifact, spec, settings)
     with ExitStack() as stack:
         engine = stack.enter_context(closing(start_engine(setup)))
@@ -65,8 +64,7 @@ def _load_scorer(setup: EngineSetup) -> Scorer | None:
         return None
     from modelyard_predictor.reward import RewardModel  # It imports torch, which takes seconds.
 
-    prefix = reward_prefix(setup.spec.submission_id)
-    folder = setup.settings.reward_dir or open_store(setup.settings, "rewards").fetch(prefix)
+    folder = setup.settings.reward_dir or open_store(setup.settings, "rewards").fetch(*setup.spec.stored_reward_model)
     return RewardModel(folder, setup.threads).score
 
 

@@ -1,14 +1,14 @@
 """Reads from an InferenceService and its pods whether it is ready, and why it never will be."""
 
-from modelyard._errors import InvalidInput, ModelyardError
+from modelyard._errors import ModelyardError
 from modelyard._last_words import last_words
 from modelyard._worker import StageError
+from modelyard_deployer.exits import lasting_fault
 from modelyard_deployer.kserve.template import Resource
 
 # ErrImagePull shows only for a moment, before each back-off.
 _IMAGE_FAULTS = ("ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _RESTARTS_OF_A_LOOP = 2
-_UNSERVABLE_EXIT = 2
 
 
 def ready_url(service: Resource) -> str | None:
@@ -61,11 +61,11 @@ def _container_fault(container: Resource) -> ModelyardError | None:
     if ended.get("reason") == "OOMKilled":
         message = "the predictor ran out of memory; use a class with a higher limit, or a smaller scheme"
         return StageError(message, code="out_of_memory")
-    words = last_words(ended.get("message") or "")
-    if ended.get("exitCode") == _UNSERVABLE_EXIT:
-        return InvalidInput(f"the model cannot be served: {words}", code="unservable")
+    log = ended.get("message") or ""
+    if lasting := lasting_fault(ended.get("exitCode"), log):
+        return lasting
     if waiting.get("reason") == "CrashLoopBackOff" and container.get("restartCount", 0) >= _RESTARTS_OF_A_LOOP:
-        message = f"the predictor keeps exiting with status {ended.get('exitCode')}: {words}"
+        message = f"the predictor keeps exiting with status {ended.get('exitCode')}: {last_words(log)}"
         return StageError(message, code="crash_loop")
     return None
 

@@ -1,0 +1,18 @@
+"""What a predictor's exit means, on either back end."""
+
+from modelyard._errors import InvalidInput, ModelyardError
+from modelyard._last_words import last_code, last_words
+from modelyard._worker import StageError
+
+_UNSERVABLE_STATUS = 2
+# The model is not to blame for these, but another start would meet them again.
+_LASTING_CODES = ("artifact_damaged", "artifact_missing", "artifact_too_new", "engine_missing", "invalid_setting")
+
+
+def lasting_fault(status: int | None, log: str) -> ModelyardError | None:
+    """None where starting it again may help."""
+    if (code := last_code(log)) in _LASTING_CODES:
+        return StageError(last_words(log), code=code)
+    if status == _UNSERVABLE_STATUS:
+        return InvalidInput(f"the model cannot be served: {last_words(log)}", code="unservable")
+    return None
