@@ -20,6 +20,10 @@ def run_of(*latencies, timeouts=0):
     return Run([Exchange({}, ended=latency) for latency in latencies] + late)
 
 
+def verdict_of(run, gates):
+    return stress_verdict(run, run.exchanges, gates)
+
+
 async def check(server, params=None, **settings):
     endpoint = await Endpoint(server.url).discover(60)
     return await stress_check(
@@ -29,13 +33,13 @@ async def check(server, params=None, **settings):
 
 @pytest.mark.parametrize("report", REPORTS)
 def test_the_statistics_reproduce_production_reports(report):
-    verdict = stress_verdict(run_of(*report["latencies"]), Gates())
+    verdict = verdict_of(run_of(*report["latencies"]), Gates())
     assert verdict.percentiles == pytest.approx(report["percentiles"], rel=1e-12)
     assert verdict.mean == pytest.approx(report["mean"], rel=1e-12)
 
 
 def test_failures_stay_out_of_the_percentiles():
-    verdict = stress_verdict(run_of(1, 3, timeouts=2), Gates(max_failed_requests=2))
+    verdict = verdict_of(run_of(1, 3, timeouts=2), Gates(max_failed_requests=2))
     assert (verdict.outcome, verdict.requests, verdict.failed, verdict.mean) == ("passed", 4, 2, 2)
     assert verdict.percentiles["99"] == pytest.approx(2.98)
 
@@ -50,15 +54,30 @@ def test_failures_stay_out_of_the_percentiles():
     ],
 )
 def test_the_gates_decide(run, gates, reason):
-    verdict = stress_verdict(run, gates)
+    verdict = verdict_of(run, gates)
     assert verdict.outcome == ("failed" if reason else "passed")
     assert (verdict.reason or "").startswith(reason or "")
 
 
 async def test_failures_are_counted_by_kind(serve):
-    verdict = await check(serve(fault={0: 503, 1: "error frame", 2: "empty"}.get), stress_requests=10)
+    faults = {0: 503, 1: "error frame", **dict.fromkeys([2, 10, 11, 12], "empty")}
+    verdict = await check(serve(fault=faults.get), stress_requests=10)
     assert (verdict.outcome, verdict.requests, verdict.failed) == ("failed", 10, 3)
     assert verdict.failures == {"timeout": 0, "error": 2, "empty": 1}
+
+
+async def test_a_reply_that_is_empty_by_chance_is_asked_for_again_with_another_seed(serve):
+    server = serve(fault={2: "empty", 8: "blank"}.get)
+    verdict = await check(server)
+    assert (verdict.outcome, verdict.requests, verdict.failed) == ("passed", 8, 0)
+    assert verdict.notes == ["empty replies that were asked for again with another seed: 2"]
+    assert server.bodies[2]["messages"] == server.bodies[9]["messages"]
+    assert len({body["seed"] for body in server.bodies}) == 10
+
+
+async def test_a_server_whose_replies_are_always_empty_fails(serve):
+    verdict = await check(serve(fault=lambda _: "empty"))
+    assert (verdict.outcome, verdict.reason) == ("failed", "all 8 requests failed: the reply was empty")
 
 
 async def test_a_hung_service_fails_at_the_time_limit_however_many_requests_are_left(serve):

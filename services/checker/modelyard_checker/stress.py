@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import aclosing
 from itertools import count
+from time import perf_counter
 
 import structlog
 
@@ -18,6 +19,8 @@ from modelyard_checker.statistics import commonest_errors, failures_by_kind, mea
 from modelyard_checker.tokens import Tokenizer
 
 RANKS = (5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99)
+# A healthy model now and then samples its end token first, so an empty reply is asked for again with other seeds.
+_TRIES_IF_EMPTY = 4
 
 log = structlog.get_logger()
 
@@ -38,11 +41,25 @@ async def stress_check(
             log.warning("request failed", request=number, kind=exchange.failure, error=exchange.message)
         else:
             log.info("request answered", request=number, seconds=round(exchange.latency, 3))
-        work.progress("stress check", number, len(bodies), "requests")
+        work.progress("stress check", min(number, len(bodies)), len(bodies), "requests")
 
     async with aclosing(LoadGenerator(endpoint, settings.stress_request_timeout)) as generator:
-        run = await generator.at_concurrency(bodies, settings.stress_concurrency, on_done, settings.stress_time_limit)
-    return stress_verdict(run, gates)
+        deadline = perf_counter() + settings.stress_time_limit
+
+        async def send(bodies: Sequence[Body]) -> Run:
+            return await generator.at_concurrency(
+                bodies, settings.stress_concurrency, on_done, deadline - perf_counter()
+            )
+
+        run = await send(bodies)
+        exchanges, resent = run.exchanges, 0
+        for _ in range(_TRIES_IF_EMPTY - 1):
+            if empty := [each.body for each in exchanges if each.failure == "empty"]:
+                again = await send([body | {"seed": body["seed"] + len(bodies)} for body in empty])
+                exchanges = [each for each in exchanges if each.failure != "empty"] + again.exchanges
+                resent += len(empty)
+    notes = [f"empty replies that were asked for again with another seed: {resent}"] if resent else []
+    return stress_verdict(run, exchanges, gates, notes)
 
 
 async def _requests(endpoint: Endpoint, settings: CheckerSettings, params: GenerationParams) -> list[Body]:
@@ -57,23 +74,25 @@ async def _requests(endpoint: Endpoint, settings: CheckerSettings, params: Gener
     return [body | {"max_tokens": max_tokens} | ({"stop": []} if params.stopping_words else {}) for body in bodies]
 
 
-def stress_verdict(run: Run, gates: Gates) -> Verdict:
-    latencies = [each.latency for each in run.exchanges if not each.failure]
+def stress_verdict(run: Run, exchanges: Sequence[Exchange], gates: Gates, notes: Sequence[str] = ()) -> Verdict:
+    """`run` is the first burst of load, and `exchanges` has the last try of each request."""
+    latencies = [each.latency for each in exchanges if not each.failure]
     ranked = percentiles(latencies, RANKS)
-    reason = _unmet_gate(run.exchanges, ranked["90"], gates)
+    reason = _unmet_gate(exchanges, ranked["90"], gates)
     bottleneck = run.client_bottleneck if latencies else None
     return Verdict.model_validate(
         {
             "outcome": "failed" if reason else "passed",
             "reason": reason,
-            "requests": len(run.exchanges),
-            "failed": len(run.exchanges) - len(latencies),
-            "failures": failures_by_kind(run.exchanges),
-            "errors": commonest_errors(run.exchanges),
+            "requests": len(exchanges),
+            "failed": len(exchanges) - len(latencies),
+            "failures": failures_by_kind(exchanges),
+            "errors": commonest_errors(exchanges),
             "mean": mean(latencies),
             "percentiles": ranked,
             "concurrency": run.concurrency,
             "peak_concurrency": run.peak_concurrency,
+            "notes": list(notes),
             "warnings": [f"the client was a bottleneck: {bottleneck}"] if bottleneck else [],
         }
     )
