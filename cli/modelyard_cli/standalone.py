@@ -16,6 +16,7 @@ from modelyard._endpoint import Endpoint
 from modelyard._errors import reasons_of
 from modelyard._logging import configure_logging
 from modelyard._submission import Gates
+from modelyard._trust import is_same_server
 from modelyard._workplace import Standalone
 from modelyard_cli.output import Exit, err, print_json, printable
 
@@ -25,10 +26,11 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 S = TypeVar("S", bound="Settings")
 
-KEY_VARIABLE = "OPENAI_API_KEY"
 Url = Annotated[str, typer.Argument(help="An OpenAI-compatible base URL, ending in /v1.", show_default=False)]
 Model = Annotated[str | None, typer.Option(help="The model there, unless it serves only one.")]
-KeyEnv = Annotated[str, typer.Option(metavar="NAME", help="The environment variable that holds the server's key.")]
+KeyEnv = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The environment variable that holds the server's key.")
+]
 
 
 def settings_with(kind: type[S], **flags: object) -> S:
@@ -46,8 +48,16 @@ def gates_with(**flags: object) -> Gates:
         raise typer.BadParameter("; ".join(reasons_of(error))) from None
 
 
-async def discover(url: str, model: str | None, key_env: str, timeout: float) -> Endpoint:
-    key = os.environ.get(key_env)
+def _key_for(url: str, key_env: str | None) -> str | None:
+    """Unless the user names it, OpenAI's variable goes only where OpenAI's own clients would send it."""
+    if key_env:
+        return os.environ.get(key_env)
+    is_its_server = is_same_server(url, os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1")
+    return os.environ.get("OPENAI_API_KEY") if is_its_server else None
+
+
+async def discover(url: str, model: str | None, key_env: str | None, timeout: float) -> Endpoint:
+    key = _key_for(url, key_env)
     try:
         endpoint = Endpoint(url, SecretStr(key) if key else None, model)
     except InvalidInput as error:
@@ -55,7 +65,8 @@ async def discover(url: str, model: str | None, key_env: str, timeout: float) ->
     try:
         return await endpoint.discover(timeout)
     except Forbidden as error:
-        raise Forbidden(f"{error}: set {key_env}, or name another variable with --key-env") from None
+        remedy = f"set {key_env} to its key" if key_env else "name the variable that holds its key with --key-env"
+        raise Forbidden(f"{error}: {remedy}") from None
 
 
 @contextmanager
@@ -87,8 +98,4 @@ def run_until_signalled(work: Coroutine[Any, Any, T]) -> T:
 def report(verdict: Verdict, show: Callable[[Verdict], None], as_json: bool) -> None:
     (print_json if as_json else show)(verdict)
     for warning in verdict.get("warnings"):
-        warn(warning)
-
-
-def warn(warning: str) -> None:
-    err.print(printable(f"warning: {warning}"), style="yellow", soft_wrap=True)
+        err.print(printable(f"warning: {warning}"), style="yellow", soft_wrap=True)

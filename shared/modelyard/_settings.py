@@ -3,11 +3,12 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, FilePath, PositiveFloat, SecretStr, ValidationError
 from pydantic_settings import (
     BaseSettings,
+    EnvSettingsSource,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
     SettingsError,
@@ -16,7 +17,8 @@ from pydantic_settings import (
 
 from modelyard._errors import InvalidInput, reasons_of
 from modelyard._serving import ServingClass
-from modelyard._text import decode_text, pasting_fault
+from modelyard._text import decode_text, pasting_fault, read_limited
+from modelyard._trust import is_key_for, refuse_overreach
 
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Deadline = Literal["quantize", "deploy", "stress", "safety", "profile", "evaluate", "teardown"]
@@ -29,6 +31,7 @@ DEFAULT_DEADLINES: dict[Deadline, float] = {
     "evaluate": 21600,
     "teardown": 900,
 }
+_LARGEST_FILE = 2**20
 
 
 def _with_default_deadlines(given: dict[Deadline, float]) -> dict[Deadline, float]:
@@ -40,7 +43,11 @@ def config_file() -> Path:
     if named := os.environ.get("MODELYARD_CONFIG"):
         return Path(named).expanduser().absolute()
     here = Path("modelyard.toml").absolute()
-    return here if here.exists() else Path(os.environ.get("MODELYARD_HOME") or "~/.modelyard").expanduser() / here.name
+    return here if here.exists() else _file_in_the_home()
+
+
+def _file_in_the_home() -> Path:
+    return Path(os.environ.get("MODELYARD_HOME") or "~/.modelyard").expanduser() / "modelyard.toml"
 
 
 class Settings(BaseSettings):
@@ -49,6 +56,10 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="MODELYARD_", env_ignore_empty=True, extra="ignore", protected_namespaces=()
     )
+
+    # Each key that these settings send, and the settings that say where it goes, of which the first that is set counts.
+    # The home says so through its `connection.json`.
+    addresses_of_key: ClassVar[dict[str, tuple[str, ...]]] = {"nats_password": ("nats_url", "home")}
 
     home: AbsolutePath = Field(Path("~/.modelyard"), description="Where state lives")
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least level logged")
@@ -74,6 +85,9 @@ class Settings(BaseSettings):
     s3_region: str | None = Field(None, description="The buckets' region; by default the AWS configuration's")
     s3_model_bucket: str = Field("modelyard-models", description="The bucket for models; created when missing")
     s3_reward_bucket: str = Field("modelyard-rewards", description="The bucket for reward models; likewise")
+    disk_reserve_bytes: int = Field(
+        2**30, ge=0, description="The space that model files leave free on the home's disk, for NATS"
+    )
     serving_classes: dict[str, ServingClass] = Field(
         {"default": ServingClass()}, description="The classes that `serving.class` may name"
     )
@@ -90,12 +104,22 @@ class Settings(BaseSettings):
     @classmethod
     def load(cls, **flags: object) -> Self:
         """Read every source, with a flag of None meaning that it was not given."""
+        given = {name: value for name, value in flags.items() if value is not None}
         try:
-            return cls(**{name: value for name, value in flags.items() if value is not None})  # type: ignore[arg-type]
+            settings = cls(**given)  # type: ignore[arg-type]
         except ValidationError as error:
             raise InvalidInput([f"setting {reason}" for reason in reasons_of(error)], code="invalid_setting") from None
         except SettingsError as error:
             raise InvalidInput(f"{error}: lists and tables are written as JSON", code="invalid_setting") from None
+        path = config_file()
+        file = {name.lower(): value for name, value in read_config(path).items()} if path.is_file() else {}
+        outer = [given, EnvSettingsSource(cls)()]
+        if not os.environ.get("MODELYARD_CONFIG") and path.parent.resolve() != _file_in_the_home().parent.resolve():
+            refuse_overreach(path, file, outer[1] | outer[0], cls.addresses_of_key)
+        for key, (address, *_) in cls.addresses_of_key.items():
+            if not is_key_for(key, address, [*outer, file]):
+                setattr(settings, key, None)
+        return settings
 
     @classmethod
     def settings_customise_sources(
@@ -116,7 +140,8 @@ class _TomlSource(TomlConfigSettingsSource):
 
 def read_config(path: Path) -> dict[str, object]:
     try:
-        return tomllib.loads(text := decode_text(path.read_bytes()))
+        with path.open("rb") as file:
+            return tomllib.loads(text := decode_text(read_limited(file, _LARGEST_FILE)))
     except tomllib.TOMLDecodeError as error:
         raise InvalidInput(f"{path}: {pasting_fault(text) or error}", code="invalid_setting") from None
     except (OSError, InvalidInput) as error:

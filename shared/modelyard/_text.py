@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from typing import Any
+from typing import Any, BinaryIO
 
 from modelyard._errors import InvalidInput
 
@@ -13,6 +13,14 @@ _PASTED_FORMS = {
     r"^[ \t]*/[/*]": "JSON has no comments, and those of YAML and TOML start with #",
     r"(^ *|[:=])\xa0|\xa0=": "replace the non-breaking space with a plain one",
 }
+
+
+def read_limited(file: BinaryIO, limit: int) -> bytes:
+    """All of a file or a pipe, without reading on past the limit."""
+    data = file.read(limit + 1)
+    if len(data) > limit:
+        raise InvalidInput(f"it is over the limit of {limit / 2**20:g} MiB", code="too_large")
+    return data
 
 
 def decode_text(data: bytes) -> str:

@@ -11,18 +11,19 @@ from tests.support.waiting import until
 
 
 def modelyard(*arguments, stdin=None, **env):
-    inherited = {name: value for name, value in os.environ.items() if name != "OPENAI_API_KEY"}
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("OPENAI_")}
     command = [*COMMAND, *map(str, arguments)]
     return subprocess.run(
         command, input=stdin, env=inherited | {"COLUMNS": "200"} | env, capture_output=True, text=True
     )
 
 
-def test_check_prints_one_verdict_and_takes_its_key_from_the_environment(serve):
+def test_check_prints_one_verdict_and_sends_a_key_only_where_it_is_meant_to_go(serve):
     url = serve(key="open-sesame").url
-    refused = modelyard("check", url)
+    refused = modelyard("check", url, OPENAI_API_KEY="open-sesame")
     assert (refused.returncode, refused.stdout) == (1, "")
-    assert "needs a key: set OPENAI_API_KEY" in refused.stderr
+    assert "needs a key: name the variable that holds its key with --key-env" in refused.stderr
+    assert modelyard("check", url, "--requests=1", OPENAI_API_KEY="open-sesame", OPENAI_BASE_URL=url).returncode == 0
     done = modelyard("check", url, "--json", "--requests=3", "--key-env=MY_KEY", MY_KEY="open-sesame")
     assert (done.returncode, json.loads(done.stdout)["requests"]) == (0, 3)
 

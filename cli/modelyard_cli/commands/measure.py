@@ -12,7 +12,7 @@ from modelyard._submission import GenerationParams
 from modelyard._workplace import Workplace
 from modelyard_cli import standalone
 from modelyard_cli.output import Exit, JsonFlag
-from modelyard_cli.standalone import KEY_VARIABLE, KeyEnv, Model, Url
+from modelyard_cli.standalone import KeyEnv, Model, Url
 from modelyard_cli.verdicts import show_profile, show_stress
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def check(
     time_limit: Annotated[float | None, typer.Option(help="Seconds that the whole check may take.")] = None,
     max_failed_requests: Annotated[int, typer.Option(help="Gate: the failures allowed.")] = 0,
     max_p90_latency: Annotated[float | None, typer.Option(help="Gate: the slowest p90 allowed, in seconds.")] = None,
-    key_env: KeyEnv = KEY_VARIABLE,
+    key_env: KeyEnv = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Stress-check any OpenAI-compatible server with varied chat requests."""
@@ -87,7 +87,7 @@ def profile(
     pin_clocks: Annotated[int | None, typer.Option(metavar="MHZ", help="Pin GPU clocks while measuring.")] = None,
     csv: Annotated[Path | None, typer.Option(callback=_writable, help="Also write the levels as CSV.")] = None,
     html: Annotated[Path | None, typer.Option(callback=_writable, help="Also write a page with plots.")] = None,
-    key_env: KeyEnv = KEY_VARIABLE,
+    key_env: KeyEnv = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Measure throughput, latency, TTFT and TBT under rising load. Ctrl-C keeps the levels already measured."""

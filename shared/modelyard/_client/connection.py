@@ -17,6 +17,7 @@ OUTAGE_SECONDS = 30.0
 # Longer than the gateway waits for the manager, and than the gap between a stream's pings.
 _TIMEOUT = httpx.Timeout(30, connect=5)
 PATIENT = httpx.Timeout(30, connect=5, read=None)
+_KEY_REMEDY = "set MODELYARD_API_KEY. A key that is set beside another gateway's URL goes only there"
 _KIND_OF_STATUS: dict[int, type[ModelyardError]] = {
     401: Forbidden,
     403: Forbidden,
@@ -31,10 +32,14 @@ class _ConnectionFile(BaseModel):
     api_key: str
 
 
+class _ClientSettings(Settings):
+    addresses_of_key = {"api_key": ("gateway_url", "home")}
+
+
 def _locate(url: str | None, key: str | None) -> tuple[str, str]:
     if url and key:
         return url, key
-    settings = Settings.load(gateway_url=url, api_key=key)
+    settings = _ClientSettings.load(gateway_url=url, api_key=key)
     url, key = settings.gateway_url, settings.api_key.get_secret_value() if settings.api_key else None
     if url and key:
         return url, key
@@ -47,7 +52,7 @@ def _locate(url: str | None, key: str | None) -> tuple[str, str]:
     if local and (not url or url.rstrip("/") == local.gateway_url.rstrip("/")):
         return local.gateway_url, key or local.api_key
     if url:
-        raise Forbidden("there is no key for this gateway; set MODELYARD_API_KEY", code="invalid_key")
+        raise Forbidden(f"there is no key for this gateway; {_KEY_REMEDY}", code="invalid_key")
     remedy = "start one with `modelyard up`, or set MODELYARD_GATEWAY_URL and MODELYARD_API_KEY"
     raise Unavailable(f"no gateway is known, as {path} cannot be read; {remedy}", code="no_gateway")
 
@@ -160,7 +165,10 @@ class Connection:
                 response.close()
         except httpx.HTTPError as error:
             cause = str(error) or type(error).__name__
-            raise Unavailable(f"cannot reach the gateway at {self.url}: {cause}", code="no_gateway") from None
+            if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+                raise Unavailable(f"cannot reach the gateway at {self.url}: {cause}", code="no_gateway") from None
+            # The request may have arrived, and may take effect.
+            raise Unavailable(f"the gateway at {self.url} did not answer: {cause}", code="no_answer") from None
 
 
 def _json_or_none(body: bytes) -> Any:
