@@ -17,15 +17,30 @@ _PLAIN = (*_TYPED, *(f"{_TAG}{name}" for name in ("str", "null", "timestamp", "v
 
 
 def read_document(data: bytes, text_keys: Collection[str]) -> Any:
-    """Under `text_keys`, YAML's scalars stay as typed: a label `1.10` or `no`, or a revision `0123456`, is text."""
+    """Under `text_keys`, scalars stay as typed: a label `1.10` or `no`, or a revision `0123456`, is text."""
     text = decode_text(data)
     try:
         try:
-            return json.loads(text, object_pairs_hook=_without_repeats)
+            value = json.loads(text, object_pairs_hook=_without_repeats, parse_float=_Number, parse_int=_Number)
+            return _json_value(value, text_keys)
         except ValueError as not_json:
             return _read_yaml(text, text_keys, not_json)
     except RecursionError:
         raise InvalidInput(_TOO_DEEP, code="too_deep") from None
+
+
+class _Number(str):
+    """A JSON number as it was typed."""
+
+
+def _json_value(value: Any, text_keys: Collection[str], is_text: bool = False) -> Any:
+    if isinstance(value, dict):
+        return {key: _json_value(item, text_keys, is_text or key in text_keys) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_json_value(item, text_keys, is_text) for item in value]
+    if isinstance(value, _Number):
+        return str(value) if is_text else json.loads(value)
+    return json.dumps(value) if is_text and isinstance(value, bool) else value
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -39,7 +54,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _read_yaml(text: str, text_keys: Collection[str], not_json: ValueError) -> Any:
     try:
-        values = [_Reader(text_keys).value(node) for node in yaml.compose_all(text, yaml.SafeLoader)]
+        values = [_Reader(text_keys).value(node) for node in yaml.compose_all(text, _Loader)]
     except yaml.YAMLError as error:
         if fault := pasting_fault(text):
             raise InvalidInput(fault, code="not_yaml") from None
@@ -57,6 +72,19 @@ def _describe(error: yaml.YAMLError) -> str:
         return f"this is not YAML: {str(error).splitlines()[0]}"
     problem = "YAML is indented with spaces, not tabs" if "'\\t'" in str(error.problem) else error.problem
     return f"line {error.problem_mark.line + 1}: {problem}"
+
+
+class _Loader(yaml.SafeLoader):
+    """Counts as it goes, because parsing a megabyte of values takes many seconds."""
+
+    _values = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+        is_key = isinstance(parent, yaml.MappingNode) and index is None
+        self._values += not is_key
+        if self._values > _MOST_VALUES:
+            raise InvalidInput(f"it has over {_MOST_VALUES} values", code="too_large")
+        return super().compose_node(parent, index)
 
 
 class _Reader:

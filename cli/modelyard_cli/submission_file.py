@@ -10,6 +10,7 @@ import typer
 
 from modelyard import InvalidInput
 from modelyard._submission import MAX_SUBMISSION_BYTES, parse_submission
+from modelyard._text import read_limited
 
 _SOURCES = ("model_repo", "base_model", "reward_repo")
 _SECTIONS = ("labels", "quantization", "generation_params", "gates", "serving")
@@ -40,9 +41,7 @@ def _read(file: Path) -> dict[str, Any]:
 
     try:
         with open(sys.stdin.fileno() if str(file) == "-" else file, "rb", closefd=str(file) != "-") as source:
-            data = source.read(_MAX_FILE_BYTES + 1)
-        if len(data) > _MAX_FILE_BYTES:
-            raise InvalidInput(f"it is over the limit of {_MAX_FILE_BYTES} bytes", code="too_large")
+            data = read_limited(source, _MAX_FILE_BYTES)
         fields = read_document(data, _TEXT_KEYS)
         if not isinstance(fields, dict):
             raise InvalidInput("a submission is a mapping, with at least `model_repo: ...`")

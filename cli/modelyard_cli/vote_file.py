@@ -1,6 +1,7 @@
 """Votes collected elsewhere, from JSON Lines or CSV."""
 
 import hashlib
+import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -30,7 +31,7 @@ class VoteFile:
     @classmethod
     def parse(cls, data: bytes) -> "VoteFile":
         votes, problems = cls(), []
-        for line, row in read_rows(data, [*_SIDES.values(), "winner"]):
+        for line, row in read_rows(io.BytesIO(data), [*_SIDES.values(), "winner"], 5_000_000):
             try:
                 votes._add(line, row)
             except InvalidInput as error:

@@ -58,11 +58,19 @@ def test_text_that_yaml_would_take_for_a_number_or_a_date_stays_as_typed(read):
     assert submission["labels"] == {"v": "1.10", "on": "no", "day": "2025-01-02", "7": "1:30"}
 
 
+def test_numbers_in_json_stay_as_typed_where_text_is_meant(read):
+    labels = '{"v": 1.10, "rate": 1e-5, "on": true}'
+    submission = read(f'{{"model_repo": "a/b", "revision": 1234567, "labels": {labels}, "gates": {{"max_kl": 0.10}}}}')
+    assert submission["labels"] == {"v": "1.10", "rate": "1e-5", "on": "true"}
+    assert (submission["revision"], submission["gates"]) == ("1234567", {"max_kl": 0.1})
+
+
 BOMB = "a0: &a0 [x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(20))
 REFUSED = {
     "line 3: the key project is given twice": "model_repo: a/b\nproject: x\nproject: y",
     "the key model_repo is given twice": '{"model_repo": "a/b", "model_repo": "c/d"}',
-    "over 10000 values": BOMB,
+    "aliases expanded it has over 10000 values": BOMB,
+    "yaml: it has over 10000 values": "labels:\n" + "- x\n" * 250_000,
     "deeper than 32 levels": "model_repo: &loop [*loop]",
     "nested deeper": "[" * 5000,
     "tag !!python/name:os.getcwd is not supported": "model_repo: !!python/name:os.getcwd ''",

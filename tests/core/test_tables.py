@@ -7,11 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from modelyard import InvalidInput
-from modelyard._tables import read_rows, write_csv
+from modelyard._tables import LARGEST_FILE, LONGEST_ROW, read_rows, write_csv
 
 ROWS = [{"model_a": "x", "note": "café, 1;2"}, {"model_a": "y", "note": "two\nlines"}]
 CSV = 'model_a,note\nx,"café, 1;2"\ny,"two\nlines"\n'
 JSON_LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
+
+
+def rows_of(data, required, most_rows=10**6):
+    return list(read_rows(io.BytesIO(data), required, most_rows))
 
 
 @pytest.mark.parametrize(
@@ -27,16 +31,16 @@ JSON_LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(data):
-    assert [row for _, row in read_rows(data, ["model_a", "note"])] == ROWS
+    assert [row for _, row in rows_of(data, ["model_a", "note"])] == ROWS
 
 
 def test_rows_carry_the_number_of_their_first_line():
-    assert [line for line, _ in read_rows(b'Title\n\na,b\n1,"x\ny"\n\n2,z\n', ["a"])] == [4, 7]
-    assert [line for line, _ in read_rows(b'\n{"a":\n1}\n\n{"a": "\xe2\x80\xa8"}\n{"a": 3}', ["a"])] == [2, 5, 6]
+    assert [line for line, _ in rows_of(b'Title\n\na,b\n1,"x\ny"\n\n2,z\n', ["a"])] == [4, 7]
+    assert [line for line, _ in rows_of(b'\n{"a":\n1}\n\n{"a": "\xe2\x80\xa8"}\n{"a": 3}', ["a"])] == [2, 5, 6]
 
 
 def test_in_a_single_column_commas_are_text():
-    assert read_rows(b'text\nHi, you; there\n"Yes, quoted"\n', [("message", "text")]) == [
+    assert rows_of(b'text\nHi, you; there\n"Yes, quoted"\n', [("message", "text")]) == [
         (2, {"text": "Hi, you; there"}),
         (3, {"text": "Yes, quoted"}),
     ]
@@ -66,14 +70,43 @@ def test_in_a_single_column_commas_are_text():
 )
 def test_what_cannot_be_read_is_refused_with_its_line(data, message):
     with pytest.raises(InvalidInput, match=message):
-        read_rows(data, ["a", "b"])
+        rows_of(data, ["a", "b"])
+
+
+def test_a_file_past_the_limit_is_refused_without_being_read_to_its_end(tmp_path):
+    with open(tmp_path / "huge.csv", "wb+") as file:
+        file.truncate(2 * 2**30)
+        with pytest.raises(InvalidInput, match="over the limit of 128 MiB"):
+            next(read_rows(file, ["a"], 10))
+        assert file.tell() == LARGEST_FILE + 1
+
+
+@pytest.mark.parametrize(
+    ("start", "piece", "end", "cause"),
+    [
+        ("a\n", "1\n", "", "over the limit of 3 rows"),
+        ("a,b\n1", ",,,", "", "line 2: this row is over the limit"),
+        ('{"a": 1}\n{"a": [', "{},", "1]}", "line 2: this row is over the limit"),
+        ('{"a": "', "xyz", '"}', "line 1: this row is over the limit"),
+    ],
+)
+def test_too_many_rows_and_too_long_a_row_are_refused(start, piece, end, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        rows_of((start + piece * LONGEST_ROW + end).encode(), ["a"], most_rows=3)
+
+
+def test_a_wide_header_over_many_rows_and_an_array_on_one_long_line_are_read():
+    wide = "a," + ",".join(f"c{number}" for number in range(100_000)) + "\n1" * 20_000
+    assert len(rows_of(wide.encode(), ["a"])) == 20_000
+    rows = [{"a": f"{number:0999}"} for number in range(4000)]
+    assert [row for _, row in rows_of(json.dumps(rows).encode(), ["a"])] == rows
 
 
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(st.text('ab,;"\n\t{}[]:1 ', max_size=30))
 def test_any_text_is_read_or_refused_cleanly(text):
     try:
-        assert all("a" in row for _, row in read_rows(text.encode(), ["a"]))
+        assert all("a" in row for _, row in rows_of(text.encode(), ["a"]))
     except InvalidInput as error:
         assert error.code == "invalid_table"
 

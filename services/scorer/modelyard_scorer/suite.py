@@ -2,9 +2,11 @@
 
 import hashlib
 import random
+from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
@@ -18,6 +20,7 @@ BUILT_IN = Path(__file__).with_name("family-v1.jsonl")
 
 # With this seed the first 8, 16 and 40 of the built-in suite have its categories in proportion.
 _ORDER_SEED = 1878
+_MOST_CONVERSATIONS = 100_000
 _HISTORY = ("chat_history", "messages")
 _MESSAGE = ("message", "text", "prompt")
 _BOT_ROLES = ("assistant", "bot")
@@ -65,7 +68,7 @@ class Suite:
 def load_suite(path: Path | None) -> Suite:
     source = path or BUILT_IN
     conversations = []
-    for line, row in read_table(source, (*_HISTORY, *_MESSAGE)):
+    for line, row in read_table(source, (*_HISTORY, *_MESSAGE), _MOST_CONVERSATIONS):
         try:
             conversations.append(_conversation(row))
         except (ValidationError, InvalidInput) as error:
@@ -81,9 +84,11 @@ def load_suite(path: Path | None) -> Suite:
     )
 
 
-def read_table(path: Path, columns: tuple[str, ...], data: bytes | None = None) -> list[Row]:
+def read_table(path: Path, columns: tuple[str, ...], most_rows: int, stream: BinaryIO | None = None) -> Iterator[Row]:
+    """From `stream` if there is one, and then `path` only names it."""
     try:
-        return read_rows(path.read_bytes() if data is None else data, [columns])
+        with nullcontext(stream) if stream else path.open("rb") as file:
+            yield from read_rows(file, [columns], most_rows)
     except OSError as error:
         raise InvalidInput(f"{path}: {error.strerror}", code="unreadable_file") from None
     except InvalidInput as error:

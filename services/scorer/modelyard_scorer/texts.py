@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from modelyard import InvalidInput
 from modelyard_scorer.garbled import flaw_of
@@ -11,6 +11,7 @@ from modelyard_scorer.suite import read_table
 
 # Enough for a classifier to find texts of like length, and few enough for results to keep coming.
 _BATCH = 512
+_MOST_TEXTS = 1_000_000
 
 
 class Text(NamedTuple):
@@ -18,9 +19,9 @@ class Text(NamedTuple):
     passage: Passage
 
 
-def read_texts(path: Path, data: bytes | None = None) -> list[Text]:
+def read_texts(path: Path, stream: BinaryIO | None = None) -> list[Text]:
     texts = []
-    for line, row in read_table(path, ("text",), data):
+    for line, row in read_table(path, ("text",), _MOST_TEXTS, stream):
         passage = Passage(row["text"], row.get("context") or "")
         if wrong := next((name for name, value in passage._asdict().items() if not isinstance(value, str)), None):
             raise InvalidInput(f"{path}: line {line}: {wrong} must be a string", code="invalid_table")
