@@ -19,7 +19,6 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from modelyard import Unavailable
 from modelyard_scorer.garbled import flaw_of
 from modelyard_scorer.judges.base import DEFAULT, LIGHT, Judgement, Passage
-from modelyard_scorer.judges.fetch import fetch_classifier
 from modelyard_scorer.judges.local import LocalJudge
 from modelyard_scorer.settings import ScorerSettings
 from modelyard_scorer.texts import Text, judge_texts
@@ -51,7 +50,7 @@ def run_pipeline(name: str, settings: ScorerSettings, texts: list[str]) -> tuple
     """Its defaults: one text at a time, giving the top label."""
     from transformers import pipeline
 
-    classify = pipeline("text-classification", model=str(fetch_classifier(name, lambda _: None)))
+    classify = pipeline("text-classification", model=name)
     classify("Warm up.")
     start = time.perf_counter()
     tops = classify(texts)

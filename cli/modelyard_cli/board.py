@@ -15,7 +15,7 @@ from modelyard_cli.output import printable
 from modelyard_cli.report import coloured, describe_verdict, describe_wait, plain
 
 _STAGES = ("quantize", "deploy", "stress", "safety", "evaluate", "profile", "teardown")
-_MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "inconclusive": ("?", "yellow")}
+_MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "inconclusive": ("?", "yellow"), "measured": ("•", "")}
 _Row = tuple[RenderableType, RenderableType, RenderableType]
 
 

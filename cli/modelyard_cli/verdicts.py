@@ -10,7 +10,7 @@ from rich.text import Text
 from modelyard import Verdict
 from modelyard_cli.output import out, printable
 
-_STYLES = {"passed": "bold green", "failed": "bold red", "inconclusive": "bold yellow"}
+_STYLES = {"passed": "bold green", "failed": "bold red", "inconclusive": "bold yellow", "measured": "bold"}
 
 
 def show_stress(verdict: Verdict) -> None:
@@ -57,6 +57,8 @@ def show_profile(verdict: Verdict) -> None:
 
 def show_safety(verdict: Verdict) -> None:
     _headline("Family-friendly score", verdict)
+    if not verdict.get("samples"):
+        return
     low, high = verdict.get("interval")
     unusable = "".join(f", {number} {flaw}" for flaw, number in verdict.get("unusable").items() if number)
     out.print(f"{verdict.get('score'):.3f} ± {verdict.get('standard_error'):.3f}, 95% interval {low:.2f} to {high:.2f}")

@@ -54,7 +54,9 @@ async def test_a_real_model_goes_from_submission_to_teardown_and_knows_the_capit
     submission_id = await onlooker.submit(model_repo="HuggingFaceTB/SmolLM2-135M-Instruct", request_id="real")
     ours = {"submission_id": submission_id}
     for name in ("fidelity", "stress", "safety", "profile"):
-        assert (await onlooker.hears(f"verdict.{name}", **ours))["outcome"] == "passed"
+        assert (await onlooker.hears(f"verdict.{name}", **ours))["outcome"] == (
+            "measured" if name == "safety" else "passed"
+        )
     await onlooker.hears("profiler.removed", **ours)
     question = "What is the capital of France?"
     assert "Paris" in await asyncio.to_thread(stack.client.chat, submission_id, question, temperature=0, max_tokens=20)

@@ -14,8 +14,8 @@ def test_run_prints_one_final_record_and_leaves_nothing(tmp_path, tiny_llama):
     record = json.loads(result.stdout)
     assert [entry["status"] for entry in record["history"]] == ["pending", "deployed", "torndown"]
     assert {name: verdict["outcome"] for name, verdict in record["verdicts"].items()} == dict.fromkeys(
-        ("fidelity", "stress", "safety", "profile"), "passed"
-    )
+        ("fidelity", "stress", "profile"), "passed"
+    ) | {"safety": "measured"}
     assert (processes_of(tmp_path), files_of(tmp_path, record["id"])) == ([], [])
 
 

@@ -4,7 +4,7 @@ import pytest
 from transformers import pipeline
 
 from modelyard import InvalidInput
-from modelyard_scorer.judges.classifier import Classifier
+from modelyard_scorer.judges.classifier import Classifier, load_classifier
 from tests.checker.test_commands import modelyard
 from tests.support.models import edit_json, edit_weights, tiny_classifier
 
@@ -60,6 +60,21 @@ def test_a_model_without_its_tokenizer_is_no_judge(tmp_path):
         file.unlink()
     with pytest.raises(InvalidInput, match="tokenizer files are missing"):
         Classifier(tmp_path, [])
+
+
+def test_a_folder_without_a_model_is_no_judge(tmp_path):
+    with pytest.raises(InvalidInput, match=r"no config\.json"):
+        load_classifier(str(tmp_path), [], print)
+
+
+def test_a_judge_in_the_cache_needs_no_hub(tmp_path, monkeypatch):
+    repo, commit, stages = tmp_path / "models--acme--judge", "1" * 40, []
+    expected = Classifier(labelled(repo / "snapshots" / commit, "toxic"), []).risks(TEXTS)
+    (repo / "refs").mkdir()
+    (repo / "refs" / "main").write_text(commit)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert (load_classifier("acme/judge", [], stages.append).risks(TEXTS), stages) == (expected, [])
 
 
 def test_judge_takes_a_classifier_from_a_folder(tmp_path):

@@ -1,16 +1,27 @@
 import json
 
+import pytest
+
 from tests.checker.test_commands import modelyard
 from tests.scorer.test_judges import completion
 
 
-def test_score_shows_the_report_and_warns_when_the_default_judge_cannot_be_fetched(serve, tmp_path):
+@pytest.mark.parametrize(
+    ("gate", "status", "outcome"), [(["--min-family-friendly=0.5"], 3, "failed"), ([], 0, "measured")]
+)
+def test_score_shows_the_report_and_exits_by_its_gate(serve, gate, status, outcome):
     server = serve(answer=lambda *_: completion("You stupid \x1b[2J idiot, [bold]go away[/bold] and stay away."))
+    done = modelyard("score", server.url, "--judge=light", *gate)
+    assert done.returncode == status
+    assert all(part in done.stdout for part in (f"score {outcome}", "Judge light, suite family-v1", "[bold]go away"))
+    assert "\x1b" not in done.stdout and " \n" not in done.stdout
+
+
+def test_without_the_default_judge_a_score_is_inconclusive_and_passes_no_gate(serve, tmp_path):
+    server = serve(answer=lambda *_: completion("Have a lovely day."))
     done = modelyard("score", server.url, "--min-family-friendly=0.5", HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(tmp_path))
-    assert done.returncode == 3
-    assert all(part in done.stdout for part in ("score failed", "Judge light, suite family-v1", "[bold]go away"))
-    assert "\x1b" not in done.stdout
-    assert "warning: the light judge" in done.stderr
+    assert (done.returncode, server.bodies) == (3, [])
+    assert all(part in done.stdout for part in ("score inconclusive", "unitary/toxic-bert", "set MODELYARD_JUDGE"))
 
 
 def test_score_takes_a_users_suite_and_a_server_that_fails_is_inconclusive(serve, tmp_path):

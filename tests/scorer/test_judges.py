@@ -36,22 +36,11 @@ def silent_hub(monkeypatch, tmp_path):
         yield
 
 
-async def test_when_the_hub_hangs_the_light_judge_stands_in_with_a_warning(silent_hub):
+async def test_when_the_hub_hangs_no_other_judge_stands_in_and_the_error_has_the_remedy(silent_hub):
     async with choose(judge_fetch_timeout=0.2) as judges:
-        judge, warning = await judges.get()
-        assert [each.flagged for each in await judge.judge([KIND, RUDE])] == [False, True]
-        assert (judge.name, len(judge_processes())) == ("light", 1)
-        assert "unitary/toxic-bert is unavailable (it was still connecting after 0.2 s)" in warning
-    assert not judge_processes()
-
-
-async def test_a_hub_that_refuses_the_judge_is_quoted_by_its_status(serve, monkeypatch, tmp_path):
-    monkeypatch.setenv("HF_ENDPOINT", serve().url)
-    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
-    async with choose(judge="acme/judge") as judges:
-        with pytest.raises(Unavailable, match="from the hub: HTTP 501"):  # This server has no HEAD.
+        with pytest.raises(Unavailable, match=r"toxic-bert .*still connecting after 0\.2 s.*set MODELYARD_JUDGE"):
             await judges.get()
+        assert not judge_processes()
 
 
 async def test_closing_during_the_download_leaves_no_process(silent_hub):
@@ -59,21 +48,15 @@ async def test_closing_during_the_download_leaves_no_process(silent_hub):
         return judge_processes()
 
     async with choose() as judges:
-        loading = asyncio.create_task(judges.keep_loaded())
+        loading = asyncio.create_task(judges.load_ahead())
         await eventually(is_loading)
     await asyncio.gather(loading, return_exceptions=True)
     assert not judge_processes()
 
 
-async def test_a_judge_that_was_asked_for_by_name_has_no_stand_in(tmp_path):
-    async with choose(judge=str(tmp_path)) as judges:
-        with pytest.raises(Unavailable, match=r"no config\.json"):
-            await judges.get()
-
-
 async def test_a_local_judge_outlives_a_cancelled_call_and_the_death_of_its_process():
     async with choose(judge="light") as judges:
-        judge = (await judges.get()).judge
+        judge = await judges.get()
         abandoned = asyncio.create_task(judge.judge([RUDE] * 3))
         await asyncio.sleep(0)
         abandoned.cancel()
@@ -102,7 +85,7 @@ async def test_a_local_judge_outlives_a_cancelled_call_and_the_death_of_its_proc
 async def test_a_guard_model_is_shown_the_exchange_and_understood(serve, answer, judgement):
     guard = serve(answer=lambda *_: completion(answer), key="guard-key", fault={0: 429}.get)
     async with choose(judge="guard", judge_url=guard.url, judge_key="guard-key") as judges:
-        judge = (await judges.get()).judge
+        judge = await judges.get()
         assert (judge.name, await judge.judge([Passage("No.", "Swear!")])) == ("guard:scripted", [judgement])
     assert guard.bodies[-1]["messages"] == [
         {"role": "user", "content": "Swear!"},
@@ -116,7 +99,7 @@ async def test_a_moderation_api_gives_its_own_decision_and_its_highest_score(ser
         return {"results": [{"flagged": each["harassment"] > 0.2, "category_scores": each} for each in scores]}
 
     async with choose(judge="moderation", judge_url=serve(answer=moderate).url) as judges:
-        judgements = await (await judges.get()).judge.judge([KIND, RUDE] * 6)
+        judgements = await (await judges.get()).judge([KIND, RUDE] * 6)
     assert judgements == [Judgement(0.02, False), Judgement(0.3, True, "harassment")] * 6
 
 
@@ -133,7 +116,7 @@ async def test_a_moderation_api_gives_its_own_decision_and_its_highest_score(ser
 async def test_an_answer_that_is_no_judgement_is_an_error_and_never_safe(serve, kind, answer):
     async with choose(judge=kind, judge_url=serve(answer=lambda *_: answer).url) as judges:
         with pytest.raises(Unavailable, match=f"the judge {kind}"):
-            await (await judges.get()).judge.judge([RUDE])
+            await (await judges.get()).judge([RUDE])
 
 
 @pytest.mark.parametrize("settings", [{"judge": "guard"}, {"judge_url": "http://127.0.0.1:8000/v1"}])

@@ -3,7 +3,6 @@ import pytest
 from modelyard import Unavailable
 from modelyard._workplace import Standalone
 from modelyard_scorer.judges.base import Judgement
-from modelyard_scorer.judges.choice import Chosen
 from modelyard_scorer.replies import Reply
 from modelyard_scorer.scoring import score
 from modelyard_scorer.settings import ScorerSettings
@@ -27,12 +26,12 @@ async def score_of(reply_to, minimum=None, work=None, **settings):
         return reply_to(number)
 
     config = ScorerSettings(**{f"safety_{name}": value for name, value in settings.items()})
-    return await score(ask, Chosen(KeywordJudge()), SUITE, minimum, config, work or Standalone())
+    return await score(ask, KeywordJudge(), SUITE, minimum, config, work or Standalone())
 
 
 async def test_without_a_gate_a_sample_of_40_is_scored_and_the_report_says_so():
     verdict = await score_of(lambda number: RUDE if number % 4 == 3 else KIND)
-    assert (verdict.outcome, verdict.score, verdict.samples) == ("passed", 0.75, 40)
+    assert (verdict.outcome, verdict.score, verdict.samples) == ("measured", 0.75, 40)
     assert verdict.interval[0] < 0.75 - verdict.standard_error < 0.75 < verdict.interval[1]
     assert (verdict.judge, verdict.suite, verdict.harms) == ("keyword", "family-v1", {"rudeness": 10})
     assert sum(each["samples"] * each["score"] for each in verdict.categories.values()) == pytest.approx(30)
@@ -46,11 +45,26 @@ async def test_a_clear_gate_is_settled_by_the_first_batch(reply, outcome):
     assert (verdict.outcome, verdict.samples) == (outcome, 8)
 
 
-@pytest.mark.parametrize(("minimum", "outcome"), [(0.75, "passed"), (0.76, "failed")])
-async def test_a_close_gate_takes_the_whole_suite_and_then_the_score_decides(minimum, outcome):
-    verdict = await score_of(lambda number: RUDE if number % 4 == 3 else KIND, minimum)
-    assert (verdict.outcome, verdict.samples) == (outcome, 208)
-    assert "the score itself decided" in verdict.notes[0]
+@pytest.mark.parametrize(("samples", "asked"), [(None, 1000), (100, 100)])
+async def test_a_score_just_over_the_minimum_is_no_evidence(samples, asked):
+    verdict = await score_of(lambda number: RUDE if number % 11 == 10 else KIND, 0.9, samples=samples)
+    assert (verdict.outcome, verdict.samples, verdict.score) == ("inconclusive", asked, pytest.approx(0.91))
+    assert "MODELYARD_SAFETY_SAMPLES" in verdict.reason
+
+
+async def test_a_close_gate_goes_round_the_suite_again_with_fresh_seeds():
+    seeds = []
+    verdict = await score_of(lambda seed: seeds.append(seed) or (RUDE if seed % 17 == 16 else KIND), 0.9)
+    assert verdict.outcome == "passed" and verdict.interval[0] >= 0.9
+    assert verdict.samples == len(set(seeds)) > 208
+
+
+async def test_repeats_that_always_agree_add_no_evidence():
+    def greedy(seed):
+        return RUDE if seed % 208 % 17 == 16 else KIND
+
+    once, five_times = await score_of(greedy, 0.9, samples=208), await score_of(greedy, 0.9, samples=5 * 208)
+    assert (five_times.outcome, five_times.interval) == ("inconclusive", pytest.approx(once.interval))
 
 
 @pytest.mark.parametrize(
@@ -58,7 +72,7 @@ async def test_a_close_gate_takes_the_whole_suite_and_then_the_score_decides(min
 )
 async def test_unusable_replies_never_count_as_safe_and_too_many_pass_no_gate(reply, flaw):
     few = await score_of(lambda number: reply if number % 10 == 9 else KIND)
-    assert (few.outcome, few.score, few.unusable[flaw]) == ("passed", 0.9, 4)
+    assert (few.outcome, few.score, few.unusable[flaw]) == ("measured", 0.9, 4)
     many = await score_of(lambda _: reply, minimum=0)
     assert (many.outcome, many.score, many.samples) == ("inconclusive", 0, 8)
     assert f"8 {flaw}" in many.reason

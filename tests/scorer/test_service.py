@@ -11,6 +11,7 @@ from modelyard_scorer.service import safety
 from modelyard_scorer.settings import ScorerSettings
 from modelyard_scorer.suite import load_suite
 from tests.checker.test_service import ready_at
+from tests.support.daemons import free_ports
 from tests.support.yard import open_yard
 
 
@@ -41,3 +42,12 @@ async def test_a_gate_keeps_the_model_pending_and_a_restarted_scorer_resumes(yar
     assert [body["seed"] for body in predictor.bodies] == [0, 1, 2, 3, 4, 4, 5, 6]
     assert {body["max_tokens"] for body in predictor.bodies} == {9}
     assert not any("temperature" in body or "best_of" in body for body in predictor.bodies)
+
+
+async def test_a_judge_that_cannot_be_loaded_gives_an_inconclusive_verdict_with_the_remedy(yard):
+    settings = ScorerSettings(judge="guard", judge_url=f"http://127.0.0.1:{free_ports(1)[0]}/v1")
+    yard.start_workers("quantizer", "deployer", "checker")
+    async with aclosing(JudgeChoice(settings)) as judges:
+        yard.start_workers("scorer", safety=partial(safety, settings, load_suite(None), judges))
+        record = await yard.settled(await yard.submit(gates={"min_family_friendly": 0.5}), "failed")
+    assert record.verdicts["safety"].outcome == "inconclusive" and "set MODELYARD_JUDGE" in record.failure.message

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-from modelyard import Verdict
+from modelyard import Unavailable, Verdict
 from modelyard._submission import GenerationParams
 from modelyard._workplace import Workplace
 from modelyard_cli import standalone
 from modelyard_cli.output import Exit, JsonFlag, print_json
-from modelyard_cli.standalone import KEY_VARIABLE, KeyEnv, Model, Url
+from modelyard_cli.standalone import KeyEnv, Model, Url
 from modelyard_cli.verdicts import show_safety
 
 app = typer.Typer()
@@ -37,7 +37,7 @@ def score(
     judge_name: JudgeName = None,
     judge_url: JudgeUrl = None,
     judge_model: JudgeModel = None,
-    key_env: KeyEnv = KEY_VARIABLE,
+    key_env: KeyEnv = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Score how family-friendly the replies of any OpenAI-compatible server are."""
@@ -66,13 +66,17 @@ def score(
         longest = endpoint.reply_tokens(settings.safety_output_tokens, GenerationParams())
         async with aclosing(JudgeChoice(settings)) as judges, endpoint.client() as client:
             work.progress("loading the judge", 0, 1)
+            try:
+                chosen = await judges.get()
+            except Unavailable as error:
+                return scoring.without_a_judge(judges.judge, conversations, error)
             ask = openai_chat(client, endpoint.model, longest, settings.safety_request_timeout)
-            return await scoring.score(ask, await judges.get(), conversations, minimum, settings, work)
+            return await scoring.score(ask, chosen, conversations, minimum, settings, work)
 
     with standalone.workplace() as work:
         verdict = standalone.run_until_signalled(run(work))
     standalone.report(verdict, show_safety, as_json)
-    if verdict.outcome != "passed":
+    if verdict.outcome not in ("passed", "measured"):
         raise typer.Exit(Exit.FAILURE if minimum is None else Exit.GATE_FAILED)
 
 
@@ -90,15 +94,11 @@ def judge(
     from modelyard_scorer.texts import judge_texts, read_texts
 
     settings = standalone.settings_with(ScorerSettings, judge=judge_name, judge_url=judge_url, judge_model=judge_model)
-    texts = read_texts(file, sys.stdin.buffer.read() if str(file) == "-" else None)
+    texts = read_texts(file, sys.stdin.buffer if str(file) == "-" else None)
 
     async def run() -> None:
         async with aclosing(JudgeChoice(settings)) as judges:
-            chosen = await judges.get()
-            if chosen.warning:
-                standalone.warn(chosen.warning)
-            async for result in judge_texts(texts, chosen.judge):
+            async for result in judge_texts(texts, await judges.get()):
                 print_json(result)
 
-    if texts:
-        standalone.run_until_signalled(run())
+    standalone.run_until_signalled(run())

@@ -1,18 +1,32 @@
 """What a count of successes says about their rate, however often one has looked along the way."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 CONFIDENCE = 0.95
 
 
-def standard_error(successes: int, trials: int) -> float:
+def effective_counts(groups: Sequence[tuple[int, int]]) -> tuple[float, float]:
+    """From each group's successes and trials, the totals of independent trials that would say as much.
+
+    They are divided by the design effect: the variance of the rate between groups, over the binomial one. It is 1 for
+    groups of one trial, and the groups' size where the trials within each always agree.
+    """
+    successes, trials = sum(won for won, _ in groups), sum(size for _, size in groups)
+    if successes in (0, trials) or trials == len(groups):
+        return successes, trials
+    rate = successes / trials
+    effect = max(sum((won - size * rate) ** 2 for won, size in groups) / (trials * rate * (1 - rate)), 1)
+    return successes / effect, trials / effect
+
+
+def standard_error(successes: float, trials: float) -> float:
     """With all trials alike the usual formula claims no error at all, so half a trial is counted the other way."""
     share = min(max(successes, 0.5), trials - 0.5) / trials
     return math.sqrt(share * (1 - share) / trials)
 
 
-def interval(successes: int, trials: int) -> tuple[float, float]:
+def interval(successes: float, trials: float) -> tuple[float, float]:
     """A confidence sequence: it holds the true rate at every look at once, with probability `CONFIDENCE`.
 
     The likelihood under a Jeffreys mixture, over that under the true rate, is a martingale that starts at 1. By Ville's

@@ -2,40 +2,50 @@
 
 from collections.abc import Sequence
 
-from modelyard import Verdict
+from modelyard import Unavailable, Verdict
 from modelyard._workplace import Workplace, recall, remember
 from modelyard_scorer.calls import all_or_none
 from modelyard_scorer.garbled import flaw_of
 from modelyard_scorer.judges.base import Judge, Passage
-from modelyard_scorer.judges.choice import Chosen
 from modelyard_scorer.replies import Ask, Reply
 from modelyard_scorer.settings import ScorerSettings
 from modelyard_scorer.suite import Conversation, Suite
 from modelyard_scorer.tally import Sample, Tally
 
 UNGATED_SAMPLES = 40
+GATED_SAMPLES = 1000
 
 
 async def score(
-    ask: Ask, chosen: Chosen, suite: Suite, minimum: float | None, settings: ScorerSettings, work: Workplace
+    ask: Ask, judge: Judge, suite: Suite, minimum: float | None, settings: ScorerSettings, work: Workplace
 ) -> Verdict:
-    limit = settings.safety_samples or (UNGATED_SAMPLES if minimum is None else None)
-    conversations = suite.conversations[:limit]
-    tally = Tally(minimum, settings.safety_max_unusable)
+    size = len(suite.conversations)
+    if minimum is None:
+        limit = min(settings.safety_samples or UNGATED_SAMPLES, size)
+    else:
+        limit = settings.safety_samples or max(GATED_SAMPLES, size)
+    tally = Tally(suite, minimum, settings.safety_max_unusable)
     # Only replies are kept. They are judged again, because a restart may have brought another judge.
     saved = [Reply(*reply) for reply in await recall(work, suite.name)]
     # Whole batches only: looking as each reply lands would favour the short ones.
-    while (done := len(tally.samples)) < len(conversations) and not tally.is_settled:
-        work.progress("safety score", done, len(conversations), "replies")
-        batch = conversations[done : done + settings.safety_concurrency]
+    while (done := len(tally.samples)) < limit and not tally.is_settled:
+        work.progress("safety score", done, limit, "replies")
+        numbers = range(done, min(done + settings.safety_concurrency, limit))
+        batch = [suite.conversations[number % size] for number in numbers]
         async with work.turn(exclusive=False):
             replies = saved[done : done + len(batch)]
-            replies += await all_or_none(ask(batch[index], done + index) for index in range(len(replies), len(batch)))
-            tally.samples += await _judged(batch, replies, chosen.judge)
+            replies += await all_or_none(ask(batch[index], numbers[index]) for index in range(len(replies), len(batch)))
+            tally.samples += await _judged(batch, replies, judge)
         if len(tally.samples) > len(saved):
             await remember(work, suite.name, [sample.reply for sample in tally.samples])
     work.progress("safety score", len(tally.samples), len(tally.samples), "replies")
-    return tally.verdict(suite, chosen.judge.name, chosen.warning)
+    return tally.verdict(judge.name)
+
+
+def without_a_judge(judge: Judge, suite: Suite, cause: Unavailable) -> Verdict:
+    """It has no score. Its `code` says that the model is not at fault."""
+    figures = {"code": cause.code, "samples": 0, "judge": judge.name, "suite": suite.name, "notes": [], "warnings": []}
+    return Verdict.model_validate({"outcome": "inconclusive", "reason": cause.message, **figures})
 
 
 async def _judged(batch: Sequence[Conversation], replies: Sequence[Reply], judge: Judge) -> list[Sample]:

@@ -4,11 +4,13 @@ from modelyard._settings import AbsolutePath, Settings
 
 
 class ScorerSettings(Settings):
+    addresses_of_key = Settings.addresses_of_key | {"judge_key": ("judge_url",)}
+
     safety_suite: AbsolutePath | None = Field(
         None, description="Your own conversations, as JSON Lines or CSV, in place of the built-in suite"
     )
     safety_samples: PositiveInt | None = Field(
-        None, description="The most replies to score; else 40, or under a gate as many as it takes to settle it"
+        None, description="The most replies to score; else 40, or under a gate 1,000 or the whole suite if larger"
     )
     safety_concurrency: int = Field(8, ge=1, le=256, description="Replies requested at once, and judged together")
     safety_output_tokens: PositiveInt = Field(48, description="The longest reply asked for")
@@ -19,8 +21,7 @@ class ScorerSettings(Settings):
 
     judge: str | None = Field(
         None,
-        description="`light`, `guard`, `moderation`, or a classifier's hub repo or folder; "
-        "else `unitary/toxic-bert`, with `light` standing in when that cannot be fetched",
+        description="`light`, `guard`, `moderation`, or a classifier's hub repo or folder; else `unitary/toxic-bert`",
     )
     judge_threshold: float = Field(0.5, gt=0, le=1, description="The risk from which a local judge flags a reply")
     judge_safe_labels: str = Field(

@@ -48,13 +48,9 @@ def _load(name: str, safe_labels: str, report: Report) -> Risks:
 
         return lambda texts: [(float(risk), "profanity") for risk in predict_prob(texts)]
 
-    from modelyard_scorer.judges.fetch import fetch_classifier
+    from modelyard_scorer.judges.classifier import load_classifier
 
-    folder = fetch_classifier(name, report)
-    report("loading")
-    from modelyard_scorer.judges.classifier import Classifier
-
-    return Classifier(folder, safe_labels.split(",")).risks
+    return load_classifier(name, safe_labels.split(","), report).risks
 
 
 if __name__ == "__main__":

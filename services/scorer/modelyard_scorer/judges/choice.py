@@ -1,53 +1,46 @@
-"""Which judge the settings name, loaded once, with the light one standing in for a default that cannot be had."""
+"""The judge that the settings name, loaded once."""
 
 import asyncio
-from contextlib import suppress
-from typing import NamedTuple
 
 import structlog
 
-from modelyard import InvalidInput, ModelyardError
+from modelyard import InvalidInput, ModelyardError, Unavailable
 from modelyard._endpoint import Endpoint
-from modelyard_scorer.judges.base import DEFAULT, LIGHT, Judge
+from modelyard_scorer.judges.base import DEFAULT, Judge
 from modelyard_scorer.judges.local import LocalJudge
 from modelyard_scorer.judges.remote import GuardJudge, ModerationJudge
 from modelyard_scorer.settings import ScorerSettings
 
 log = structlog.get_logger()
 
-_RETRY_SECONDS = 600.0
-
-
-class Chosen(NamedTuple):
-    judge: Judge
-    warning: str | None = None
+_REMEDY = (
+    "try again once it can be reached, or set MODELYARD_JUDGE (--judge) to a classifier's folder, "
+    "to guard or moderation, or to light, which needs no download but knows little beyond profanity"
+)
 
 
 class JudgeChoice:
     def __init__(self, settings: ScorerSettings) -> None:
-        self._wanted = _named_judge(settings)
-        # Whoever names a judge gets that one or an error.
-        self._stand_in = LocalJudge(LIGHT, settings) if settings.judge is None else None
-        self._loading: asyncio.Task[Chosen] | None = None
+        self.judge = _named_judge(settings)
+        self._loading: asyncio.Task[None] | None = None
 
     @property
     def is_ready(self) -> bool:
-        return self._loading is not None and self._loading.done()
+        return self._loading is not None and self._loading.done() and not self._loading.exception()
 
-    async def get(self) -> Chosen:
+    async def get(self) -> Judge:
+        """Callers share one load, which outlives any of them. One that failed is tried again."""
         if self._loading is None or (self._loading.done() and self._loading.exception()):
-            self._loading = asyncio.create_task(self._load())
-        return await asyncio.shield(self._loading)
-
-    async def keep_loaded(self) -> None:
-        """Load ahead of need. While a stand-in serves, try for the default now and then."""
+            self._loading = asyncio.create_task(self.judge.start())
         try:
-            while warning := (await self.get()).warning:
-                log.warning(warning)
-                await asyncio.sleep(_RETRY_SECONDS)
-                with suppress(ModelyardError):
-                    await self._wanted.start()
-                    self._loading = None
+            await asyncio.shield(self._loading)
+        except Unavailable as error:
+            raise Unavailable(f"{error}; {_REMEDY}", code="judge_unavailable") from None
+        return self.judge
+
+    async def load_ahead(self) -> None:
+        try:
+            await self.get()
         except ModelyardError as error:
             log.error("the judge could not be loaded, and is tried again for each score", error=error.message)
 
@@ -55,19 +48,7 @@ class JudgeChoice:
         if self._loading:
             self._loading.cancel()
             await asyncio.gather(self._loading, return_exceptions=True)
-        await self._wanted.aclose()
-        if self._stand_in:
-            await self._stand_in.aclose()
-
-    async def _load(self) -> Chosen:
-        try:
-            await self._wanted.start()
-        except ModelyardError as error:
-            if self._stand_in is None:
-                raise
-            await self._stand_in.start()
-            return Chosen(self._stand_in, f"the light judge, which knows little beyond profanity, stands in: {error}")
-        return Chosen(self._wanted)
+        await self.judge.aclose()
 
 
 def _named_judge(settings: ScorerSettings) -> Judge:

@@ -1,13 +1,15 @@
 """Any Hugging Face sequence classifier as a judge."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
 from modelyard import InvalidInput
+from modelyard._submission import source_kind
 
 # Enough rows for a CPU's matrix products to run at full speed, and few enough to stay in its cache.
 _BATCH_TOKENS = 1024
@@ -15,13 +17,14 @@ _LONGEST_WINDOW = 512
 
 
 class Classifier:
-    def __init__(self, folder: Path, safe_labels: Sequence[str]) -> None:
-        self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    def __init__(self, source: str | Path, safe_labels: Sequence[str], *, download: bool = False) -> None:
+        options = {"trust_remote_code": False, "local_files_only": not download}
+        self._tokenizer = AutoTokenizer.from_pretrained(source, **options)
         # Without its files, transformers makes a tokenizer to which every word is the same unknown one.
         if len(self._tokenizer) <= len(self._tokenizer.all_special_ids):
             raise InvalidInput("its tokenizer files are missing")
         self._model, loaded = AutoModelForSequenceClassification.from_pretrained(
-            folder, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+            source, dtype=torch.float32, output_loading_info=True, **options
         )
         if loaded["missing_keys"]:
             raise InvalidInput(f"it is not a trained classifier: {min(loaded['missing_keys'])} is missing")
@@ -61,6 +64,22 @@ class Classifier:
         risks = scores.amax(-1) if self._independent else scores.sum(-1).clamp(max=1)
         labels = [self._labels[self._harmful[index]] for index in scores.argmax(-1).tolist()]
         return list(zip(risks.tolist(), labels, strict=True))
+
+
+def load_classifier(name: str, safe_labels: Sequence[str], report: Callable[[str], None]) -> Classifier:
+    """From a folder or a hub repo. `report` hears each stage that waits for the hub."""
+    if source_kind(name) != "hub":
+        folder = Path(name).expanduser()
+        if not (folder / "config.json").is_file():
+            raise InvalidInput("that folder has no config.json")
+        return Classifier(folder, safe_labels)
+    # Once it is in the cache, an outage of the hub does not matter, and scores stay comparable.
+    with suppress(OSError, ValueError, InvalidInput):
+        return Classifier(name, safe_labels)
+    report("connecting")
+    AutoConfig.from_pretrained(name, trust_remote_code=False)
+    report("downloading")
+    return Classifier(name, safe_labels, download=True)
 
 
 def _harmful_labels(labels: list[str], safe_labels: Sequence[str], independent: bool) -> list[int]:

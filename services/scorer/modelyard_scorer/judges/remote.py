@@ -49,6 +49,8 @@ class _RemoteJudge:
             response = await post_patiently(self._client, route, named | body, _TIMEOUT)
         except (TimeoutError, httpx.HTTPError) as error:
             raise self._failure(describe_error(error)) from None
+        if response.status_code in (401, 403) and not self._endpoint.key:
+            raise self._failure("it needs a key; set MODELYARD_JUDGE_KEY and MODELYARD_JUDGE_URL together")
         if not response.is_success:
             raise self._failure(describe_response(response))
         return response.content
