@@ -1,3 +1,22 @@
-from modelyard_cli.main import main
+"""The entry point. It imports nothing slow before it is ready for Ctrl-C."""
 
-main()
+import os
+import signal
+
+
+def main() -> None:
+    # Raised inside an import, a KeyboardInterrupt prints a traceback, and some libraries turn it into another error.
+    usual = signal.getsignal(signal.SIGINT)
+    if usual is signal.default_int_handler:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(130))
+    from modelyard_cli.main import main as run
+
+    try:
+        signal.signal(signal.SIGINT, usual)
+        run()
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
+
+
+if __name__ == "__main__":
+    main()

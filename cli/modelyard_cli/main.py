@@ -1,7 +1,9 @@
-"""The entry point: gathers the commands, and turns errors into a message and an exit status."""
+"""Gathers the commands, and turns errors into a message and an exit status."""
 
 import io
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -17,6 +19,21 @@ app = typer.Typer(
 )
 for group in (stack, submissions, chat, aliases, arena, keys, quantize, measure, safety, cluster):
     app.add_typer(group.app)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"modelyard {version('modelyard')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -3,18 +3,38 @@
 import json
 import os
 import sys
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Annotated
 
 import typer
 from pydantic_core import to_jsonable_python
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, ConsoleRenderable, RenderHook, RenderResult
+from rich.segment import Segment
 
 # A pipe or a log has no edge, and an id or a path that is folded at one cannot be searched for.
 _WIDTH = None if os.isatty(1) or "COLUMNS" in os.environ else 1000
 
+
+@dataclass
+class _Unpadded:
+    parts: list[ConsoleRenderable]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        text = "".join(segment.text for part in self.parts for segment in console.render(part, options))
+        yield Segment("\n".join(line.rstrip(" ") for line in text.split("\n")))
+
+
+class _UnpaddedUnlessTerminal(RenderHook):
+    """rich pads each line of a table to the table's width, which a file or a diff would show."""
+
+    def process_renderables(self, renderables: list[ConsoleRenderable]) -> list[ConsoleRenderable]:
+        return renderables if out.is_terminal else [_Unpadded(renderables)]
+
+
 # Markup is off, because names, reasons and replies are users' text. Style with `rich.text.Text`.
 out = Console(markup=False, highlight=False, emoji=False, width=_WIDTH)
+out.push_render_hook(_UnpaddedUnlessTerminal())
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else on standard output.")]

@@ -55,6 +55,8 @@ class _Lines:
     def update(self, record: Record) -> None:
         lines = [f"{name} {v.outcome}: {v.reason or describe_verdict(name, v)}" for name, v in record.verdicts.items()]
         lines.append(f"{record.status}: {record.reason}")
+        # What the first record says of the past is not news, and a verdict does not say when it came.
+        past = set() if self._said else set(lines)
         if record.stage:
             lines.append(f"stage {record.stage}")
         # Only a wait that can be long: not the turns that the stages take on one machine.
@@ -63,7 +65,8 @@ class _Lines:
         for line in lines:
             if line not in self._said:
                 self._said.add(line)
-                err.print(printable(f"{time.strftime('%H:%M:%S')}  {record.id}  {line.rstrip(': ')}"), soft_wrap=True)
+                when = "earlier " if line in past else time.strftime("%H:%M:%S")
+                err.print(printable(f"{when}  {record.id}  {line.rstrip(': ')}"), soft_wrap=True)
 
 
 def act_and_show(

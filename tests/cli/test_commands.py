@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 from types import SimpleNamespace
 
 import pytest
@@ -166,3 +167,24 @@ def test_the_commands_work_without_any_services_packages(cli, deployed):
     result = subprocess.run([sys.executable, "-c", script, "wait", deployed], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert f"{deployed}  deployed" in result.stdout
+
+
+def test_wait_gives_no_time_to_old_verdicts_and_piped_lines_end_without_spaces(cli, gateway):
+    done = cli("wait", gateway.deploy())
+    assert {line.split()[0] for line in done.err.splitlines()} == {"earlier"}
+    assert len(done.out.splitlines()) > 5 and " \n" not in done.out
+
+
+def test_the_version_is_printed(cli):
+    assert cli("--version").out == f"modelyard {version('modelyard')}\n"
+
+
+def test_ctrl_c_while_the_command_is_still_loading_prints_no_traceback():
+    script = """
+import runpy, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(lambda event, args: event == "import" and args[0] == "pydantic" and signal.raise_signal(signal.SIGINT))
+runpy.run_module("modelyard_cli", run_name="__main__")
+"""
+    done = subprocess.run([sys.executable, "-c", script, "--version"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (130, "", "")
