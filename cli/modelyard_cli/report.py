@@ -106,15 +106,21 @@ def _facts(record: Record) -> Iterator[tuple[str, str]]:
     facts = {
         "labels": ", ".join(f"{name}={value}" for name, value in submission.labels.items()),
         "aliases": ", ".join(record.aliases),
-        "pinned": "yes" if record.pinned else None,
+        "holds": ", ".join(record.holds),
+        "teardown": record.teardown_due and f"due {record.teardown_due.astimezone():%F %R %Z}",
         "reason": None if failure and failure.message == record.reason else record.reason,
         "failure": failure and f"{failure.message} ({failure.kind}: {failure.code}, at {failure.stage})",
-        "health": record.health and record.health + (f", restarts: {record.restarts}" if record.restarts else ""),
+        "health": _health(record),
         "stage": activity(record),
         "stages": ", ".join(f"{stage.name} {stage.seconds:.1f}s" for stage in record.stages),
         "artifact": record.artifact and _describe(record.artifact),
     }
     yield from ((label, text) for label, text in facts.items() if text)
+
+
+def _health(record: Record) -> str | None:
+    restarts = f", restarts: {record.restarts}" if record.restarts else ""
+    return record.health and record.health + restarts + (f" ({record.health_reason})" if record.health_reason else "")
 
 
 def activity(record: Record) -> str:

@@ -23,6 +23,7 @@ class Traffic:
     reads: list[Stream]
     consumes: list[Consumer] = field(default_factory=list)
     purges: list[Stream] = field(default_factory=list)
+    erases: list[Stream] = field(default_factory=list)
     # Exceptions to `publishes`.
     never: list[str] = field(default_factory=list)
     declares: bool = False
@@ -43,7 +44,7 @@ def _worker(service: str, says: list[str], also_reads: Iterable[Stream] = ()) ->
             *(CHECKPOINTS.subject(f"{task}.>") for task in TASKS_OF[service]),
         ],
         subscribes=[RECORDS.subject("*")],
-        reads=[RECORDS.stream, LEASES.stream, CHECKPOINTS.stream, *also_reads],
+        reads=[topology.EVENTS, RECORDS.stream, LEASES.stream, CHECKPOINTS.stream, *also_reads],
         consumes=CONSUMERS_OF[service],
     )
 
@@ -52,6 +53,8 @@ _REQUESTS = [type for type in EVENT_TYPES if type.endswith(".requested")]
 _DECISIONS = [
     *(type for type in EVENT_TYPES if type.endswith((".accepted", ".rejected"))),
     *("status.changed", "retry.started", "redeploy.started", "cleanup.started", "grace.ended", "alias.moved"),
+    # A rollback that waited for a redeploy.
+    "alias.requested",
     # It records these as inconclusive when their worker runs out of time.
     *("verdict.safety", "verdict.profile"),
 ]
@@ -66,11 +69,18 @@ def _subjects(streams: Iterable[Stream]) -> list[str]:
 
 TRAFFIC = {
     "manager": Traffic(
-        publishes=[*_events(_DECISIONS), *_subjects([*_LEDGERS, *_PROJECTIONS]), ANSWERS, LOGS],
+        publishes=[
+            *_events(_DECISIONS),
+            *_subjects([*_LEDGERS, *_PROJECTIONS]),
+            ANSWERS,
+            LOGS,
+            LEASES.subject("manager.health"),
+        ],
         subscribes=[],
         reads=[topology.EVENTS, *_LEDGERS, *_PROJECTIONS],
         consumes=CONSUMERS_OF["manager"],
         purges=[SERVING.stream],
+        erases=[topology.EVENTS],
         declares=True,
     ),
     "quantizer": _worker(
@@ -86,7 +96,7 @@ TRAFFIC = {
     "checker": _worker("checker", ["verdict.stress", "verdict.profile"]),
     "scorer": _worker("scorer", ["verdict.safety"]),
     "arena": Traffic(
-        publishes=[*_events(["deactivate.requested"]), ARENA.subject(">"), LOGS],
+        publishes=[*_events(["deactivate.requested"]), ARENA.subject(">"), LOGS, LEASES.subject("arena.health")],
         subscribes=[*QUESTIONS, *topology.VOTES.subjects],
         reads=[topology.VOTES, RECORDS.stream, SERVING.stream, ARENA.stream],
         purges=[ARENA.stream],
@@ -98,6 +108,7 @@ TRAFFIC = {
             *_events([*_REQUESTS, "verdict.*"]),
             *_subjects([topology.VOTES, KEYS.stream, BATTLES.stream]),
             *QUESTIONS,
+            LEASES.subject("gateway.health"),
         ],
         never=_events(f"verdict.{name}" for name in BUILT_IN_VERDICTS),
         subscribes=[*_subjects(_FOLLOWED_BY_GATEWAY), PROGRESS, ANSWERS],

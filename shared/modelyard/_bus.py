@@ -18,7 +18,7 @@ from nats.js.api import ConsumerInfo, RawStreamMsg
 from nats.js.errors import APIError, NotFoundError
 
 from modelyard._envelope import Answer, Caller, Message
-from modelyard._errors import Unavailable
+from modelyard._errors import ModelyardError, Unavailable
 from modelyard._names import is_id
 from modelyard._settings import Settings
 from modelyard._tasks import LiveRecord
@@ -30,11 +30,25 @@ T = TypeVar("T")
 _TIMEOUT = 5.0
 _WRONG_LAST_SEQUENCE = (10071, 10164)
 _NO_SUCH_MESSAGE = 10037
-_FAILURES_WORTH_A_LINE = 10
+_OVER_THE_STREAMS_LIMIT = 10054
+_NOTHING_TO_ERASE = (_NO_SUCH_MESSAGE, 10043, 10057)
+_ROOM_FOR_HEADERS = 2048
+_FIRST_FAILURE_LOGGED = 10
+_FAILURES_A_LINE = 60
 
 
 class Raced(Exception):
     """Someone else wrote to the subject since it was read."""
+
+
+class TooLarge(ModelyardError):
+    """NATS takes no message of this size, however often it is sent."""
+
+    code = "too_large"
+
+
+class Unconfirmed(Unavailable):
+    """A request was sent, and nobody knows yet what became of it."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +89,8 @@ class Bus:
         except (nats.errors.Error, TimeoutError) as error:
             if isinstance(error, APIError) and error.err_code in _WRONG_LAST_SEQUENCE:
                 raise Raced from None
+            if isinstance(error, APIError) and error.err_code == _OVER_THE_STREAMS_LIMIT:
+                raise TooLarge(f"NATS refused a message: {error.description}") from None
             raise Unavailable(f"NATS did not answer: {error or 'timeout'}", code="bus_unavailable") from error
 
     async def append(
@@ -86,6 +102,9 @@ class Bus:
             # A NATS 2.9 cluster checks the position before it replicates, so two writers at once can both pass.
             # It checks message ids afterwards, which leaves one winner.
             expectation["Nats-Msg-Id"] = f"{subject}@{after}"
+        # Headers count too, and the server answers an excess by closing the connection.
+        if len(data) > (limit := self.client.max_payload - _ROOM_FOR_HEADERS):
+            raise TooLarge(f"a message of {len(data)} bytes to {subject} is over the {limit} that NATS takes")
         with self.outages():
             ack = await self.js.publish(subject, data, headers={**(headers or {}), **expectation} or None)
         if after and ack.duplicate:
@@ -102,13 +121,17 @@ class Bus:
         token = uuid.uuid4().hex
         headers = {"Nats-Msg-Id": token, **replace(caller, answer_to=token).headers()}
         async with self.listen(answer_subject(token)) as answers:
-            await self.append(subject, body, headers=headers)
+            try:
+                await self.append(subject, body, headers=headers)
+            except Unavailable as error:
+                message = f"{error.message}. The request was sent, and may still take effect"
+                raise Unconfirmed(message, code=error.code) from None
             try:
                 async with asyncio.timeout(timeout):
                     return Answer.model_validate_json((await answers.get()).data)
             except TimeoutError:
                 message = "the request is stored, but the manager has not answered; it takes effect once it does"
-                raise Unavailable(message, code="manager_unavailable") from None
+                raise Unconfirmed(message, code="manager_unavailable") from None
 
     async def last(self, stream: Stream, subject: str) -> Stored | None:
         return await self._read(lambda: self.js.get_msg(stream.name, subject=subject))
@@ -127,6 +150,24 @@ class Bus:
                 return None
         return Stored(raw.subject or "", raw.seq or 0, raw.data or b"", raw.headers or {})
 
+    async def all_of(self, stream: Stream, subject: str, after: int = 0) -> AsyncGenerator[Stored, None]:
+        """Every matching message that is stored past `after`."""
+        while stored := await self.first_from(stream, subject, after + 1):
+            after = stored.seq
+            yield stored
+
+    async def erase(self, stream: Stream, seq: int) -> None:
+        """Delete a message, and have the server overwrite its bytes. Safe to repeat."""
+        with self.outages():
+            try:
+                await self.js.delete_msg(stream.name, seq)
+            except APIError as error:
+                if error.err_code not in _NOTHING_TO_ERASE or await self._has(stream, seq):
+                    raise
+
+    async def _has(self, stream: Stream, seq: int) -> bool:
+        return await self._read(lambda: self.js.get_msg(stream.name, seq=seq)) is not None
+
     async def last_seq(self, stream: Stream) -> int:
         with self.outages():
             return (await self.js.stream_info(stream.name)).state.last_seq
@@ -142,7 +183,7 @@ class Bus:
             pause = 1.0
             while True:
                 with suppress(Unavailable):
-                    while stored := await self.first_from(stream, subject, after + 1):
+                    async for stored in self.all_of(stream, subject, after):
                         after = stored.seq
                         yield stored
                 try:
@@ -215,7 +256,7 @@ async def patiently(call: Callable[[], Awaitable[T]]) -> T:
         try:
             return await call()
         except Unavailable as error:
-            if (failures := failures + 1) == _FAILURES_WORTH_A_LINE:
+            if (failures := failures + 1) % _FAILURES_A_LINE == _FIRST_FAILURE_LOGGED:
                 log.warning(f"still waiting: {error.message}")
             await asyncio.sleep(pause)
             pause = min(pause * 2, 1.0)

@@ -1,6 +1,7 @@
 """Pulls messages from durable consumers, and turns each handler's outcome into an ack or a nak."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ log = structlog.get_logger()
 
 _PULL_SECONDS = 1.0
 _LONGEST_RETRY_DELAY = 30.0
+_DELIVERIES_WORTH_A_LINE = 3
 
 
 class Later(Exception):
@@ -32,13 +34,19 @@ class Later(Exception):
         self.seconds = seconds
 
 
-@dataclass(frozen=True)
+@dataclass
 class Route:
     """`handle` gets the messages of these consumers, at most `slots` at a time."""
 
     consumers: Sequence[Consumer]
     handle: Callable[[Msg], Awaitable[None]]
     slots: int
+    taken: int = 0
+    last_taken_at: float = 0.0
+
+    @property
+    def free_slots(self) -> int:
+        return self.slots - self.taken
 
 
 async def consume(service: Service, routes: Sequence[Route]) -> None:
@@ -112,10 +120,11 @@ class _Slots:
         self._route = route
         self._held = held
         self._semaphore = asyncio.Semaphore(route.slots)
-        self._free = route.slots
 
     def taker(self, pull: PullSub) -> Callable[[Msg], Awaitable[None]]:
         async def take(message: Msg) -> None:
+            if self._is_in_hand(message):
+                return
             task = asyncio.create_task(self._run(message))
             self._held[task] = message
             task.add_done_callback(self._held.pop)
@@ -125,12 +134,17 @@ class _Slots:
                 pass
             # No more than is waiting, because nats-py can wait for a batch to fill. No more than there are slots
             # for, because a prefetched message would wait here while another replica is idle.
-            pull.batch_size = max(min(message.metadata.num_pending, self._free), 1)
+            pull.batch_size = max(min(message.metadata.num_pending, self._route.free_slots), 1)
 
         return take
 
+    def _is_in_hand(self, message: Msg) -> bool:
+        """An outage loses heartbeats, so what is still being handled here may be delivered again."""
+        return message.metadata.num_delivered > 1 and _identity(message) in map(_identity, self._held.values())
+
     async def _run(self, message: Msg) -> None:
-        self._free -= 1
+        self._route.taken += 1
+        self._route.last_taken_at = time.monotonic()
         try:
             async with self._semaphore:
                 await self._route.handle(message)
@@ -142,7 +156,11 @@ class _Slots:
         else:
             await _quietly(message.ack())
         finally:
-            self._free += 1
+            self._route.taken -= 1
+
+
+def _identity(message: Msg) -> tuple[str, int]:
+    return message.metadata.consumer, message.metadata.sequence.stream
 
 
 async def _refuse(message: Msg, error: Exception) -> None:
@@ -152,6 +170,8 @@ async def _refuse(message: Msg, error: Exception) -> None:
         return
     if not isinstance(error, Later | Unavailable):
         log.error("a handler failed", subject=message.subject, exc_info=error)
+    elif isinstance(error, Unavailable) and message.metadata.num_delivered >= _DELIVERIES_WORTH_A_LINE:
+        log.warning("a message is still being tried", subject=message.subject, error=error.message)
     backoff = min(0.25 * 2 ** min(message.metadata.num_delivered, 10), _LONGEST_RETRY_DELAY)
     await message.nak(delay=error.seconds if isinstance(error, Later) else backoff)
 

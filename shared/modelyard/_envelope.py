@@ -16,6 +16,7 @@ from modelyard._text import parse_json
 SUBMIT_SUBJECT = "modelyard.submission.requested"
 # On what the manager emits: the version of the record that decided it.
 DECISION_HEADER = "ce-decision"
+_LONGEST_ACTOR = 200
 
 
 @dataclass(frozen=True)
@@ -26,14 +27,17 @@ class Caller:
     role: str = "admin"
     # A token under which the caller listens for the manager's answer.
     answer_to: str | None = None
+    # The request id of a submission that has none of its own.
+    request_id: str | None = None
 
     @classmethod
     def of(cls, headers: Mapping[str, str]) -> "Caller":
-        return cls(headers.get("ce-actor") or "admin", headers.get("ce-role") or "admin", headers.get("ce-answerto"))
+        actor, role = headers.get("ce-actor") or "admin", headers.get("ce-role") or "admin"
+        return cls(actor[:_LONGEST_ACTOR], role, headers.get("ce-answerto"), headers.get("ce-requestid"))
 
     def headers(self) -> dict[str, str]:
-        answer = {"ce-answerto": self.answer_to} if self.answer_to else {}
-        return {"ce-actor": self.actor, "ce-role": self.role, **answer}
+        optional = {"ce-answerto": self.answer_to, "ce-requestid": self.request_id}
+        return {"ce-actor": self.actor, "ce-role": self.role} | {name: text for name, text in optional.items() if text}
 
 
 class Answer(BaseModel):

@@ -22,7 +22,7 @@ class Event(BaseModel):
 
 
 class SubmissionAccepted(Event):
-    """The submission is valid and has an id."""
+    """The submission is valid and has an id. Its calibration text is left out."""
 
     pattern = "submission.accepted"
     request_id: str | None = None
@@ -59,15 +59,15 @@ class ModelMoved(Event):
     """The store has another address than the record says, as after a restore at another path."""
 
     pattern = "model.moved"
-    uri: str
-    reward_uri: str | None = None
+    uri: _Text
+    reward_uri: _Text | None = None
 
 
 class ServiceReady(Event):
     """The model server has given a real answer. `url` is its root, without `/v1`."""
 
     pattern = "service.ready"
-    url: str
+    url: _Text
 
 
 class StatusChanged(Event):
@@ -84,7 +84,7 @@ class ProfilerReady(Event):
     """The profiler twin has given a real answer."""
 
     pattern = "profiler.ready"
-    url: str
+    url: _Text
 
 
 class ProfilerRemoved(Event):
@@ -106,7 +106,7 @@ class HealthChanged(Event):
     pattern = "health.changed"
     health: Health
     reason: _Text | None = None
-    url: str | None = None
+    url: _Text | None = None
     restarts: int = 0
 
 
@@ -129,6 +129,8 @@ class StageWaiting(Event):
     reason: str
     position: int | None = None
     stalled: bool = False
+    # No worker has taken it yet, so this report yields to any from one that has.
+    queued: bool = False
 
 
 class StageFailed(Event):
@@ -145,7 +147,7 @@ class ActionRequested(Event):
     pattern = "{action}.requested"
     action: Action
     reason: _Text | None = None
-    # Deactivate or tear down even an alias's target.
+    # Deactivate or tear down even what an alias needs: its target, or for a teardown its rollback target.
     force: bool = False
     # A policy asks, not a person: refused for a pinned model, an alias's target, or another `generation`.
     automatic: bool = False
@@ -215,6 +217,10 @@ class AliasRequested(Event):
     pattern = "alias.requested"
     name: str
     expected: str | None = None
+    # The submission must be the alias's previous target. If it is inactive, the move follows its redeploy.
+    rollback: bool = False
+    # Who asked, where the manager itself sends this after that redeploy.
+    actor: str | None = None
 
 
 class AliasMoved(Event):

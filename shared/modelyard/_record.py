@@ -108,6 +108,8 @@ class Record(BaseModel):
     submission: Submission
     failure: Failure | None = None
     history: list[StatusEntry] = []
+    # How many changes after the first have made way for later ones. The `status.changed` events have them all.
+    history_omitted: int = 0
     stages: list[StageTime] = []
     artifact: Artifact | None = None
     verdicts: dict[str, Verdict] = {}
@@ -129,5 +131,7 @@ class Alias(BaseModel):
     name: str
     target: str
     previous: str | None = None
+    # The model that the last move left, if that move was a rollback.
+    rolled_back_from: str | None = None
     actor: str
     time: datetime

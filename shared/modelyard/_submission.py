@@ -174,3 +174,7 @@ def folders_named(submission: Submission) -> list[str]:
     """The fields that point at the server's own disk, which only an admin may do."""
     sources = {field: getattr(submission, field) for field in ("model_repo", "base_model", "reward_repo")}
     return [field for field, source in sources.items() if source and source_kind(source) == "folder"]
+
+
+def resend_advice(request_id: str | None) -> str:
+    return f"It is safe to send the submission again with the request_id {request_id} (--request-id)"

@@ -51,10 +51,14 @@ class Want(BaseModel):
     attempts: int = 0
     # Time worked in this attempt before `working_since`. Waiting is not counted.
     spent: float = 0.0
+    # How much of the time worked the platform was down for.
+    excused: float = 0.0
     working_since: datetime | None = None
     waiting: Waiting | None = None
     # The stream position of the last progress report, so that an older one cannot overwrite it.
     reported: int = 0
+    # The same, of the last report of its place in the queue.
+    queued: int = 0
 
 
 class LiveRecord(Record):
@@ -96,8 +100,5 @@ class LiveRecord(Record):
     def has_heard(self, seq: int) -> bool:
         return seq in self.heard or (len(self.heard) >= EVENTS_REMEMBERED and seq < self.heard[0])
 
-    def public(self, *, with_calibration_text: bool = False) -> Record:
-        fields = {field: getattr(self, field) for field in Record.model_fields}
-        if not with_calibration_text:
-            fields["submission"] = self.submission.without_calibration_text()
-        return Record.model_construct(**fields)
+    def public(self) -> Record:
+        return Record.model_construct(**{field: getattr(self, field) for field in Record.model_fields})

@@ -1,6 +1,8 @@
 """The promises of the worker wrapper, on a real bus."""
 
 import asyncio
+from collections import defaultdict
+from dataclasses import replace
 
 import httpx
 import pytest
@@ -11,14 +13,13 @@ from modelyard._sockets import listen_on_free_port
 from modelyard._tasks import Task
 from modelyard._topology import EVENTS, consumers_for
 from modelyard._worker import StageError
-from modelyard._worker.turns import take_turn
 from tests.support.waiting import eventually
 from tests.support.yard import open_yard, succeed, success
 
 
 @pytest.fixture
-async def yard(nats_server, tmp_path):
-    async with open_yard(nats_server.url, tmp_path, lease_seconds=2) as opened:
+async def yard(request, nats_server, tmp_path):
+    async with open_yard(nats_server.url, tmp_path, **getattr(request, "param", {})) as opened:
         yield opened
 
 
@@ -123,16 +124,36 @@ async def test_a_worker_that_died_on_every_attempt_ends_in_a_failure(yard):
     assert (await yard.settled(submission_id, "failed")).failure.code == "worker_died"
 
 
-async def test_work_that_outlasts_the_ack_wait_runs_once_beside_an_idle_replica(yard):
-    blocker = Blocker()
-    yard.start_workers(quantize=blocker)
-    yard.start_workers("quantizer", quantize=blocker)
-    submission_id = await yard.submit()
-    await blocker.started.wait()
-    await asyncio.sleep(2.5 * yard.settings.lease_seconds)  # The passing of this time is the scenario.
-    blocker.release.set()
-    await yard.settled(submission_id, "deployed")
+async def test_work_that_is_delivered_again_runs_once_beside_an_idle_replica(nats_server, tmp_path):
+    # The ack wait is what runs out here. The lease is so long that no stall of the machine can lose it.
+    async with open_yard(nats_server.url, tmp_path, lease_seconds=3600) as yard:
+        [consumer, *_] = consumers_for(Task.QUANTIZE)
+        config = (await yard.bus.consumer_info(consumer)).config
+        await yard.bus.js.add_consumer(EVENTS.name, replace(config, ack_wait=0.2))
+        blocker = Blocker()
+        yard.start_workers(quantize=blocker)
+        yard.start_workers("quantizer", quantize=blocker)
+        submission_id = await yard.submit()
+
+        async def was_delivered_thrice():
+            return (await yard.bus.consumer_info(consumer)).delivered.consumer_seq >= 3
+
+        await eventually(was_delivered_thrice)
+        blocker.release.set()
+        await yard.settled(submission_id, "deployed")
     assert blocker.attempts == [1]
+
+
+async def test_long_work_sends_heartbeats_for_its_message(nats_server, tmp_path):
+    async with (
+        open_yard(nats_server.url, tmp_path, lease_seconds=1) as yard,
+        yard.bus.listen("$JS.ACK.>") as acknowledgements,
+    ):
+        yard.start_workers(quantize=Blocker())
+        await yard.submit()
+        while (sent := await acknowledgements.get()).data != b"+WPI" or "quantize" not in sent.subject:
+            pass
+    assert consumers_for(Task.QUANTIZE)[0].name in sent.subject
 
 
 async def test_a_stopped_worker_hands_its_work_back_without_using_an_attempt(nats_server, tmp_path):
@@ -150,18 +171,21 @@ async def test_a_stopped_worker_hands_its_work_back_without_using_an_attempt(nat
         await yard.settled(submission_id, "deployed")
 
 
-async def test_waiting_uses_up_no_deadline(nats_server, tmp_path):
+async def test_waiting_stops_the_clock_and_working_starts_it_again(yard):
+    has_waited = asyncio.Event()
+
     async def waits(job):
         await job.waiting("waiting for capacity", 2)
-        await asyncio.sleep(4)  # Longer than the deadline.
+        await has_waited.wait()
         await job.working()
-        return await succeed(job)
+        await asyncio.Event().wait()
 
-    async with open_yard(nats_server.url, tmp_path, stage_deadlines={"deploy": 3}) as yard:
-        yard.start_workers(deploy=waits)
-        submission_id = await yard.submit()
-        assert (await yard.until(submission_id, lambda record: record.waiting)).waiting.position == 2
-        assert (await yard.until(submission_id, lambda record: record.status != "pending")).status == "deployed"
+    yard.start_workers(deploy=waits)
+    submission_id = await yard.submit()
+    record = await yard.until(submission_id, lambda record: record.waiting)
+    assert (record.waiting.position, record.wanted[Task.DEPLOY].working_since) == (2, None)
+    has_waited.set()
+    assert (await yard.until(submission_id, lambda record: not record.waiting)).wanted[Task.DEPLOY].working_since
 
 
 @pytest.mark.parametrize("task", [Task.QUANTIZE, Task.DEPLOY, Task.STRESS, Task.SAFETY, Task.DEPLOY_TWIN, Task.PROFILE])
@@ -179,6 +203,7 @@ async def test_teardown_cancels_any_stage_and_a_late_result_brings_nothing_back(
     assert (await yard.bus.record(submission_id)).public() == torndown.public()
 
 
+@pytest.mark.parametrize("yard", [{"lease_seconds": 2}], indirect=True)
 async def test_work_goes_on_across_a_restart_of_nats(yard, nats_server):
     blocker = Blocker()
     yard.start_workers(stress=blocker)
@@ -213,20 +238,18 @@ async def test_health_fails_when_the_consumer_is_deleted_and_metrics_show_the_wo
     assert 'modelyard_queue_depth{consumer="safety--verdict-stress"} 0.0' in metrics
 
 
-async def test_a_measurement_waits_for_heavy_work_and_later_work_waits_behind_it(tmp_path):
-    order, waiting = [], {"measure": asyncio.Event(), "later": asyncio.Event()}
+async def test_those_who_wait_for_a_busy_worker_are_shown_their_place(yard):
+    blockers = defaultdict(Blocker)
 
-    async def take(name, exclusive):
-        async def on_wait():
-            waiting[name].set()
+    async def quantize(job):
+        return await blockers[job.id](job)
 
-        async with take_turn(tmp_path, exclusive, on_wait):
-            order.append(name)
-
-    async with asyncio.TaskGroup() as group, take_turn(tmp_path, False, None):
-        await take("beside", exclusive=False)
-        for name in waiting:
-            group.create_task(take(name, exclusive=name == "measure"))
-            await waiting[name].wait()
-        assert order == ["beside"]
-    assert order == ["beside", "measure", "later"]
+    yard.start_workers(quantize=quantize, slots=1)
+    first, second, dropped, third = [await yard.submit() for _ in range(4)]
+    for submission_id, place in [(second, 1), (third, 3)]:
+        waiting = (await yard.until(submission_id, lambda record: record.waiting)).waiting
+        assert (waiting.reason, waiting.position) == ("waiting for the quantizer", place)
+    await yard.ask(dropped, "teardown")
+    blockers[first].release.set()
+    await yard.until(third, lambda record: record.waiting.position == 1)
+    await yard.until(second, lambda record: record.waiting is None)

@@ -74,7 +74,15 @@ def test_a_rollback_redeploys_a_previous_target_that_is_inactive(gateway, moved)
     name, old, new = moved
     gateway.client.deactivate(old)
     alias = gateway.client.rollback_alias(name)
-    assert (alias.target, alias.previous, answered_by(gateway, name)) == (old, new, old)
+    assert (alias.target, alias.rolled_back_from, answered_by(gateway, name)) == (old, new, old)
+
+
+def test_a_second_rollback_does_not_bring_the_bad_model_back(gateway, moved):
+    name, old, new = moved
+    gateway.client.rollback_alias(name)
+    with pytest.raises(Conflict, match=f"already rolled back, from {new} to {old}"):
+        gateway.client.rollback_alias(name)
+    assert answered_by(gateway, name) == old
 
 
 def test_a_rollback_whose_redeploy_fails_leaves_the_alias(site, gateway, moved):

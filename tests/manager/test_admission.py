@@ -136,3 +136,20 @@ async def test_the_largest_submission_fits_the_bus_however_it_is_escaped(yard, t
     submission = {"model_repo": "a/b", "quantization": {"scheme": "w4", "calibration_text": text}}
     answer = await yard.bus.ask(SUBMIT_SUBJECT, json.dumps(submission, ensure_ascii=False).encode(), ADMIN, 60)
     assert (await yard.bus.record(answer.submission_id)).submission.quantization.calibration_text == text
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"gates": {"min_family_friendly": True}}, "gates.min_family_friendly: cannot be true or false"),
+        ({"serving": {"replicas": True}}, "serving.replicas: cannot be true or false"),
+        ({"quantization": {"scheme": "none"}, "gates": {"max_kl": 0.01}}, "gates.max_kl: the scheme none"),
+    ],
+)
+async def test_a_gate_or_number_that_cannot_mean_what_it_says_is_refused(yard, fields, reason):
+    assert (await yard.try_submit(**fields)).reasons[0].startswith(reason)
+
+
+async def test_the_record_tells_a_kl_gate_that_was_asked_for_from_the_default(yard):
+    ids = [await yard.submit(gates=gates) for gates in ({}, {"max_kl": None}, {"max_kl": 0.25})]
+    assert [(await yard.bus.record(id)).asks_for_kl for id in ids] == [False, False, True]

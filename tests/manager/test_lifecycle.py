@@ -31,6 +31,7 @@ async def test_a_submission_is_deployed_with_all_its_verdicts(yard):
     yard.start_workers()
     record = await yard.settled(await yard.submit(), "deployed")
     assert set(record.verdicts) == {"fidelity", "stress", "safety", "profile"}
+    assert record.reason == "passed every gate: fidelity, stress"
     assert (record.health, record.stage, record.awaiting) == ("ok", None, [])
     assert [stage.name for stage in record.stages][:3] == ["quantize", "deploy", "stress"]
 

@@ -26,6 +26,7 @@ ALLOWED = {
     "failed": {"pending", "torndown"},
     "torndown": set(),
 }
+ACTIONS = ["deactivate", "redeploy", "retry"] * 5 + ["teardown", "pin", "unpin", "unpin"]
 SUBMISSIONS = st.fixed_dictionaries(
     {
         "model_repo": st.just("a/b"),
@@ -71,7 +72,8 @@ class World:
             assert [self.state.verdicts[name].outcome for name in needed] == ["passed"] * len(needed)
             assert {"model", "service"} <= self.resources
         if change.status in ("torndown", "pending"):
-            assert not self.resources
+            is_retried_from_artifact = change.status == "pending" and self.state.artifact
+            assert self.resources == ({"model"} if is_retried_from_artifact else set())
 
     def deliver(self, message):
         self.delivered.append(message)
@@ -98,6 +100,8 @@ class World:
         ways = [[events.StageFailed(task=task, failure=failure)], []]  # The second hangs until its deadline.
         if task in (Task.QUANTIZE, Task.STRESS, Task.SAFETY):
             ways.append([verdict("fidelity" if task == Task.QUANTIZE else task.value, "failed")])
+        if task == Task.CHECK_SOURCE:
+            ways += [[events.SourceChecked(gone="the folder is gone")]] * 3
         if task == Task.PROFILE:
             ways.append([events.ProfilerYielded()])
         return self.random.choice(ways)
@@ -125,7 +129,7 @@ class World:
         elif roll < 0.94 and self.state.timer_at:
             self.pass_time()
         elif roll > 0.94:
-            self.send(events.ActionRequested(action=choose(["deactivate", "redeploy", "retry"] * 5 + ["teardown"])))
+            self.send(events.ActionRequested(action=choose(ACTIONS)))
 
     def run_to_rest(self):
         for _ in range(1000):
@@ -149,8 +153,10 @@ def test_every_submission_settles_by_the_status_table_and_leaves_nothing_behind(
     world.run_to_rest()
     state = world.state
     assert (state.stage, state.awaiting) == (None, [])
-    kept = {"deployed": {"model", "service"}, "inactive": {"model"}, "failed": set(), "torndown": set()}
+    after_failure = {"model"} if state.keeps_artifact else set()
+    kept = {"deployed": {"model", "service"}, "inactive": {"model"}, "failed": after_failure, "torndown": set()}
     assert world.resources == kept[state.status]
+    assert bool(state.teardown_due) == (world.resources == {"model"} and not state.holds)
 
     world.send(events.ActionRequested(action="teardown"))
     world.run_to_rest()

@@ -1,21 +1,30 @@
 """What the manager makes of crashes and lost data."""
 
 import asyncio
-from datetime import timedelta
 from functools import partial
 
 import pytest
 from faststream.nats import NatsBroker
 
 from modelyard._bus import Bus
-from modelyard._envelope import Caller, Message
-from modelyard._events import ActionRequested, StageStarted
+from modelyard._envelope import Answer, Caller, Message
+from modelyard._errors import Unavailable
+from modelyard._events import ActionRequested, AliasRequested
 from modelyard._record import utc_now
 from modelyard._submission import parse_submission
-from modelyard._tasks import Task
-from modelyard._topology import DECISIONS, EVENTS, EVENTS_CONSUMER, RECORDS, SERVING, SUBMISSIONS_CONSUMER
+from modelyard._topology import (
+    ALIASES_CONSUMER,
+    DECISIONS,
+    EVENTS,
+    EVENTS_CONSUMER,
+    RECORDS,
+    SERVING,
+    SUBMISSIONS_CONSUMER,
+    answer_subject,
+)
 from modelyard_manager import core
 from modelyard_manager.ledger import Ledger
+from modelyard_manager.service import Manager
 from modelyard_manager.state import Policy
 from tests.support.waiting import eventually
 from tests.support.yard import open_yard
@@ -169,12 +178,36 @@ async def test_hearing_the_whole_history_again_changes_nothing(yard):
     assert await yard.bus.record("acme-tiny_v2") is None
 
 
-@pytest.mark.parametrize(("late", "status"), [(0, "failed"), (86_400, "pending")])
-def test_time_that_the_platform_was_down_counts_against_no_deadline(late, status):
-    now, policy = utc_now(), Policy({"quantize": 10}, grace_seconds=1)
-    state = core.admit("tiny_v1", parse_submission({"model_repo": "a/b"}), Caller(), now, policy).state
-    started = Message("tiny_v1", StageStarted(task=Task.QUANTIZE, stage="quantize", attempt=1), time=now, seq=1)
-    state = core.decide(state, started, Caller(), policy).state
-    state = core.tick(state, state.timer_at + timedelta(seconds=late), policy).state
-    assert state.status == status
-    assert state.status == "failed" or core.tick(state, state.timer_at, policy).state.status == "failed"
+async def redeliver(yard, consumer):
+    """As if no acknowledgement had got through. Returns the answers that follow."""
+    await yard.stop(yard.manager)
+    await yard.bus.js.delete_consumer(EVENTS.name, consumer.name)
+    async with yard.bus.listen(answer_subject("*")) as answers:
+        yard.manager = await yard.start_manager()
+        return Answer.model_validate_json((await answers.get()).data)
+
+
+@pytest.mark.parametrize(
+    ("request_", "consumer"), [("redeploy", EVENTS_CONSUMER), (AliasRequested(name="bot"), ALIASES_CONSUMER)]
+)
+async def test_a_refused_request_that_is_delivered_again_is_refused_again(yard, request_, consumer):
+    submission_id = "acme-tiny_v1"
+    await yard.submit()
+    refused = await yard.ask(submission_id, request_)
+    assert refused.code == "conflict"
+    yard.start_workers()
+    before = await yard.settled(submission_id, "deployed")
+    assert await redeliver(yard, consumer) == refused
+    assert await yard.bus.record(submission_id) == before
+
+
+async def test_a_rejected_submission_that_is_delivered_again_stays_rejected(nats_server, tmp_path, monkeypatch):
+    async def lose_the_first_answer(manager, caller, answer):
+        monkeypatch.undo()
+        manager.quotas._limit = 1
+        raise Unavailable("the connection was cut")
+
+    monkeypatch.setattr(Manager, "_answer", lose_the_first_answer)
+    async with open_yard(nats_server.url, tmp_path, developer_quota=0) as yard:
+        assert (await yard.try_submit(Caller("alice", "developer"))).code == "quota_exceeded"
+        assert await yard.events("modelyard.submission.accepted.*") == []

@@ -57,4 +57,5 @@ def _show(moved: Alias, as_json: bool) -> None:
     if as_json:
         print_json(moved)
     else:
-        print(f"{moved.name} points at {moved.target}" + (f" (before: {moved.previous})" if moved.previous else ""))
+        before = moved.previous or moved.rolled_back_from
+        print(f"{moved.name} points at {moved.target}" + (f" (before: {before})" if before else ""))

@@ -16,7 +16,7 @@ app = typer.Typer()
 
 Wait = Annotated[bool, typer.Option("--wait", help="Return once it has taken effect.")]
 Reason = Annotated[str | None, typer.Option(help="Why, for the history.")]
-Force = Annotated[bool, typer.Option("--force", help="Even if an alias points at it.")]
+Force = Annotated[bool, typer.Option("--force", help="Even if an alias points at it, or would roll back to it.")]
 
 
 @app.command()
@@ -45,7 +45,7 @@ def redeploy(
 def retry(
     id: Id, reason: Reason = None, wait: Wait = False, timeout: Timeout = None, as_json: JsonFlag = False
 ) -> None:
-    """Run a failed submission again. With --wait, exit by the result."""
+    """Run a failed submission again, from its artifact if that was kept. With --wait, exit by the result."""
     record = _operate(lambda client: client.retry(id, reason=reason), wait, timeout, as_json)
     raise typer.Exit(exit_status(record) if wait else 0)
 

@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 
-from modelyard._bus import Bus, patiently
+from modelyard._bus import Bus, Unconfirmed, patiently
 from modelyard._envelope import Caller, Message
-from modelyard._errors import Conflict, Forbidden, InvalidInput, ModelyardError, NotFound
+from modelyard._errors import Conflict, Forbidden, InvalidInput, ModelyardError, NotFound, Unavailable
 from modelyard._service import in_background
 from modelyard._tasks import LiveRecord
 from modelyard._topology import SERVING
@@ -36,7 +36,11 @@ class Gateway:
         """Put a request to the manager. Returns the record as the request left it, or raises the refusal."""
         answer = await self.bus.ask(subject, body, caller)
         if answer.code is None:
-            return await self.directory.record(answer.submission_id)
+            try:
+                return await self.directory.record(answer.submission_id)
+            except Unavailable as error:
+                message = f"the request was accepted for {answer.submission_id}, but then {error.message}"
+                raise Unconfirmed(message, code=error.code) from None
         if answer.code.startswith(("invalid_", "too_", "not_json")):
             raise InvalidInput(answer.reasons, code=answer.code)
         raise _KIND_OF_CODE.get(answer.code, Conflict)("; ".join(answer.reasons), code=answer.code)

@@ -5,11 +5,13 @@ import json
 from dataclasses import dataclass
 
 from modelyard._bus import Bus, Stored
+from modelyard._envelope import Caller
 from modelyard._record import Record, Status
 from modelyard._tasks import LiveRecord
 from modelyard._topology import IDS, SERVING
 from modelyard_gateway.directory import is_being_checked
 from modelyard_gateway.pages import Page
+from modelyard_gateway.privacy import record_for
 
 MOST_SCANNED = 500
 _BATCH = 50
@@ -45,7 +47,7 @@ class Filter:
         return is_awaited and self.status in (None, record.status)
 
 
-async def list_records(bus: Bus, wanted: Filter, limit: int, cursor: int | None) -> Page[Record]:
+async def list_records(bus: Bus, wanted: Filter, limit: int, cursor: int | None, reader: Caller) -> Page[Record]:
     """`cursor` is the highest position in the stream of ids that is still to be looked at."""
     newest = await bus.last_seq(IDS)
     top = newest if cursor is None else min(cursor, newest)
@@ -57,7 +59,7 @@ async def list_records(bus: Bus, wanted: Filter, limit: int, cursor: int | None)
         for record in await asyncio.gather(*(_matching(bus, position, wanted) for position in batch)):
             if len(items) < limit:
                 scanned += 1
-                items += [record.public()] if record else []
+                items += [record_for(reader, record)] if record else []
     return Page(items=items, next=str(positions[scanned]) if scanned < len(positions) else None)
 
 

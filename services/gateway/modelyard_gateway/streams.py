@@ -17,6 +17,7 @@ from modelyard._topology import Stream
 from modelyard_gateway.dependencies import presented_key
 from modelyard_gateway.errors import refusal
 from modelyard_gateway.gateway import Gateway
+from modelyard_gateway.privacy import hide_calibration_text
 
 Frames = AsyncGenerator[ServerSentEvent, None]
 
@@ -35,6 +36,7 @@ def _fields(data: bytes) -> dict[str, Any]:
 def event_frame(stored: Stored) -> ServerSentEvent:
     _, noun, verb, submission_id = stored.subject.split(".")
     fields = _fields(stored.data) | {"type": f"{noun}.{verb}", "submission_id": submission_id}
+    hide_calibration_text(fields)
     if actor := stored.headers.get("ce-actor"):
         fields.setdefault("actor", actor)
     return ServerSentEvent(json.dumps(fields), event=fields["type"], id=str(stored.seq))
@@ -53,8 +55,7 @@ async def stored_frames(
         async with aclosing(bus.follow(stream, subject, after)) as messages:
             async for message in messages:
                 yield frame(message)
-    while stored := await bus.first_from(stream, subject, after + 1):
-        after = stored.seq
+    async for stored in bus.all_of(stream, subject, after):
         yield frame(stored)
 
 

@@ -18,7 +18,7 @@ from modelyard._events import SubmissionRejected
 from modelyard._record import FORMAT_VERSION
 from modelyard._submission import MAX_SUBMISSION_BYTES, Submission, folders_named, parse_submission
 from modelyard._text import parse_json
-from modelyard._topology import CLAIMS
+from modelyard._topology import CLAIMS, EVENTS
 from modelyard_manager import core
 from modelyard_manager.ids import IdClaim, Ids, slug_of
 from modelyard_manager.ledger import Ledger
@@ -54,9 +54,10 @@ class Admission:
         self._check_against_installation(submission, caller)
         # The same request always gets the same id: by its request id, or else by its place in the stream.
         delivery = f"{seq}@{stored_at.isoformat()}"
-        key = _digest([caller.actor, submission.request_id] if submission.request_id else delivery)
+        named = submission.model_copy(update={"request_id": submission.request_id or caller.request_id})
+        key = _digest([caller.actor, named.request_id] if named.request_id else delivery)
         async with self._requests.setdefault(key, asyncio.Lock()):
-            submission_id = await self._claim(submission, caller, key)
+            submission_id = await self._claim(named, caller, key)
         await self._ledger.create(core.admit(submission_id, submission, caller, stored_at, self._policy))
         return Answer(submission_id=submission_id)
 
@@ -103,6 +104,11 @@ class Admission:
     async def _within_quota(self, caller: Caller, submission_id: str | None) -> None:
         if caller.role != "admin" and (refusal := await self._quotas.reserve(caller.actor, submission_id)):
             raise InvalidInput(refusal[1], code=refusal[0])
+
+    async def earlier_rejection(self, seq: int) -> Answer | None:
+        """What was rejected stays so when it is delivered again, even if the quota has room by now."""
+        stored = await self._bus.last(EVENTS, f"modelyard.{SubmissionRejected.pattern}.rejected-{seq}")
+        return Answer.model_validate_json(stored.data) if stored else None
 
     async def reject(self, error: InvalidInput, body: bytes, caller: Caller, seq: int) -> Answer:
         data = None

@@ -1,6 +1,6 @@
 """Moves aliases. Moves are handled one at a time, and an unfinished one is delivered again before the next.
 
-The new target is marked before the alias points at it, and the old one unmarked after, so no deactivation can
+The new target is held before the alias points at it, and the old one released after, so no deactivation can
 slip in between.
 """
 
@@ -8,21 +8,27 @@ from collections.abc import Callable
 
 from modelyard._bus import Bus
 from modelyard._envelope import Caller, Message
-from modelyard._events import AliasMoved, AliasRequested
+from modelyard._events import ActionRequested, AliasMoved, AliasRequested
 from modelyard._names import is_id, is_name
-from modelyard._record import Alias
+from modelyard._record import Alias, alias_hold, rollback_hold
 from modelyard._topology import ALIASES
 from modelyard_manager import core
 from modelyard_manager.ledger import Ledger
 from modelyard_manager.lifecycle import Draft
-from modelyard_manager.requests import Refusal
-from modelyard_manager.state import Decision, Policy
+from modelyard_manager.requests import operate
+from modelyard_manager.size import MAX_HOLDS
+from modelyard_manager.state import Decision, Policy, Refusal, Rollback, State
 
 
 class _StoredAlias(Alias):
     # The request that made this move, and the model that it pushed out of `previous`.
     request_seq: int = 0
     released: str | None = None
+
+    @property
+    def may_have_been_rolled_back(self) -> bool:
+        """The first release stored a rollback like any other move back to the previous target."""
+        return "rolled_back_from" not in self.model_fields_set and self.released == self.target
 
 
 class Aliases:
@@ -42,57 +48,85 @@ class Aliases:
         stored = await self._bus.get(ALIASES, name) if is_name(name) else None
         alias = _StoredAlias.model_validate_json(stored.data) if stored and stored.data else None
         if alias is None or alias.request_seq != message.seq:
-            marked = await amend(target, lambda draft: _take(draft, request, caller, alias))
-            if marked is None or marked.refusal or (alias and alias.target == target):
-                return marked
+            taken = await amend(target, lambda draft: _take(draft, request, caller, alias, message.seq))
+            # A request that counts as heard is over: it was refused, changed nothing, or waits for a redeploy.
+            if taken is None or taken.state.has_heard(message.seq):
+                return taken
+            left = alias and alias.target
             alias = _StoredAlias(
                 name=name,
                 target=target,
-                previous=alias and alias.target,
+                previous=None if request.rollback else left,
+                rolled_back_from=left if request.rollback else None,
                 released=alias and alias.previous,
-                actor=caller.actor,
+                actor=request.actor or caller.actor,
                 time=message.time,
                 request_seq=message.seq,
             )
             await self._bus.put(ALIASES, name, alias.model_dump_json().encode(), after=stored.seq if stored else 0)
         if alias.previous:
-            await amend(alias.previous, lambda draft: _mark(draft, name, is_target=False, is_previous=True))
-        if alias.released and alias.released != target:
-            await amend(alias.released, lambda draft: _mark(draft, name, is_target=False, is_previous=False))
-        moved = AliasMoved(name=name, previous=alias.previous, actor=alias.actor)
+            await amend(alias.previous, lambda draft: _hold(draft, name, rollback_hold(name)))
+        for released in {alias.released, alias.rolled_back_from} - {target}:
+            if released:
+                await amend(released, lambda draft: _hold(draft, name, None))
+        moved = AliasMoved(name=name, previous=alias.previous or alias.rolled_back_from, actor=alias.actor)
         return await amend(target, lambda draft: _announce(draft, moved, message.seq))
 
 
-def _take(draft: Draft, request: AliasRequested, caller: Caller, alias: Alias | None) -> None:
-    if refusal := _refusal(draft, request, caller, alias):
+def _take(draft: Draft, request: AliasRequested, caller: Caller, alias: _StoredAlias | None, seq: int) -> None:
+    state = draft.state
+    refusal = _refusal(state, request, caller, alias)
+    moves_now = not refusal and state.status == "deployed" and not (alias and alias.target == state.id)
+    if moves_now and not state.has_heard(seq):
+        _hold(draft, request.name, alias_hold(request.name))
+    elif not draft.is_first_delivery(seq):
+        return
+    elif refusal:
+        if request.actor:  # Only the request that follows a redeploy ends the wait for it.
+            state.rollbacks.pop(request.name, None)
         draft.refuse("alias", *refusal)
-    else:
-        _mark(draft, request.name, is_target=True, is_previous=False)
+    elif alias and state.status == "inactive":
+        state.rollbacks[alias.name] = Rollback(expected=alias.target, actor=request.actor or caller.actor)
+        reason = f"the alias {alias.name} is being rolled back"
+        operate(draft, ActionRequested(action="redeploy", reason=reason), caller)
 
 
-def _refusal(draft: Draft, request: AliasRequested, caller: Caller, alias: Alias | None) -> Refusal | None:
-    state, name = draft.state, request.name
+def _refusal(state: State, request: AliasRequested, caller: Caller, alias: _StoredAlias | None) -> Refusal | None:
+    name, current = request.name, alias and alias.target
     if caller.role != "admin":
         return "forbidden", "only an admin may move an alias"
     if not is_name(name):
         return "invalid_alias", "an alias is up to 63 lower-case letters, digits, - and _, and starts with neither sign"
     if is_id(name):
         return "invalid_alias", f"{name} looks like an id, so it cannot be an alias"
-    if state.status != "deployed" or state.removal:
-        standing = "being torn down" if state.removal == "teardown" else state.status
-        return "conflict", f"an alias can point only at a deployed model, and {state.id} is {standing}"
-    current = alias and alias.target
     if request.expected is not None and current != request.expected:
         return "unexpected_target", f"{name} points at {current or 'nothing'}, not at {request.expected[:80]}"
+    if request.rollback and (reason := _why_no_rollback(name, alias, state.id)):
+        return "no_previous_target", reason
+    can_be_redeployed = request.rollback and state.status == "inactive"
+    if state.removal == "teardown" or not (state.status == "deployed" or can_be_redeployed):
+        standing = "being torn down" if state.removal == "teardown" else state.status
+        return "conflict", f"an alias can point only at a deployed model, and {state.id} is {standing}"
+    if len(state.holds) >= MAX_HOLDS and not {alias_hold(name), rollback_hold(name)} & {*state.holds}:
+        return "conflict", f"{state.id} is at the limit of {MAX_HOLDS} aliases"
     return None
 
 
-def _mark(draft: Draft, name: str, *, is_target: bool, is_previous: bool) -> None:
-    state = draft.state
-    state.aliases = sorted({*state.aliases, name} if is_target else {*state.aliases} - {name})
-    state.rollback_for = sorted({*state.rollback_for, name} if is_previous else {*state.rollback_for} - {name})
+def _why_no_rollback(name: str, alias: _StoredAlias | None, target: str) -> str | None:
+    if alias and (alias.rolled_back_from or alias.may_have_been_rolled_back):
+        left = alias.rolled_back_from or alias.previous
+        return f"{name} was already rolled back, from {left} to {alias.target}; to move it again, use alias set"
+    if alias is None or alias.previous is None:
+        return f"{name} has only ever pointed at {alias.target if alias else 'nothing'}"
+    return None if alias.previous == target else f"{name} would roll back to {alias.previous}, not to {target}"
+
+
+def _hold(draft: Draft, name: str, kept: str | None) -> None:
+    for hold in (alias_hold(name), rollback_hold(name)):
+        draft.hold(hold, hold == kept)
 
 
 def _announce(draft: Draft, moved: AliasMoved, request_seq: int) -> None:
     if draft.is_first_delivery(request_seq):
+        draft.state.rollbacks.pop(moved.name, None)
         draft.events.append(moved)

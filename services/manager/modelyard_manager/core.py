@@ -5,11 +5,11 @@ from datetime import datetime
 
 from modelyard import _events as events
 from modelyard._envelope import Caller, Message
-from modelyard._record import Waiting
+from modelyard._record import PIN, Waiting
 from modelyard._submission import BUILT_IN_VERDICTS, Submission
-from modelyard_manager import deadlines, requests, results
+from modelyard_manager import deadlines, requests, results, size
 from modelyard_manager.lifecycle import Draft
-from modelyard_manager.state import Decision, Policy, State
+from modelyard_manager.state import Decision, Policy, Refusal, State
 
 
 def admit(submission_id: str, submission: Submission, caller: Caller, now: datetime, policy: Policy) -> Decision:
@@ -23,29 +23,30 @@ def admit(submission_id: str, submission: Submission, caller: Caller, now: datet
         submission=submission,
     )
     draft = Draft(state, now, policy)
-    draft.events.append(events.SubmissionAccepted(request_id=submission.request_id, submission=submission))
+    draft.events.append(
+        events.SubmissionAccepted(request_id=submission.request_id, submission=submission.without_calibration_text())
+    )
     draft.begin_pipeline("submitted", caller.actor)
     return _conclude(draft, state)
 
 
-def decide(
-    state: State, message: Message, caller: Caller, policy: Policy, veto: requests.Refusal | None = None
-) -> Decision:
+def decide(state: State, message: Message, caller: Caller, policy: Policy, veto: Refusal | None = None) -> Decision:
     return amend(state, message.time, policy, lambda draft: _react(draft, message, caller, veto))
 
 
 def tick(state: State, now: datetime, policy: Policy) -> Decision:
-    return amend(state, now, policy, lambda draft: deadlines.expire(draft, policy))
+    return amend(state, now, policy, deadlines.expire)
 
 
 def amend(state: State, now: datetime, policy: Policy, change: Callable[[Draft], None]) -> Decision:
     draft = Draft(state, now, policy)
+    deadlines.excuse_downtime(draft)
     change(draft)
-    deadlines.arm(draft, policy)
+    deadlines.arm(draft)
     return _conclude(draft, state)
 
 
-def _react(draft: Draft, message: Message, caller: Caller, veto: requests.Refusal | None) -> None:
+def _react(draft: Draft, message: Message, caller: Caller, veto: Refusal | None) -> None:
     state, event = draft.state, message.event
     # Progress reports order themselves, and are so many that they would crowd the others out of `heard`.
     if not isinstance(event, events.StageStarted | events.StageWaiting) and not draft.is_first_delivery(message.seq):
@@ -72,6 +73,10 @@ def _conclude(draft: Draft, before: State) -> Decision:
     state.waiting = next((want.waiting for want in state.wanted.values() if want.waiting), None)
     if state.stage is None and (missing := deadlines.missing_evaluations(state)):
         state.stage, state.waiting = "evaluate", Waiting(reason=f"waiting for the verdict {', '.join(missing)}")
+    state.pinned, state.aliases, state.urgent = PIN in state.holds, state.held_by("alias"), bool(state.rollbacks)
+    if state.status == "torndown":
+        state.submission = state.submission.without_calibration_text()
+    size.trim_history(state)
     if draft.events or state != before:
         state.version += 1
     return Decision(state, draft.events, draft.refusal)

@@ -16,18 +16,20 @@ from weakref import WeakValueDictionary
 import structlog
 from pydantic import BaseModel
 
-from modelyard._bus import Bus, Raced
+from modelyard._bus import Bus, Raced, TooLarge
 from modelyard._envelope import DECISION_HEADER, Message
 from modelyard._events import Event, StatusChanged
 from modelyard._record import FORMAT_VERSION
 from modelyard._topology import DECISIONS, EVENTS, RECORDS, SERVING
+from modelyard_manager import calibration
 from modelyard_manager.state import Decision, State
 
 log = structlog.get_logger()
 
 _CACHED_STATES = 1024
-# Few enough that their events fit in one NATS message beside the largest state.
 _CHANGES_AT_ONCE = 16
+# An event's place in its decision, which may have several of one type.
+_PART_HEADER = "ce-decisionpart"
 
 
 class _Outgoing(BaseModel):
@@ -42,6 +44,7 @@ class _Entry(BaseModel):
     events: list[_Outgoing] = []
     sets_timer: bool = False
     moves_server: bool = False
+    drops_calibration_text: bool = False
 
 
 class Timer(BaseModel):
@@ -105,7 +108,11 @@ class Ledger:
             async with queue.lock:
                 while own.decision is None:
                     changes = [change for change in queue.changes if change.decision is None][:_CHANGES_AT_ONCE]
-                    if not (decisions := await self._apply_all(submission_id, changes)):
+                    try:
+                        decisions = await self._apply_all(submission_id, changes)
+                    except TooLarge:  # Their events together may not fit, and one's fault is not the others'.
+                        decisions = await self._apply_all(submission_id, changes := [own])
+                    if not decisions:
                         break
                     for change, decision in zip(changes, decisions, strict=True):
                         change.decision = decision
@@ -118,9 +125,8 @@ class Ledger:
         return _Entry.model_validate_json(stored.data).state if stored else None
 
     async def rebuild_records(self) -> None:
-        seq = 0
-        while stored := await self._bus.first_from(DECISIONS, _subject("*"), seq + 1):
-            seq, state = stored.seq, _Entry.model_validate_json(stored.data).state
+        async for stored in self._bus.all_of(DECISIONS, _subject("*")):
+            state = _Entry.model_validate_json(stored.data).state
             await self._project(state, None)
             if state.url:
                 await self._bus.put(SERVING, state.id, b"1")
@@ -155,9 +161,14 @@ class Ledger:
         timers = [before and before.timer_at, *(decision.state.timer_at for decision in decisions)]
         entry = _Entry(
             state=state,
-            events=[self._outgoing(decision.state, event) for decision in decisions for event in decision.events],
+            events=[
+                self._outgoing(decision.state, event, part)
+                for decision in decisions
+                for part, event in enumerate(decision.events)
+            ],
             sets_timer=any(earlier != later for earlier, later in pairwise(timers)),
             moves_server=bool(state.url) != bool(before and before.url),
+            drops_calibration_text=before is not None and state.submission is not before.submission,
         )
         seq = await self._bus.append(_subject(state.id), entry.model_dump_json().encode(), after=last.seq)
         revision = await self._carry_out(entry, last.record_revision)
@@ -166,10 +177,10 @@ class Ledger:
             if isinstance(event, StatusChanged):
                 log.info("status changed", submission_id=state.id, **event.model_dump())
 
-    def _outgoing(self, state: State, event: Event) -> _Outgoing:
+    def _outgoing(self, state: State, event: Event, part: int) -> _Outgoing:
         message = Message(state.id, event, state.generation)
-        headers = message.headers(self._bus.service, f"{state.id}.decision-{state.version}.{event.type}")
-        headers[DECISION_HEADER] = str(state.version)
+        headers = message.headers(self._bus.service, f"{state.id}.decision-{state.version}.{part}.{event.type}")
+        headers |= {DECISION_HEADER: str(state.version), _PART_HEADER: str(part)}
         return _Outgoing(subject=message.subject, body=message.body().decode(), headers=headers)
 
     async def _recover(self, submission_id: str) -> _Settled:
@@ -184,6 +195,8 @@ class Ledger:
         state = entry.state
         if entry.moves_server:
             await (self._bus.put(SERVING, state.id, b"1") if state.url else self._bus.forget(SERVING, state.id))
+        if entry.drops_calibration_text:
+            await calibration.erase_from_history(self._bus, state.id)
         revision = await self._project(state, record_revision)
         if entry.sets_timer and state.timer_at:
             timer = Timer(due=state.timer_at).model_dump_json().encode()
@@ -197,7 +210,7 @@ class Ledger:
     async def _was_sent(self, event: _Outgoing) -> bool:
         """Asks the stream itself, because the duplicate window may be long past."""
         last = await self._bus.last(EVENTS, event.subject)
-        return last is not None and int(last.headers.get(DECISION_HEADER, 0)) >= int(event.headers[DECISION_HEADER])
+        return last is not None and _place(last.headers) >= _place(event.headers)
 
     async def _project(self, state: State, revision: int | None) -> int:
         """Write the record, but never over a newer one."""
@@ -211,6 +224,10 @@ class Ledger:
                 return await self._bus.put(RECORDS, state.id, state.model_dump_json().encode(), after=revision)
             except Raced:
                 revision = None
+
+
+def _place(headers: Mapping[str, str]) -> tuple[int, int]:
+    return int(headers.get(DECISION_HEADER, 0)), int(headers.get(_PART_HEADER, 0))
 
 
 def _subject(submission_id: str) -> str:

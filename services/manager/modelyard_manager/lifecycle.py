@@ -4,11 +4,16 @@ from datetime import datetime
 from typing import Literal
 
 from modelyard import _events as events
-from modelyard._record import Failure, StageTime, Status, StatusEntry, Verdict
+from modelyard._record import ONLY_COPY, Failure, StageTime, Status, StatusEntry, Verdict
 from modelyard._tasks import EVENTS_REMEMBERED, Cause, Task, Want
-from modelyard_manager.state import Policy, State
+from modelyard_manager.state import Policy, Refusal, State
 
 MANAGER = "manager"
+LONGEST_REASON = 2000
+
+_REFUSALS_REMEMBERED = 32
+# After these the artifact is of no use, so a retry builds it again.
+_ARTIFACT_FAULTS = ("unservable", "artifact_damaged", "artifact_missing")
 
 
 class Draft:
@@ -20,23 +25,31 @@ class Draft:
                 "history": [*state.history],
                 "awaiting": [*state.awaiting],
                 "verdicts": {**state.verdicts},
+                "rollbacks": {**state.rollbacks},
             }
         )
         self.now = now
         self.policy = policy
         self.events: list[events.Event] = []
-        self.refusal: tuple[str, str] | None = None
+        self.refusal: Refusal | None = None
+        self._seq = 0
 
     def is_first_delivery(self, seq: int) -> bool:
-        """Notes the event as heard. A request that is delivered again must not undo a later one."""
+        """Notes the event as heard. A request that is delivered again changes nothing, and has the same answer."""
         if self.state.has_heard(seq):
+            self.refusal = self.state.refusals.get(seq)
             return False
+        self._seq = seq
         self.state.heard = sorted([*self.state.heard, seq])[-EVENTS_REMEMBERED:]
         return True
 
     def refuse(self, action: events.Action | Literal["alias", "evaluation"], code: str, reason: str) -> None:
-        self.refusal = (code, reason)
-        self.events.append(events.ActionRejected(action=action, code=code, reason=reason))
+        self.refusal = (code, reason[:LONGEST_REASON])
+        self.state.refusals = dict([*self.state.refusals.items(), (self._seq, self.refusal)][-_REFUSALS_REMEMBERED:])
+        self.events.append(events.ActionRejected(action=action, code=code, reason=self.refusal[1]))
+
+    def hold(self, hold: str, is_held: bool = True) -> None:
+        self.state.holds = sorted({*self.state.holds, hold} if is_held else {*self.state.holds} - {hold})
 
     def want(self, task: Task) -> None:
         self.state.wanted[task] = Want(token=self.state.version + 1)
@@ -62,16 +75,24 @@ class Draft:
         state = self.state
         previous = state.status if state.history else None
         state.status, state.reason = status, reason
+        self.hold(ONLY_COPY, False)  # The sources are looked at again when a grace period next ends.
         state.history.append(StatusEntry(status=status, reason=reason, actor=actor, time=self.now))
         self.events.append(events.StatusChanged(status=status, previous=previous, reason=reason, actor=actor))
 
     def begin_pipeline(self, reason: str, actor: str) -> None:
         state = self.state
-        state.artifact, state.verdicts, state.stages = None, {}, []
-        state.installation = self.policy.installation
-        self._begin_checks(["fidelity"] if state.submission.quantization.scheme != "none" else [])
+        if state.keeps_artifact:
+            state.keeps_artifact = False
+            state.verdicts = {name: verdict for name, verdict in state.verdicts.items() if name == "fidelity"}
+            state.stages = [entry for entry in state.stages if entry.name == "quantize"]
+            self._begin_checks([])
+            self.want(Task.DEPLOY)
+        else:
+            state.artifact, state.verdicts, state.stages = None, {}, []
+            state.installation = self.policy.installation
+            self._begin_checks(["fidelity"] if state.submission.quantization.scheme != "none" else [])
+            self.want(Task.QUANTIZE)
         self.set_status("pending", reason, actor)
-        self.want(Task.QUANTIZE)
 
     def begin_redeploy(self) -> None:
         state = self.state
@@ -102,22 +123,31 @@ class Draft:
             return
         state.checking, state.evaluating_since = False, None
         if parking:
-            reason = "passed its checks and was parked"
+            reason = f"passed every gate ({self._gates_passed()}) and was parked"
             self.set_status("inactive", reason, MANAGER)
             self.begin_removal("deactivate", events.ActionAccepted(action="deactivate", reason=reason))
             return
         if state.status == "inactive" and state.operation:
             self.set_status("deployed", state.operation.reason, state.operation.actor)
         else:
-            self.set_status("deployed", "passed every gate", MANAGER)
+            self.set_status("deployed", f"passed every gate: {self._gates_passed()}", MANAGER)
+        for name, rollback in state.rollbacks.items():
+            self.events.append(events.AliasRequested(name=name, rollback=True, **rollback.model_dump()))
         if "profile" in state.awaiting:
             self.want(Task.DEPLOY_TWIN)
 
-    def fail(self, failure: Failure, actor: str = MANAGER) -> None:
-        """A failed redeploy leaves the model inactive, with its artifact."""
-        self.state.failure = failure
-        if self.state.status == "pending":
-            self.set_status("failed", failure.message, actor)
+    def _gates_passed(self) -> str:
+        gates = [name for name in self.state.verdicts if self.is_gate(name)]
+        return ", ".join(name for name in gates if name != "fidelity" or self.state.submission.gates.max_kl is not None)
+
+    def fail(self, failure: Failure, *, is_bad_model: bool = False) -> None:
+        """The artifact may be the only copy, so it goes only if it is at fault. A failed redeploy always keeps it."""
+        state = self.state
+        state.failure = failure = failure.model_copy(update={"message": failure.message[:LONGEST_REASON]})
+        if state.status == "pending":
+            is_at_fault = is_bad_model or failure.code in _ARTIFACT_FAULTS
+            state.keeps_artifact = state.has_complete_artifact and not is_at_fault
+            self.set_status("failed", failure.message, MANAGER)
         self.begin_removal("failure", events.CleanupStarted(reason=failure.message))
 
     def begin_removal(self, cause: Cause, announcement: events.Event) -> None:
@@ -131,6 +161,11 @@ class Draft:
         state.removal = cause
         self.want(Task.REMOVE_SERVICE)
         self.events.append(announcement)
+        if state.rollbacks:
+            why = state.failure.message if cause == "failure" and state.failure else f"it was stopped for {cause}"
+            reason = f"{state.id} could not be redeployed, so {', '.join(state.rollbacks)} has not moved: {why}"
+            self.events.append(events.ActionRejected(action="alias", code="redeploy_failed", reason=reason))
+            state.rollbacks = {}
 
     def begin_deferred(self) -> None:
         """A new generation starts only when nothing of the last one is left."""

@@ -10,7 +10,7 @@ from modelyard._bus import Bus, Raced
 from modelyard._record import FORMAT_VERSION, utc_now
 from modelyard._topology import CLAIMS
 from modelyard_manager.ledger import Ledger
-from modelyard_manager.requests import Refusal
+from modelyard_manager.state import Refusal
 
 # How long a place is held for a decision that has not been stored yet.
 _RESERVATION = timedelta(seconds=60)

@@ -2,13 +2,12 @@
 
 from modelyard import _events as events
 from modelyard._envelope import Caller
-from modelyard._record import Failure
+from modelyard._record import PIN, Failure
 from modelyard._submission import BUILT_IN_VERDICTS, MAX_VERDICT_BYTES
+from modelyard_manager import size
 from modelyard_manager.lifecycle import Draft
 from modelyard_manager.results import record_verdict
-from modelyard_manager.state import Operation, State
-
-Refusal = tuple[str, str]
+from modelyard_manager.state import Operation, Refusal, State
 
 
 def operate(draft: Draft, request: events.ActionRequested, caller: Caller, veto: Refusal | None = None) -> None:
@@ -19,11 +18,11 @@ def operate(draft: Draft, request: events.ActionRequested, caller: Caller, veto:
     refusal = _not_permitted(state, action, caller)
     if refusal is None and _is_fulfilled(state, action):
         return
-    if refusal := refusal or _not_allowed(state, action) or _protected(state, request) or veto:
+    if refusal := refusal or _not_allowed(state, action) or _protected(state, request, caller) or veto:
         draft.refuse(action, *refusal)
         return
     if action in ("pin", "unpin"):
-        state.pinned = action == "pin"
+        draft.hold(PIN, action == "pin")
         draft.events.append(accepted)
         return
     state.operation = operation
@@ -39,7 +38,7 @@ def operate(draft: Draft, request: events.ActionRequested, caller: Caller, veto:
 
 def _deactivate(draft: Draft, operation: Operation, accepted: events.Event) -> None:
     state = draft.state
-    if state.status == "pending" and (state.artifact is None or "fidelity" in state.awaiting):
+    if state.status == "pending" and not state.has_complete_artifact:
         message = "deactivated before its artifact was complete"
         state.failure = Failure(kind="input", code="deactivated", stage="quantize", message=message)
         draft.begin_removal("failure", accepted)
@@ -65,7 +64,7 @@ def _is_fulfilled(state: State, action: events.Action) -> bool:
     was_last = state.operation is not None and state.operation.action == action
     match action:
         case "pin" | "unpin":
-            return state.pinned == (action == "pin") and state.status != "torndown"
+            return (PIN in state.holds) == (action == "pin") and state.status != "torndown"
         case "teardown":
             return was_last
         case "deactivate":
@@ -85,14 +84,18 @@ def _not_allowed(state: State, action: events.Action) -> Refusal | None:
     return None if state.status in allowed else ("conflict", f"cannot {action} {state.id}: it is {state.status}")
 
 
-def _protected(state: State, request: events.ActionRequested) -> Refusal | None:
-    if request.action not in ("deactivate", "teardown"):
+def _protected(state: State, request: events.ActionRequested, caller: Caller) -> Refusal | None:
+    if request.action not in ("deactivate", "teardown") or (request.force and not request.automatic):
         return None
-    if state.aliases and (request.automatic or not request.force):
-        names = ", ".join(state.aliases)
+    is_teardown = request.action == "teardown"
+    if names := ", ".join(state.held_by("alias")):
         return "alias_target", f"{state.id} is the target of the alias {names}; move the alias first, or use force"
-    if state.pinned and request.automatic:
-        return "pinned", f"{state.id} is pinned"
+    if is_teardown and (names := ", ".join(state.held_by("rollback"))):
+        return "rollback_target", f"the alias {names} would roll back to {state.id}; deactivate it, or use force"
+    if PIN in state.holds and (request.automatic or (is_teardown and caller.role != "admin")):
+        return "pinned", f"{state.id} is pinned, which only an admin can undo"
+    if is_teardown and request.automatic and state.holds:
+        return "conflict", f"{state.id} is held: {', '.join(state.holds)}"
     return None
 
 
@@ -103,6 +106,8 @@ def evaluate(draft: Draft, reached: events.VerdictReached) -> None:
         draft.refuse("evaluation", "forbidden", f"{name} is a built-in verdict, which only the platform gives")
     elif len(reached.verdict.model_dump_json().encode()) > MAX_VERDICT_BYTES:
         draft.refuse("evaluation", "too_large", f"a verdict may have at most {MAX_VERDICT_BYTES} bytes")
+    elif not size.fits(state, reached):
+        draft.refuse("evaluation", "too_large", f"this would take the record over {size.MAX_RECORD_BYTES} bytes")
     elif not state.checking:
         draft.refuse("evaluation", "conflict", f"{state.id} takes no more verdicts: it is {state.status}")
     elif name not in state.submission.gates.require:

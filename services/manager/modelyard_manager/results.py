@@ -4,7 +4,8 @@ from modelyard import _events as events
 from modelyard._envelope import Message
 from modelyard._record import Failure, Verdict, Waiting
 from modelyard._tasks import Task
-from modelyard_manager.lifecycle import MANAGER, Draft
+from modelyard_manager import grace, size
+from modelyard_manager.lifecycle import LONGEST_REASON, MANAGER, Draft
 
 
 def hear(draft: Draft, message: Message) -> None:
@@ -14,6 +15,10 @@ def hear(draft: Draft, message: Message) -> None:
         return task in state.wanted and message.token in (None, state.wanted[task].token)
 
     match message.event:
+        case events.ModelReady() | events.VerdictReached() as result if not size.fits(state, result):
+            name = result.name if isinstance(result, events.VerdictReached) else "fidelity"
+            if is_wanted(source := Task.QUANTIZE if name == "fidelity" else Task(name)):
+                give_up(draft, source, size.too_large(source))
         case events.StageStarted() | events.StageWaiting() as report if is_wanted(report.task):
             _progress(draft, report, message.seq)
         case events.StageFailed(task=named, failure=failure):
@@ -51,9 +56,11 @@ def hear(draft: Draft, message: Message) -> None:
             state.health_reason = change.reason
         case events.ModelMoved(uri=uri, reward_uri=reward_uri) if state.artifact:
             state.artifact = state.artifact.model_copy(update={"uri": uri, "reward_uri": reward_uri})
+        case events.SourceChecked(gone=gone) if is_wanted(Task.CHECK_SOURCE):
+            grace.conclude(draft, gone)
         case events.ServiceRemoved(cause=cause) if is_wanted(Task.REMOVE_SERVICE) and cause == state.removal:
             draft.end(Task.REMOVE_SERVICE)
-            if cause == "teardown" or state.status == "failed":
+            if cause == "teardown" or (state.status == "failed" and not state.keeps_artifact):
                 draft.want(Task.REMOVE_MODEL)
             else:
                 _removal_done(draft)
@@ -64,6 +71,10 @@ def hear(draft: Draft, message: Message) -> None:
 
 def _progress(draft: Draft, report: events.StageStarted | events.StageWaiting, seq: int) -> None:
     want = draft.state.wanted[report.task]
+    if isinstance(report, events.StageWaiting) and report.queued:
+        if not want.reported and seq > want.queued:
+            want.queued, want.waiting = seq, Waiting(reason=report.reason[:LONGEST_REASON], position=report.position)
+        return
     if seq <= want.reported:
         return
     want.reported = seq
@@ -73,7 +84,7 @@ def _progress(draft: Draft, report: events.StageStarted | events.StageWaiting, s
     else:
         draft.stop_clock(report.task)
         want.attempts = report.attempts
-        want.waiting = Waiting(reason=report.reason, position=report.position, stalled=report.stalled)
+        want.waiting = Waiting(reason=report.reason[:LONGEST_REASON], position=report.position, stalled=report.stalled)
 
 
 def record_verdict(draft: Draft, name: str, verdict: Verdict) -> None:
@@ -83,7 +94,8 @@ def record_verdict(draft: Draft, name: str, verdict: Verdict) -> None:
     if verdict.outcome != "passed" and draft.is_gate(name):
         message = f"the {name} gate did not pass: {verdict.reason or verdict.outcome}"
         stage = {"fidelity": "quantize", "stress": "stress", "safety": "safety"}.get(name, "evaluate")
-        draft.fail(Failure(kind="gate", code=f"{name}_failed", stage=stage, message=message))
+        failure = Failure(kind="gate", code=f"{name}_failed", stage=stage, message=message)
+        draft.fail(failure, is_bad_model=verdict.outcome == "failed")
         return
     if name == "stress":
         state.evaluating_since = draft.now
@@ -98,8 +110,10 @@ def record_verdict(draft: Draft, name: str, verdict: Verdict) -> None:
 def give_up(draft: Draft, task: Task, failure: Failure) -> None:
     if task.is_removal:
         return
-    if task.stage in ("safety", "profile") and not draft.is_gate(task.stage):
-        verdict = Verdict(outcome="inconclusive", reason=failure.message)
+    if task == Task.CHECK_SOURCE:
+        grace.start_again(draft)
+    elif task.stage in ("safety", "profile") and not draft.is_gate(task.stage):
+        verdict = Verdict(outcome="inconclusive", reason=failure.message[:LONGEST_REASON])
         draft.end(task)
         draft.events.append(events.VerdictReached(name=task.stage, verdict=verdict))
         record_verdict(draft, task.stage, verdict)
@@ -111,6 +125,6 @@ def _removal_done(draft: Draft) -> None:
     state = draft.state
     cause, state.removal = state.removal, None
     if cause == "teardown":
-        operation = state.operation
+        operation, state.keeps_artifact = state.operation, False
         draft.set_status("torndown", *((operation.reason, operation.actor) if operation else ("torn down", MANAGER)))
     draft.begin_deferred()

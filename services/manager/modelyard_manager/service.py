@@ -11,21 +11,22 @@ from modelyard import _topology as topology
 from modelyard._bus import Bus, patiently
 from modelyard._delivery import Later, Route, consume
 from modelyard._envelope import DECISION_HEADER, Answer, Caller, Message, decode
-from modelyard._errors import InvalidInput, ModelyardError
+from modelyard._errors import InvalidInput, Unavailable
 from modelyard._events import ActionRejected, ActionRequested, AliasRequested, Event, StageStarted
 from modelyard._names import is_id, is_name
 from modelyard._record import utc_now
-from modelyard._service import Service, run_service
-from modelyard_manager import core
+from modelyard._service import Service, in_background, run_service
+from modelyard_manager import calibration, core
 from modelyard_manager.admission import Admission
 from modelyard_manager.aliases import Aliases
 from modelyard_manager.declare import declare
 from modelyard_manager.ids import claim_installation
 from modelyard_manager.ledger import Ledger, Timer
 from modelyard_manager.quotas import Quotas
-from modelyard_manager.requests import Refusal
 from modelyard_manager.settings import ManagerSettings
-from modelyard_manager.state import Decision, Policy
+from modelyard_manager.state import Decision, Policy, Refusal
+from modelyard_manager.upgrade import upgrade
+from modelyard_manager.uptime import Uptime
 
 log = structlog.get_logger()
 
@@ -46,20 +47,23 @@ async def manage(settings: ManagerSettings, service: Service) -> None:
     manager = Manager(service.bus, settings, await patiently(lambda: claim_installation(service.bus)))
     if lacks_records:
         await patiently(manager.ledger.rebuild_records)
+    await patiently(lambda: upgrade(service.bus, manager.ledger, manager.policy))
     routes = [
         Route([topology.SUBMISSIONS_CONSUMER], manager.on_submission, slots=_SUBMISSIONS_AT_ONCE),
         Route([topology.EVENTS_CONSUMER], manager.on_event, slots=_EVENTS_AT_ONCE),
         Route([topology.ALIASES_CONSUMER], manager.hear, slots=1),
         Route([topology.TIMERS_CONSUMER], manager.on_timer, slots=8),
     ]
-    await consume(service, routes)
+    async with in_background(manager.uptime.watch(service.bus)):
+        await consume(service, routes)
 
 
 class Manager:
     def __init__(self, bus: Bus, settings: ManagerSettings, installation: str) -> None:
         self.bus = bus
         self.max_attempts = settings.max_attempts
-        self.policy = Policy(settings.stage_deadlines, settings.grace_seconds, installation)
+        self.uptime = Uptime()
+        self.policy = Policy(settings.stage_deadlines, settings.grace_seconds, installation, self.uptime.downtime)
         self.ledger = Ledger(bus)
         self.quotas = Quotas(bus, self.ledger, settings.developer_quota)
         self.admission = Admission(bus, self.ledger, self.quotas, self.policy, settings)
@@ -68,11 +72,13 @@ class Manager:
     async def on_submission(self, delivery: Msg) -> None:
         caller, metadata = Caller.of(delivery.headers or {}), delivery.metadata
         seq = metadata.sequence.stream
+        answer = await self.admission.earlier_rejection(seq) if metadata.num_delivered > 1 else None
         try:
             with self._bounded(delivery):
-                answer = await self.admission.admit(delivery.data, caller, seq, metadata.timestamp)
+                answer = answer or await self.admission.admit(delivery.data, caller, seq, metadata.timestamp)
         except InvalidInput as error:
             answer = await self.admission.reject(error, delivery.data, caller, seq)
+        await calibration.erase_if_private(self.bus, seq, delivery.data)
         await self._answer(caller, answer)
 
     async def on_timer(self, delivery: Msg) -> None:
@@ -108,7 +114,7 @@ class Manager:
         """Rejects a request that keeps breaking the manager. A worker's report is kept, as nobody would resend it."""
         try:
             yield
-        except ModelyardError:
+        except (InvalidInput, Unavailable):
             raise
         except Exception as error:
             if delivery.subject.split(".")[2] != "requested" or delivery.metadata.num_delivered < self.max_attempts:

@@ -1,6 +1,6 @@
 """All that the manager knows about a submission, and what it decides from that."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -10,11 +10,19 @@ from modelyard._events import Action, Event
 from modelyard._settings import Deadline
 from modelyard._tasks import LiveRecord
 
+# Why a request was refused: a code and a sentence.
+Refusal = tuple[str, str]
+
 
 class Operation(BaseModel):
     action: Action
     actor: str
     reason: str
+
+
+class Rollback(BaseModel):
+    expected: str
+    actor: str
 
 
 class State(LiveRecord):
@@ -25,8 +33,14 @@ class State(LiveRecord):
     # That operation is a retry or redeploy that waits for the clean-up.
     deferred: bool = False
     evaluating_since: datetime | None = None
-    # The aliases that would come back here on a rollback.
-    rollback_for: list[str] = []
+    # Downtime before this instant is already taken out of the deadlines.
+    excused_until: datetime | None = None
+    # When the grace period began, while it runs.
+    unprotected_since: datetime | None = None
+    # The aliases that move here once the redeploy is done.
+    rollbacks: dict[str, Rollback] = {}
+    # The latest refusals by stream position, for a request that is delivered again.
+    refusals: dict[int, Refusal] = {}
     # The stream position of the last health report, so that an older one cannot overwrite it.
     health_reported: int = 0
     timer_at: datetime | None = None
@@ -36,17 +50,26 @@ class State(LiveRecord):
         """Whether it counts against its owner's quota."""
         return self.checking or self.deferred or (self.status == "deployed" and self.removal is None)
 
+    @property
+    def has_complete_artifact(self) -> bool:
+        return self.artifact is not None and "fidelity" not in self.awaiting
+
+    def held_by(self, kind: str) -> list[str]:
+        """The names in its holds of one kind, such as `alias`."""
+        return [hold.partition(":")[2] for hold in self.holds if hold.startswith(f"{kind}:")]
+
 
 @dataclass(frozen=True)
 class Policy:
     deadlines: Mapping[Deadline, float]
     grace_seconds: float
     installation: str = ""
+    # The seconds between two instants for which the platform was down.
+    downtime: Callable[[datetime, datetime], float] = lambda _since, _until: 0.0
 
 
 @dataclass(frozen=True)
 class Decision:
     state: State
     events: list[Event] = field(default_factory=list)
-    # Why a request was refused: a code and a sentence.
-    refusal: tuple[str, str] | None = None
+    refusal: Refusal | None = None

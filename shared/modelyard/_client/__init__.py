@@ -2,6 +2,7 @@
 
 import math
 import time
+import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -10,7 +11,7 @@ from urllib.parse import quote
 from modelyard._client.connection import PATIENT, Connection, Patience, error_of
 from modelyard._errors import InvalidInput, TimedOut, Unavailable
 from modelyard._record import Alias, Outcome, Record, Status
-from modelyard._submission import Submission
+from modelyard._submission import Submission, resend_advice
 
 Messages = str | Sequence[Mapping[str, Any]]
 
@@ -48,7 +49,15 @@ class Client:
         if not isinstance(submission, Submission | Mapping):
             raise InvalidInput('a submission is a mapping, such as {"model_repo": "acme/chat"}')
         body = _as_given(submission) if isinstance(submission, Submission) else dict(submission)
-        return Record.model_validate(self.request("POST", "/submissions", json=body))
+        key = uuid.uuid4().hex
+        try:
+            reply = self._connection.request("POST", "/submissions", json=body, headers={"Idempotency-Key": key})
+        except Unavailable as error:
+            if error.code not in ("no_answer", Unavailable.code):  # Nothing was sent, or the gateway has said more.
+                raise
+            advice = resend_advice(body.get("request_id") or key)
+            raise Unavailable(f"{error.message}. It may still take effect. {advice}", code=error.code) from None
+        return Record.model_validate(reply)
 
     def get(self, id: str) -> Record:
         return Record.model_validate(self.request("GET", _path("submissions", id)))
@@ -183,7 +192,7 @@ class Client:
         return Alias.model_validate(self.request("PUT", _path("aliases", name), json=body))
 
     def rollback_alias(self, name: str, *, expected: str | None = None) -> Alias:
-        """Move back to the previous target, and return after redeploying that if it was inactive."""
+        """Move back to the previous target, after redeploying that if it is inactive. A second rollback is refused."""
         path, body = _path("aliases", name, "rollback"), {"expected": expected}
         return Alias.model_validate(self._connection.request("POST", path, json=body, timeout=PATIENT))
 

@@ -5,6 +5,7 @@ stops wanting it, and is acknowledged only after its result is stored.
 """
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,17 +19,19 @@ from modelyard._delivery import Later, Route, consume
 from modelyard._envelope import DECISION_HEADER, decode
 from modelyard._errors import Unavailable
 from modelyard._events import Event
-from modelyard._service import Service, ServiceMain, in_background, run_service
+from modelyard._service import Service, ServiceMain, in_background, repeat, run_service
 from modelyard._settings import Settings
 from modelyard._tasks import Task
 from modelyard._topology import consumers_for
 from modelyard._worker.attempts import StageError, work_until_stale
 from modelyard._worker.job import Job
+from modelyard._worker.queue import announce_places
 from modelyard._worker.watch import RecordWatch, watch_record
 
 __all__ = ["Handler", "Job", "StageError", "run_worker", "worker"]
 
 _HEARING_SECONDS = 60.0
+_QUEUE_SECONDS = 1.0
 
 Background = Callable[[Bus], Coroutine[Any, Any, None]]
 
@@ -52,14 +55,23 @@ def run_worker(
 
 def worker(handlers: Mapping[Task, Handler], background: Sequence[Background] = ()) -> ServiceMain:
     async def main(service: Service) -> None:
-        routes = [
-            Route(consumers_for(task), partial(_wake, service, task, handler), handler.slots)
+        routes = {
+            task: Route(consumers_for(task), partial(_wake, service, task, handler), handler.slots)
             for task, handler in handlers.items()
-        ]
-        async with in_background(*(chore(service.bus) for chore in background)):
-            await consume(service, routes)
+        }
+        queues = repeat(_QUEUE_SECONDS, partial(_show_queues, service.bus, routes))
+        async with in_background(queues, *(chore(service.bus) for chore in background)):
+            await consume(service, list(routes.values()))
 
     return main
+
+
+async def _show_queues(bus: Bus, routes: Mapping[Task, Route]) -> None:
+    """Not one that moves quickly, where a place would be out of date before it was read."""
+    for task, route in routes.items():
+        is_standing = route.free_slots <= 0 and time.monotonic() - route.last_taken_at > _QUEUE_SECONDS
+        if is_standing and not task.is_removal:
+            await announce_places(bus, task)
 
 
 async def _wake(service: Service, task: Task, handler: Handler, delivery: Msg) -> None:

@@ -8,6 +8,7 @@ from typing import Literal
 
 import structlog
 
+from modelyard._bus import TooLarge, patiently
 from modelyard._delivery import Later
 from modelyard._errors import InvalidInput, ModelyardError
 from modelyard._events import Event, StageFailed
@@ -32,19 +33,20 @@ class StageError(ModelyardError):
 
 async def work_until_stale(job: Job, run: Run) -> None:
     """Returns once the record has moved on, which is also how a published result ends the work."""
-    await job.watch.run_until(job.is_stale, _work(job, run))
+    await job.watch.run_until(job.is_stale, patiently(lambda: _work(job, run)))
 
 
 async def _work(job: Job, run: Run) -> None:
+    """Called again after a lost lease."""
     async with hold_lease(job.bus, job.id, job.settings.lease_seconds, twin=job.task.is_for_twin) as job.lease:
+        await job.watch.refresh()  # Whoever had the lease before may have finished the work.
         if job.is_stale(job.record):
             return
-        job.attempt = job.record.wanted[job.task].attempts
+        # An attempt that an outage cut short is not used up, unless another worker has made one since.
+        used = job.record.wanted[job.task].attempts
+        job.attempt = used - 1 if 0 < job.attempt == used else used
         try:
-            results = await _attempts(job, run)
-            for event in results:
-                job.lease.require()
-                await job.publish(event)
+            await _report(job, await _attempts(job, run))
         except asyncio.CancelledError:
             await _hand_back(job)
             raise
@@ -52,11 +54,24 @@ async def _work(job: Job, run: Run) -> None:
         await asyncio.sleep(job.settings.lease_seconds)
 
 
+async def _report(job: Job, results: Sequence[Event]) -> None:
+    try:
+        for event in results:
+            job.lease.require()
+            await job.publish(event)
+    except TooLarge as error:
+        await job.publish(_give_up(job, "infrastructure", error.code, error.message))
+
+
 async def _hand_back(job: Job) -> None:
-    if not job.is_stale(job.record):
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_HAND_BACK_SECONDS):
-                await job.waiting("waiting for another worker")
+    if job.is_stale(job.record):
+        return
+    if not job.lease.is_held:
+        log.warning("stopped, because the lease was lost")
+        return
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_HAND_BACK_SECONDS):
+            await job.waiting("waiting for another worker")
 
 
 async def _attempts(job: Job, run: Run) -> Sequence[Event]:

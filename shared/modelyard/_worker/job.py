@@ -95,11 +95,16 @@ class Job:
         if not self.settings.take_turns:
             yield
             return
-        async with take_turn(
-            self.settings.home / "run", exclusive, lambda: self.waiting("taking turns with other work on this machine")
-        ):
+        folder = self.settings.home / "run" / "turns"
+        async with take_turn(folder, exclusive, self.settings.lease_seconds, self._wait_for_turn):
             await self.working()
             yield
+
+    async def _wait_for_turn(self) -> bool:
+        """A rollback waits for nobody."""
+        if not self.record.urgent:
+            await self.waiting("taking turns with other work on this machine")
+        return not self.record.urgent
 
     def progress(self, label: str, done: float, total: float, unit: str = "") -> None:
         """For progress bars. Cheap, and safe to call from any thread."""

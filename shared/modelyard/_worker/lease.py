@@ -34,9 +34,13 @@ class Lease:
         # On `time.monotonic`, which all processes of a machine share.
         self.expires_at = 0.0
 
+    @property
+    def is_held(self) -> bool:
+        return time.monotonic() < self.expires_at
+
     def require(self) -> None:
         """Call this before each write that cancelling cannot stop: in a thread, or straight after a long pause."""
-        if time.monotonic() >= self.expires_at:
+        if not self.is_held:
             raise LeaseLost("the lease on this work ran out, so another worker may have it")
 
     async def take(self) -> bool:
@@ -99,7 +103,7 @@ async def hold_lease(bus: Bus, submission_id: str, seconds: float, *, twin: bool
     try:
         pause = 0.01
         # A lease whose answer came late may have run out already.
-        while not (await lease.take() and time.monotonic() < lease.expires_at):
+        while not (await lease.take() and lease.is_held):
             await asyncio.sleep(pause)
             pause = min(pause * 2, 0.25)
         async with in_background(lease.keep()):

@@ -1,34 +1,53 @@
-"""A readers-writer lock between the processes of one machine, so that measurements do not measure other work."""
+"""A readers-writer lock between the processes of one machine, so that measurements do not measure other work.
+
+Each who holds or waits for a turn keeps a ticket, a file named by its time of arrival. A ticket lapses unless it is
+renewed, whereas the system's own file lock would stay with a frozen process for ever.
+"""
 
 import asyncio
-import fcntl
+import time
+import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import IO
+
+from modelyard._service import in_background
 
 _POLL_SECONDS = 0.02
+_EXCLUSIVE, _SHARED = ".exclusive", ".shared"
 
 
 @asynccontextmanager
-async def take_turn(folder: Path, exclusive: bool, on_wait: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+async def take_turn(
+    folder: Path, exclusive: bool, term: float, keep_waiting: Callable[[], Awaitable[bool]]
+) -> AsyncIterator[None]:
+    """`keep_waiting` is asked while others are ahead. If it says no, the turn begins beside theirs."""
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "turn.lock").open("a") as turn:
-        # Whoever is next holds the door while waiting, so that nobody can keep slipping in ahead.
-        with (folder / "door.lock").open("a") as door:
-            await _lock(door, fcntl.LOCK_EX, on_wait)
-            await _lock(turn, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH, on_wait)
-            fcntl.flock(door, fcntl.LOCK_UN)
-        try:
+    ticket = folder / f"{time.monotonic_ns():020}-{uuid.uuid4().hex}{_EXCLUSIVE if exclusive else _SHARED}"
+    ticket.touch()
+    try:
+        async with in_background(_renew(ticket, term)):
+            while _is_behind_another(ticket, term) and await keep_waiting():
+                await asyncio.sleep(_POLL_SECONDS)
             yield
-        finally:
-            fcntl.flock(turn, fcntl.LOCK_UN)  # Closing is not enough where a forked child shares the file.
+    finally:
+        ticket.unlink(missing_ok=True)
 
 
-async def _lock(file: IO[str], mode: int, on_wait: Callable[[], Awaitable[None]]) -> None:
+async def _renew(ticket: Path, term: float) -> None:
     while True:
-        try:
-            return fcntl.flock(file, mode | fcntl.LOCK_NB)
-        except BlockingIOError:
-            await on_wait()
-            await asyncio.sleep(_POLL_SECONDS)
+        await asyncio.sleep(term / 3)
+        ticket.touch()
+
+
+def _is_behind_another(ticket: Path, term: float) -> bool:
+    others = [other for other in ticket.parent.iterdir() if other != ticket and _is_valid(other, term)]
+    return any(other.name < ticket.name and _EXCLUSIVE in (other.suffix, ticket.suffix) for other in others)
+
+
+def _is_valid(ticket: Path, term: float) -> bool:
+    with suppress(FileNotFoundError):
+        if abs(time.time() - ticket.stat().st_mtime) < term:  # The clock may have been set back.
+            return True
+        ticket.unlink()
+    return False

@@ -27,16 +27,20 @@ class RecordWatch:
     async def until(self, condition: Callable[[LiveRecord], bool]) -> None:
         while not condition(self.record):
             # Overhearing the manager's write costs no consumer. Reading again covers what an outage hid.
-            latest = None
             try:
                 async with asyncio.timeout(_REREAD_SECONDS):
                     write = await self._writes.get()
-                latest = LiveRecord.model_validate_json(write.data) if write.data else None
+                self._advance(LiveRecord.model_validate_json(write.data) if write.data else None)
             except TimeoutError:
                 with suppress(Unavailable):
-                    latest = await self._bus.record(self.record.id)
-            if latest and latest.version > self.record.version:
-                self.record = latest
+                    await self.refresh()
+
+    async def refresh(self) -> None:
+        self._advance(await self._bus.record(self.record.id))
+
+    def _advance(self, latest: LiveRecord | None) -> None:
+        if latest and latest.version > self.record.version:
+            self.record = latest
 
     async def run_until(self, condition: Callable[[LiveRecord], bool], work: Coroutine[Any, Any, None]) -> None:
         """Do the work, but cancel it as soon as the record meets the condition."""

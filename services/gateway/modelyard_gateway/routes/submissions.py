@@ -1,21 +1,36 @@
 import json
+import uuid
+from dataclasses import replace
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Query, Response
+from fastapi import APIRouter, Body, Header, Query, Response
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
+from modelyard._bus import Unconfirmed
 from modelyard._envelope import ENVELOPE_FIELDS, SUBMIT_SUBJECT, Caller, Message
-from modelyard._errors import Forbidden, InvalidInput
+from modelyard._errors import Forbidden, InvalidInput, Unavailable
 from modelyard._events import Action, ActionRequested, VerdictReached
 from modelyard._names import is_name
 from modelyard._record import Record, Status, Verdict
-from modelyard._submission import BUILT_IN_VERDICTS, MAX_VERDICT_BYTES, Submission, folders_named, parse_submission
+from modelyard._submission import (
+    BUILT_IN_VERDICTS,
+    MAX_VERDICT_BYTES,
+    Submission,
+    folders_named,
+    parse_submission,
+    resend_advice,
+)
 from modelyard_gateway.dependencies import Admin, AnyKey, Context, Developer, Evaluator
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.listing import Filter, list_records
 from modelyard_gateway.pages import Page
+from modelyard_gateway.privacy import record_for
 
 router = APIRouter(prefix="/submissions", tags=["submissions"])
+
+_RequestId = Annotated[
+    str | None, Header(pattern=r"^[!-~]{1,200}$", description="The request id, for a submission that has none")
+]
 
 
 @router.post("", status_code=202)
@@ -25,14 +40,21 @@ async def submit(
     caller: Developer,
     gateway: Context,
     response: Response,
+    idempotency_key: _RequestId = None,
 ) -> Record:
     """Start a model through the pipeline. Sending the same body again under its `request_id` is harmless."""
-    folders = folders_named(parse_submission(body))
+    submission = parse_submission(body)
+    folders = folders_named(submission)
     if folders and caller.role != "admin":
         raise Forbidden(f"{', '.join(folders)}: only an admin may name a folder on the server")
-    record = await gateway.ask(SUBMIT_SUBJECT, json.dumps(body, ensure_ascii=False).encode(), caller)
+    caller = replace(caller, request_id=idempotency_key or uuid.uuid4().hex)
+    try:
+        record = await gateway.ask(SUBMIT_SUBJECT, json.dumps(body, ensure_ascii=False).encode(), caller)
+    except Unconfirmed as error:
+        advice = resend_advice(submission.request_id or caller.request_id)
+        raise Unavailable(f"{error.message}. {advice}", code=error.code) from None
     response.headers["Location"] = f"/submissions/{record.id}"
-    return record.public()
+    return record_for(caller, record)
 
 
 class ListQuery(BaseModel):
@@ -49,22 +71,22 @@ class ListQuery(BaseModel):
 
 
 @router.get("")
-async def list_submissions(query: Annotated[ListQuery, Query()], _: AnyKey, gateway: Context) -> Page[Record]:
+async def list_submissions(query: Annotated[ListQuery, Query()], caller: AnyKey, gateway: Context) -> Page[Record]:
     """Newest first. A filtered page may be short or empty: the list ends only where `next` is null."""
     wanted = Filter(query.project, query.owner, query.label, query.status, query.awaiting)
-    return await list_records(gateway.bus, wanted, query.limit, query.cursor)
+    return await list_records(gateway.bus, wanted, query.limit, query.cursor, caller)
 
 
 @router.get("/{id}")
-async def get_submission(id: str, _: AnyKey, gateway: Context) -> Record:
-    return (await gateway.directory.record(id)).public()
+async def get_submission(id: str, caller: AnyKey, gateway: Context) -> Record:
+    return record_for(caller, await gateway.directory.record(id))
 
 
 class Operation(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     reason: str | None = Field(default=None, max_length=2000, description="Kept in the history")
-    force: bool = Field(default=False, description="Deactivate or tear down even the target of an alias (admin)")
+    force: bool = Field(default=False, description="Deactivate or tear down even a model that an alias needs (admin)")
 
 
 async def _operate(gateway: Gateway, caller: Caller, id: str, action: Action, body: Operation | None) -> Record:
@@ -72,8 +94,8 @@ async def _operate(gateway: Gateway, caller: Caller, id: str, action: Action, bo
     if request.force and action not in ("deactivate", "teardown"):
         raise InvalidInput("force: applies only to deactivate and teardown")
     if request.force and caller.role != "admin":
-        raise Forbidden("force: only an admin may stop the target of an alias")
-    return (await gateway.send(Message(id, request), caller)).public()
+        raise Forbidden("force: only an admin may stop a model that an alias needs")
+    return record_for(caller, await gateway.send(Message(id, request), caller))
 
 
 @router.post("/{id}/deactivate", status_code=202)
@@ -90,7 +112,7 @@ async def redeploy(id: str, caller: Developer, gateway: Context, body: Operation
 
 @router.post("/{id}/retry", status_code=202)
 async def retry(id: str, caller: Developer, gateway: Context, body: Operation | None = None) -> Record:
-    """Run a failed submission again."""
+    """Run a failed submission again, from its artifact where that was kept."""
     return await _operate(gateway, caller, id, "retry", body)
 
 
@@ -126,7 +148,7 @@ async def post_verdict(id: str, name: str, body: OwnVerdict, caller: Evaluator, 
         raise InvalidInput("a verdict's name is up to 63 lower-case letters, digits, - and _")
     verdict = _checked(body.model_dump(exclude={"generation"}))
     message = Message(id, VerdictReached(name=name, verdict=verdict), body.generation)
-    return (await gateway.send(message, caller)).public()
+    return record_for(caller, await gateway.send(message, caller))
 
 
 def _checked(fields: dict[str, Any]) -> Verdict:

@@ -6,7 +6,7 @@ import { checkbox, dialog, field } from "./widgets.js";
 const ACTIONS = [
   ["pin", "Pin", (record) => !record.pinned, "It will not be retired, nor torn down after the grace period."],
   ["unpin", "Unpin", (record) => record.pinned, "If the votes are against it, it will be retired."],
-  ["retry", "Retry", ({ status }) => status === "failed", "The submission runs again from the start."],
+  ["retry", "Retry", ({ status }) => status === "failed", "It runs again, from its artifact if that was kept."],
   ["redeploy", "Redeploy", ({ status, stage }) => status === "inactive" && !stage, "It is checked, and then served."],
   [
     "deactivate",
@@ -22,19 +22,24 @@ function isPermitted(action, record) {
   return role === "admin" || (role === "developer" && name === record.owner && !action.endsWith("pin"));
 }
 
-function ask({ id, aliases }, action, verb, consequence, onDone) {
+function ask({ id, aliases, holds }, action, verb, consequence, onDone) {
   async function act({ reason, force }) {
     await api(`submissions/${id}/${action}`, { body: { reason: reason.trim() || null, force: Boolean(force) } });
     onDone();
   }
   const stops = action === "deactivate" || action === "teardown";
+  const rollbacks = holds.filter((hold) => hold.startsWith("rollback:")).map((hold) => hold.split(":")[1]);
+  const losses = [
+    stops && aliases.length > 0 && `calls to ${aliases.join(", ")} will fail`,
+    action === "teardown" && rollbacks.length > 0 && `${rollbacks.join(", ")} could not be rolled back`,
+  ].filter(Boolean);
   dialog(
     `${verb} ${id}?`,
     verb,
     act,
     h("p", {}, consequence),
     field("Reason", h("input", { name: "reason", maxlength: 2000, placeholder: "Optional" })),
-    stops && aliases.length > 0 && checkbox(`Even though calls to ${aliases.join(", ")} will fail`, { name: "force" }),
+    losses.length > 0 && checkbox(`Even though ${losses.join(" and ")}`, { name: "force" }),
   );
 }
 
@@ -45,7 +50,7 @@ export function actionButtons(record, onDone) {
     offered.map(([action, verb, , consequence]) => {
       const onclick = () => ask(record, action, verb, consequence, onDone);
       // An unchanged button keeps its old listener, so it must change with what the listener reads.
-      return h("button", { class: action === "teardown" && "danger", "data-aliases": record.aliases, onclick }, verb);
+      return h("button", { class: action === "teardown" && "danger", "data-holds": record.holds, onclick }, verb);
     })
   );
 }

@@ -18,11 +18,12 @@ function header(record, onChange) {
   return h("header", { class: "row spread" }, words, row(chat, actionButtons(record, onChange)));
 }
 
-function explanation({ status, reason, failure }) {
+function explanation({ status, reason, failure, health_reason }) {
   if (failure) {
     const cause = h("small", {}, `${failure.kind} failure in the ${failure.stage} stage: ${failure.code}`);
-    return h("div", { class: "notice bad" }, h("p", {}, failure.message), cause);
+    return h("div", { class: "notice bad" }, h("p", {}, status === "failed" ? reason : failure.message), cause);
   }
+  if (health_reason) return h("div", { class: "notice bad" }, h("p", {}, health_reason));
   return status === "inactive" || status === "torndown" ? h("div", { class: "notice" }, reason) : h("div");
 }
 
@@ -40,15 +41,22 @@ function details(record) {
     ["Engine", artifact?.engine],
     ["Reward model", submission.reward_repo],
     ["Artifact", artifact && h("code", {}, artifact.uri)],
+    ["Held by", record.holds.join(", ") || null],
+    ["Teardown due", record.teardown_due && instant(record.teardown_due)],
     ["Restarts", record.restarts || null],
     ...(artifact?.notes ?? []).map((note) => ["Note", note]),
   ]);
 }
 
-function statusHistory({ history }) {
+function statusHistory({ id, history, history_omitted }) {
   const entry = ({ status, reason, actor, time }) =>
     h("li", {}, row(badge(status), h("small", {}, `${instant(time)}, by ${actor}`)), h("p", {}, reason));
-  return h("ol", { class: "history" }, history.toReversed().map(entry));
+  const entries = history.toReversed().map(entry);
+  if (history_omitted) {
+    const command = h("code", {}, `modelyard watch ${id} --type status.changed --no-follow`);
+    entries.splice(-1, 0, h("li", {}, h("p", {}, `${history_omitted} more changes, which `, command, " lists")));
+  }
+  return h("ol", { class: "history" }, entries);
 }
 
 export async function submissionView({ id, signal }) {

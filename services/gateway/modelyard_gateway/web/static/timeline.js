@@ -31,9 +31,9 @@ function stateOf(record, name, progress) {
     return ["busy", record.waiting ? activity({ waiting: record.waiting }) : (progress?.label ?? "Working")];
   if (record.failure?.stage === name) return ["bad", "Failed"];
   if (isAwaited) return progress ? ["busy", progress.label] : ["", "To come"];
-  if (outcome && outcome !== "passed") return [toneOf(outcome), sentence(outcome)];
+  if (outcome && outcome !== "passed" && outcome !== "measured") return [toneOf(outcome), sentence(outcome)];
   if (time != null && !outcome && !wasFinished(record, name)) return ["", "Stopped"];
-  if (time != null || outcome) return ["good", time == null ? "Passed" : seconds(time)];
+  if (time != null || outcome) return ["good", time == null ? sentence(outcome) : seconds(time)];
   return ["", record.stage && record.status === "pending" ? "To come" : "Not run"];
 }
 

@@ -1,0 +1,21 @@
+"""What a key may read of a submission: all of it, but the calibration text only if it is the owner's or an admin's."""
+
+from typing import Any
+
+from modelyard._envelope import Caller
+from modelyard._record import Record
+from modelyard._tasks import LiveRecord
+
+
+def record_for(reader: Caller, live: LiveRecord) -> Record:
+    record = live.public()
+    if not (reader.role == "admin" or (reader.role, reader.actor) == ("developer", record.owner)):
+        record.submission = record.submission.without_calibration_text()
+    return record
+
+
+def hide_calibration_text(event: dict[str, Any]) -> None:
+    """No event carries it but the first release's `submission.accepted`."""
+    match event:
+        case {"submission": {"quantization": {"calibration_text": str()} as quantization}}:
+            quantization["calibration_text"] = None
