@@ -16,7 +16,7 @@ channels:
         headers: {$ref: '#/components/schemas/Headers'}
   modelyard-submission-accepted:
     address: modelyard.submission.accepted.{submission_id}
-    description: The submission is valid and has an id.
+    description: The submission is valid and has an id. Its calibration text is left out.
     messages:
       body:
         name: modelyard-submission-accepted
@@ -662,6 +662,9 @@ operations:
   manager-sends-modelyard-grace-ended:
     action: send
     channel: {$ref: '#/channels/modelyard-grace-ended'}
+  manager-sends-modelyard-alias-requested:
+    action: send
+    channel: {$ref: '#/channels/modelyard-alias-requested'}
   manager-sends-modelyard-alias-moved:
     action: send
     channel: {$ref: '#/channels/modelyard-alias-moved'}
@@ -692,6 +695,9 @@ operations:
   manager-sends-modelyard-serving:
     action: send
     channel: {$ref: '#/channels/modelyard-serving'}
+  manager-sends-modelyard-leases:
+    action: send
+    channel: {$ref: '#/channels/modelyard-leases'}
   manager-receives-modelyard-submission-requested:
     action: receive
     channel: {$ref: '#/channels/modelyard-submission-requested'}
@@ -1016,6 +1022,9 @@ operations:
   arena-sends-modelyard-log:
     action: send
     channel: {$ref: '#/channels/modelyard-log'}
+  arena-sends-modelyard-leases:
+    action: send
+    channel: {$ref: '#/channels/modelyard-leases'}
   arena-sends-modelyard-arena:
     action: send
     channel: {$ref: '#/channels/modelyard-arena'}
@@ -1075,6 +1084,9 @@ operations:
   gateway-sends-modelyard-keys:
     action: send
     channel: {$ref: '#/channels/modelyard-keys'}
+  gateway-sends-modelyard-leases:
+    action: send
+    channel: {$ref: '#/channels/modelyard-leases'}
   gateway-sends-modelyard-battles:
     action: send
     channel: {$ref: '#/channels/modelyard-battles'}
@@ -1357,6 +1369,11 @@ components:
           - {type: string}
           - {type: 'null'}
           default: null
+        rolled_back_from:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
         actor: {type: string}
         time: {format: date-time, type: string}
       required: [name, target, actor, time]
@@ -1428,6 +1445,12 @@ components:
           description: Ties a worker's result to the work that it answers.
         name: {type: string}
         expected:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+        rollback: {default: false, type: boolean}
+        actor:
           anyOf:
           - {type: string}
           - {type: 'null'}
@@ -1748,7 +1771,7 @@ components:
           default: null
         url:
           anyOf:
-          - {type: string}
+          - {maxLength: 2000, type: string}
           - {type: 'null'}
           default: null
         restarts: {default: 0, type: integer}
@@ -1793,10 +1816,10 @@ components:
           - {type: 'null'}
           default: null
           description: Ties a worker's result to the work that it answers.
-        uri: {type: string}
+        uri: {maxLength: 2000, type: string}
         reward_uri:
           anyOf:
-          - {type: string}
+          - {maxLength: 2000, type: string}
           - {type: 'null'}
           default: null
       required: [uri]
@@ -1924,7 +1947,7 @@ components:
           - {type: 'null'}
           default: null
           description: Ties a worker's result to the work that it answers.
-        url: {type: string}
+        url: {maxLength: 2000, type: string}
       required: [url]
       title: ProfilerReady
       type: object
@@ -2095,6 +2118,7 @@ components:
           default: []
           items: {$ref: '#/components/schemas/StatusEntry'}
           type: array
+        history_omitted: {default: 0, type: integer}
         stages:
           default: []
           items: {$ref: '#/components/schemas/StageTime'}
@@ -2172,7 +2196,7 @@ components:
           - {type: 'null'}
           default: null
           description: Ties a worker's result to the work that it answers.
-        url: {type: string}
+        url: {maxLength: 2000, type: string}
       required: [url]
       title: ServiceReady
       type: object
@@ -2362,6 +2386,7 @@ components:
           - {type: 'null'}
           default: null
         stalled: {default: false, type: boolean}
+        queued: {default: false, type: boolean}
       required: [task, stage, attempts, reason]
       title: StageWaiting
       type: object

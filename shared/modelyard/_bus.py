@@ -98,17 +98,11 @@ class Bus:
     ) -> int:
         """Store a message. With `after`, only if that is still the subject's last position (0: it has none)."""
         expectation = {} if after is None else {"Nats-Expected-Last-Subject-Sequence": str(after)}
-        if after:
-            # A NATS 2.9 cluster checks the position before it replicates, so two writers at once can both pass.
-            # It checks message ids afterwards, which leaves one winner.
-            expectation["Nats-Msg-Id"] = f"{subject}@{after}"
         # Headers count too, and the server answers an excess by closing the connection.
         if len(data) > (limit := self.client.max_payload - _ROOM_FOR_HEADERS):
             raise TooLarge(f"a message of {len(data)} bytes to {subject} is over the {limit} that NATS takes")
         with self.outages():
             ack = await self.js.publish(subject, data, headers={**(headers or {}), **expectation} or None)
-        if after and ack.duplicate:
-            raise Raced
         return ack.seq
 
     async def publish(self, message: Message, message_id: str, headers: Mapping[str, str] | None = None) -> int:

@@ -84,8 +84,6 @@ async def consume(service: Service, routes: Sequence[Route]) -> None:
         # Pulling stops first, or this process would be sent what it hands back.
         for subscriber in subscribers:
             await _quietly(subscriber.stop())
-        if held:
-            await _drop_open_pulls(bus, service.consumers)
         for task in held:
             task.cancel()
         await asyncio.gather(*held, return_exceptions=True)
@@ -105,14 +103,6 @@ async def _unparsed(message: Msg) -> NatsMessage:
 async def _undecoded(message: NatsMessage) -> Any:
     """Handlers decode for themselves, so that bytes which are not JSON get a proper rejection."""
     return message.raw_message
-
-
-async def _drop_open_pulls(bus: Bus, consumers: Sequence[Consumer]) -> None:
-    """NATS 2.9 forgets a nak that meets a pull whose sender has left. Asking about the consumer clears those out."""
-    with suppress(Unavailable, TimeoutError):
-        async with asyncio.timeout(_PULL_SECONDS):
-            for consumer in consumers:
-                await bus.consumer_info(consumer)
 
 
 class _Slots:

@@ -88,7 +88,7 @@ WAKES: dict[Task, tuple[str, ...]] = {
 
 
 def consumers_for(task: Task) -> list[Consumer]:
-    """One for each waking event, because NATS 2.9 ignores all but a single filter subject."""
+    """One for each waking event, so that a new waking event leaves the others' positions as they are."""
     return [Consumer(f"{task}--{wake.replace('.', '-')}", EVENTS, f"modelyard.{wake}.*") for wake in WAKES[task]]
 
 
