@@ -9,12 +9,12 @@ _HEADER = """\
 # Written by `python -m deploy.generate`. Include it in the server's configuration, and give the server
 # NATS_<USER>_PASSWORD in its environment. A password must start with a letter. No service uses `admin`.
 """
+_MANAGING = ("CREATE", "UPDATE", "MSG.DELETE")
 
 
 def _jetstream(traffic: Traffic) -> list[str]:
     subjects = [f"$JS.API.STREAM.{verb}.{stream.name}" for stream in traffic.reads for verb in ("INFO", "MSG.GET")]
     subjects += [f"$JS.API.STREAM.PURGE.{stream.name}" for stream in traffic.purges]
-    subjects += [f"$JS.API.STREAM.MSG.DELETE.{stream.name}" for stream in traffic.erases]
     for consumer in traffic.consumes:
         name = f"{consumer.stream.name}.{consumer.name}"
         subjects += [f"$JS.API.CONSUMER.INFO.{name}", f"$JS.API.CONSUMER.MSG.NEXT.{name}"]
@@ -22,7 +22,7 @@ def _jetstream(traffic: Traffic) -> list[str]:
         subjects += [f"$JS.ACK.{name}.>", f"$JS.ACK.*.*.{name}.>"]
     if traffic.declares:
         streams = [*STREAMS, *(bucket.stream for bucket in BUCKETS)]
-        subjects += [f"$JS.API.STREAM.{verb}.{stream.name}" for stream in streams for verb in ("CREATE", "UPDATE")]
+        subjects += [f"$JS.API.STREAM.{verb}.{stream.name}" for stream in streams for verb in _MANAGING]
         for stream in sorted({consumer.stream.name for consumer in CONSUMERS}):
             subjects += [f"$JS.API.CONSUMER.CREATE.{stream}.>", f"$JS.API.CONSUMER.DURABLE.CREATE.{stream}.*"]
     return subjects

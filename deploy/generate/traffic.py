@@ -23,7 +23,6 @@ class Traffic:
     reads: list[Stream]
     consumes: list[Consumer] = field(default_factory=list)
     purges: list[Stream] = field(default_factory=list)
-    erases: list[Stream] = field(default_factory=list)
     # Exceptions to `publishes`.
     never: list[str] = field(default_factory=list)
     declares: bool = False
@@ -80,7 +79,6 @@ TRAFFIC = {
         reads=[topology.EVENTS, *_LEDGERS, *_PROJECTIONS],
         consumes=CONSUMERS_OF["manager"],
         purges=[SERVING.stream],
-        erases=[topology.EVENTS],
         declares=True,
     ),
     "quantizer": _worker(

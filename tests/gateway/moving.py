@@ -38,9 +38,14 @@ def move_under_load(stack, models, deactivate_after):
         try:
             until_answered_by(models[0])
             for move in range(1, MOVES + 1):
-                alias = client.set_alias(ALIAS, models[1]) if move == 1 else client.rollback_alias(ALIAS)
+                if move % 2:
+                    if client.get(models[1]).status == "inactive":
+                        client.wait(client.redeploy(models[1]).id)
+                    alias = client.set_alias(ALIAS, models[1])
+                else:
+                    alias = client.rollback_alias(ALIAS)
                 if move in deactivate_after:
-                    client.deactivate(alias.previous)
+                    client.deactivate(alias.previous or alias.rolled_back_from)
                 until_answered_by(alias.target)
         finally:
             done.set()

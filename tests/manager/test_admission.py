@@ -153,3 +153,8 @@ async def test_a_gate_or_number_that_cannot_mean_what_it_says_is_refused(yard, f
 async def test_the_record_tells_a_kl_gate_that_was_asked_for_from_the_default(yard):
     ids = [await yard.submit(gates=gates) for gates in ({}, {"max_kl": None}, {"max_kl": 0.25})]
     assert [(await yard.bus.record(id)).asks_for_kl for id in ids] == [False, False, True]
+
+
+async def test_a_label_stays_as_it_was_typed(yard):
+    answer = await yard.bus.ask(SUBMIT_SUBJECT, b'{"model_repo": "a/b", "labels": {"v": 1.10, "lr": 1e-5}}', Caller())
+    assert (await yard.bus.record(answer.submission_id)).submission.labels == {"v": "1.10", "lr": "1e-5"}

@@ -129,3 +129,9 @@ def test_a_developer_cannot_tear_down_what_is_pinned_or_a_rollback_target():
     assert model.send("deactivate", OWNER) is None
     assert model.send(ActionRequested(action="teardown", force=True)) is None
     assert model.state.status == "torndown"
+
+
+def test_a_judge_that_cannot_be_had_is_an_outage_and_not_a_bad_model():
+    no_judge = verdict("safety", "inconclusive", code="judge_unavailable")
+    failure = Simulation({Task.SAFETY: [no_judge]}, gates={"min_family_friendly": 0.5}).state.failure
+    assert (failure.kind, failure.code) == ("infrastructure", "safety_failed")

@@ -140,7 +140,10 @@ async def _started(read: Coroutine[Any, Any, Stored | None]) -> AsyncIterator[as
 def _parse(body: bytes) -> object:
     if len(body) > MAX_SUBMISSION_BYTES:
         raise InvalidInput(f"the submission is over the limit of {MAX_SUBMISSION_BYTES} bytes", code="too_large")
-    return parse_json(body)
+    data = parse_json(body)
+    if isinstance(data, dict) and data.get("labels"):  # The label 1.10 is not the number 1.1.
+        data["labels"] = json.loads(body, parse_float=str)["labels"]
+    return data
 
 
 def _digest(value: object) -> str:

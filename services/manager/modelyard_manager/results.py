@@ -94,7 +94,11 @@ def record_verdict(draft: Draft, name: str, verdict: Verdict) -> None:
     if verdict.outcome != "passed" and draft.is_gate(name):
         message = f"the {name} gate did not pass: {verdict.reason or verdict.outcome}"
         stage = {"fidelity": "quantize", "stress": "stress", "safety": "safety"}.get(name, "evaluate")
-        failure = Failure(kind="gate", code=f"{name}_failed", stage=stage, message=message)
+        # A judge that cannot be had says nothing about the model, and a build must not take it for a bad one.
+        is_outage = name == "safety" and verdict.get("code") == "judge_unavailable"
+        failure = Failure(
+            kind="infrastructure" if is_outage else "gate", code=f"{name}_failed", stage=stage, message=message
+        )
         draft.fail(failure, is_bad_model=verdict.outcome == "failed")
         return
     if name == "stress":

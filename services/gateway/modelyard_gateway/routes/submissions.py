@@ -3,7 +3,7 @@ import uuid
 from dataclasses import replace
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Header, Query, Response
+from fastapi import APIRouter, Body, Header, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
 from modelyard._bus import Unconfirmed
@@ -39,6 +39,7 @@ async def submit(
     body: Annotated[SkipValidation[Submission], Body(examples=[{"model_repo": "HuggingFaceTB/SmolLM2-135M-Instruct"}])],
     caller: Developer,
     gateway: Context,
+    request: Request,
     response: Response,
     idempotency_key: _RequestId = None,
 ) -> Record:
@@ -49,7 +50,7 @@ async def submit(
         raise Forbidden(f"{', '.join(folders)}: only an admin may name a folder on the server")
     caller = replace(caller, request_id=idempotency_key or uuid.uuid4().hex)
     try:
-        record = await gateway.ask(SUBMIT_SUBJECT, json.dumps(body, ensure_ascii=False).encode(), caller)
+        record = await gateway.ask(SUBMIT_SUBJECT, await request.body(), caller)
     except Unconfirmed as error:
         advice = resend_advice(submission.request_id or caller.request_id)
         raise Unavailable(f"{error.message}. {advice}", code=error.code) from None
