@@ -1543,7 +1543,8 @@ components:
       title: Artifact
       type: object
     Ballot:
-      description: 'One message of the votes stream: a battle''s vote, a part of an import, or feedback on a reply.'
+      description: 'One message of the votes stream: a battle''s vote, a part of an import, feedback, or the withdrawal of
+        one.'
       properties:
         format_version: {default: 1, type: integer}
         time: {format: date-time, type: string}
@@ -1558,6 +1559,20 @@ components:
           default: []
           items: {$ref: '#/components/schemas/Thumb'}
           type: array
+        file:
+          anyOf:
+          - {$ref: '#/components/schemas/SourceFile'}
+          - {type: 'null'}
+          default: null
+        withdrawn:
+          default: []
+          items: {$ref: '#/components/schemas/Score'}
+          type: array
+        withdrawn_by:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
       required: [actor, project]
       title: Ballot
       type: object
@@ -2272,6 +2287,18 @@ components:
           - {type: 'null'}
           default: null
       title: SourceChecked
+      type: object
+    SourceFile:
+      description: The file behind an import, by which `modelyard votes import` knows it again when it has grown.
+      properties:
+        series: {description: What the imports of one file have in common, maxLength: 200, type: string}
+        path: {description: Empty for standard input, maxLength: 4096, type: string}
+        rows: {minimum: 0, type: integer}
+        checksum: {description: Of all its votes in their order, maxLength: 64, type: string}
+        opening: {description: 'Of its first votes, if no other file would begin so', maxLength: 64, type: string}
+        new_votes: {description: 'How many this import adds, over all its parts', minimum: 0, type: integer}
+      required: [series, path, rows, checksum, opening, new_votes]
+      title: SourceFile
       type: object
     StageFailed:
       properties:

@@ -79,7 +79,7 @@ class _Loader(yaml.SafeLoader):
 
     _values = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         is_key = isinstance(parent, yaml.MappingNode) and index is None
         self._values += not is_key
         if self._values > _MOST_VALUES:

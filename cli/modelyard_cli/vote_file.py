@@ -1,45 +1,54 @@
 """Votes collected elsewhere, from JSON Lines or CSV."""
 
 import hashlib
-import io
 import re
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
-from typing import Any
+from functools import cached_property
+from itertools import groupby, islice, pairwise
+from typing import Any, BinaryIO
 
 from modelyard import InvalidInput
 from modelyard._arena import MOST_REPEATS
 from modelyard._names import is_id
-from modelyard._tables import read_rows
+from modelyard._tables import Row, read_rows
 
 _SIDES = {"a": ("a", "model_a"), "b": ("b", "model_b")}
 _TIE = re.compile(r"tie( ?\(.*\))?|draw")
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,7})(\.0)?")
 _MOST_REASONS = 20
+_MOST_ROWS = 2_000_000
+_OPENING_ROWS = 30
+
+
+# For each two ids in order, and the winner: a, b or tie.
+Counts = Counter[tuple[str, str, str]]
 
 
 @dataclass
 class VoteFile:
-    # For each two ids in order, and the winner.
-    counts: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    counts: Counts = field(default_factory=Counter)
     first_lines: dict[tuple[str, str], int] = field(default_factory=dict)
-    # Of the votes in their order and not of the bytes, which change whenever a spreadsheet saves the file.
-    checksum: "hashlib._Hash" = field(default_factory=hashlib.sha256)
+    # In a form that stays the same whenever a spreadsheet saves the file.
+    rows: list[str] = field(default_factory=list)
 
     @classmethod
-    def parse(cls, data: bytes) -> "VoteFile":
-        votes, problems = cls(), []
-        for line, row in read_rows(io.BytesIO(data), [*_SIDES.values(), "winner"], 5_000_000):
-            try:
-                votes._add(line, row)
-            except InvalidInput as error:
-                problems.append(f"line {line}: {error.message}")
-        _refuse(problems)
+    def read(cls, file: BinaryIO) -> "VoteFile":
+        votes = cls()
+        _refuse(votes._add_all(read_rows(file, [*_SIDES.values(), "winner"], _MOST_ROWS)))
         if not votes.counts:
             raise InvalidInput("there are no votes in it", code="invalid_votes")
         return votes
+
+    def _add_all(self, rows: Iterable[Row]) -> Iterator[str]:
+        """Yields a problem for each row that it cannot add."""
+        for line, row in rows:
+            try:
+                self._add(line, row)
+            except InvalidInput as error:
+                yield f"line {line}: {error.message}"
 
     def _add(self, line: int, row: dict[str, Any]) -> None:
         a, b = _model(row, "a"), _model(row, "b")
@@ -48,8 +57,26 @@ class VoteFile:
         winner, pair = _winner(_word(row["winner"]), a, b), (min(a, b), max(a, b))
         count = _count(row.get("count", 1))
         self.counts[*pair, {pair[0]: "a", pair[1]: "b"}.get(winner, "tie")] += count
-        self.checksum.update(f"{a} {b} {winner} {count}\n".encode())
+        self.rows.append(sys.intern(f"{a} {b} {winner} {count}\n"))
         self.first_lines.setdefault(pair, line)
+
+    @cached_property
+    def checksum(self) -> str:
+        return _checksum(self.rows)
+
+    def checksums(self) -> Iterator[str]:
+        """What the checksum was after the first row, after the second, and so on."""
+        running = hashlib.sha256()
+        for row in self.rows:
+            running.update(row.encode())
+            yield running.hexdigest()
+
+    @cached_property
+    def opening(self) -> str:
+        """A checksum of the first rows, if they vary so much that no other file would begin with them by chance."""
+        first = self.rows[:_OPENING_ROWS]
+        changes = sum(row != following for row, following in pairwise(first))
+        return _checksum(first) if len(first) == _OPENING_ROWS and changes >= _OPENING_ROWS // 3 else ""
 
     def check_models(self, project_of: Callable[[str], str | None]) -> None:
         """The gateway checks each request, but a long file takes several, and must not go in by halves."""
@@ -63,17 +90,23 @@ class VoteFile:
                 problems.append(f"line {line}: {a} and {b} are in different projects")
         _refuse(problems)
 
-    def requests(self, size: int = 20_000) -> Iterator[list[dict[str, Any]]]:
-        """Bodies for `POST /votes`. A pair is never split, or its wins could be judged before its losses arrive."""
-        body: list[dict[str, Any]] = []
-        for _, entries in groupby(sorted(self.counts.items()), key=lambda entry: entry[0][:2]):
-            if len(body) >= size:
-                yield body
-                body = []
-            for (a, b, winner), count in entries:
-                parts = (min(left, MOST_REPEATS) for left in range(count, 0, -MOST_REPEATS))
-                body += [{"a": a, "b": b, "winner": winner, "count": part} for part in parts]
+
+def request_bodies(counts: Counts, size: int = 20_000) -> Iterator[list[dict[str, Any]]]:
+    """For `POST /votes`. A pair is never split, or its wins could be judged before its losses arrive."""
+    body: list[dict[str, Any]] = []
+    for _, entries in groupby(sorted(counts.items()), key=lambda entry: entry[0][:2]):
+        if len(body) >= size:
+            yield body
+            body = []
+        for (a, b, winner), count in entries:
+            parts = (min(left, MOST_REPEATS) for left in range(count, 0, -MOST_REPEATS))
+            body += [{"a": a, "b": b, "winner": winner, "count": part} for part in parts]
+    if body:
         yield body
+
+
+def _checksum(rows: list[str]) -> str:
+    return hashlib.sha256("".join(rows).encode()).hexdigest()
 
 
 def _word(cell: object) -> str:
@@ -108,7 +141,7 @@ def _count(cell: object) -> int:
     return int(number[1])
 
 
-def _refuse(problems: list[str]) -> None:
-    if problems:
-        more = [f"and {len(problems) - _MOST_REASONS} more"] if len(problems) > _MOST_REASONS else []
-        raise InvalidInput([*problems[:_MOST_REASONS], *more], code="invalid_votes")
+def _refuse(problems: Iterable[str]) -> None:
+    if first := list(islice(problems, _MOST_REASONS + 1)):
+        more = ["and more"] if len(first) > _MOST_REASONS else []
+        raise InvalidInput([*first[:_MOST_REASONS], *more], code="invalid_votes")

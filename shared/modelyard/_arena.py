@@ -1,5 +1,7 @@
 """What the gateway and the arena share: votes as they are stored, and the questions that the arena answers."""
 
+import hashlib
+import json
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Literal, Self
@@ -20,7 +22,16 @@ Winner = Literal["a", "b", "tie"]
 _Count = Annotated[int, Field(ge=0, le=10**12)]
 
 
-def vote_subject(kind: Literal["battle", "import", "feedback"], key: str) -> str:
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+def import_id(request_id: str) -> str:
+    """It does not depend on the caller, as two admins may send the same import."""
+    return digest(request_id)
+
+
+def vote_subject(kind: Literal["battle", "import", "feedback", "void"], key: str) -> str:
     """Each subject is written once, which is what makes resending harmless."""
     return f"modelyard-vote.{kind}.{key}"
 
@@ -49,6 +60,10 @@ class Score(BaseModel):
             raise ValueError("a score is at least one battle between two models")
         return self
 
+    @property
+    def votes(self) -> int:
+        return self.a_wins + self.b_wins + self.ties
+
 
 class ImportedVote(BaseModel):
     """A vote that was collected elsewhere."""
@@ -59,13 +74,34 @@ class ImportedVote(BaseModel):
     count: int = Field(default=1, ge=1, le=MOST_REPEATS, strict=True, description="How many such votes there were")
 
 
+class SourceFile(BaseModel):
+    """The file behind an import, by which `modelyard votes import` knows it again when it has grown."""
+
+    series: str = Field(max_length=200, description="What the imports of one file have in common")
+    path: str = Field(max_length=4096, description="Empty for standard input")
+    rows: NonNegativeInt
+    checksum: str = Field(max_length=64, description="Of all its votes in their order")
+    opening: str = Field(max_length=64, description="Of its first votes, if no other file would begin so")
+    new_votes: NonNegativeInt = Field(description="How many this import adds, over all its parts")
+
+
+class Import(BaseModel):
+    id: str
+    time: datetime
+    actor: str
+    votes: int = Field(0, description="How many it added")
+    withdrawn: int = Field(0, description="How many of those no longer count")
+    file: SourceFile | None = None
+    scores: list[Score] = Field([], description="Those that count, if they were asked for")
+
+
 class Thumb(BaseModel):
     id: str
     up: bool
 
 
 class Ballot(BaseModel):
-    """One message of the votes stream: a battle's vote, a part of an import, or feedback on a reply."""
+    """One message of the votes stream: a battle's vote, a part of an import, feedback, or the withdrawal of one."""
 
     format_version: int = FORMAT_VERSION
     time: datetime = Field(default_factory=utc_now)
@@ -75,6 +111,10 @@ class Ballot(BaseModel):
     digest: str = ""
     scores: list[Score] = []
     thumbs: list[Thumb] = []
+    file: SourceFile | None = None
+    # To be taken out of the counts again. Then `actor` is who had cast them.
+    withdrawn: list[Score] = []
+    withdrawn_by: str | None = None
 
 
 class DryRunReport(BaseModel):

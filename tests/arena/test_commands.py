@@ -6,12 +6,16 @@ import subprocess
 import pytest
 
 from modelyard import InvalidInput
-from modelyard_cli.vote_file import VoteFile
+from modelyard_cli.vote_file import VoteFile, request_bodies
 from tests.gateway.site import ADMIN_KEY
 from tests.support.stack import COMMAND, environment
 
 CLEAN = "a,b,winner\nx_v1,y_v1,a\nx_v1,y_v1,a\ny_v1,x_v1,a\nx_v1,y_v1,tie\n"
 COUNTS = {("x_v1", "y_v1", "a"): 2, ("x_v1", "y_v1", "b"): 1, ("x_v1", "y_v1", "tie"): 1}
+
+
+def parse(data):
+    return VoteFile.read(io.BytesIO(data))
 
 
 @pytest.mark.parametrize(
@@ -27,7 +31,7 @@ COUNTS = {("x_v1", "y_v1", "a"): 2, ("x_v1", "y_v1", "b"): 1, ("x_v1", "y_v1", "
     ],
 )
 def test_a_vote_file_reads_the_same_however_it_was_saved(saved):
-    assert VoteFile.parse(saved).counts == COUNTS
+    assert parse(saved).counts == COUNTS
 
 
 @pytest.mark.parametrize(
@@ -45,22 +49,18 @@ def test_a_vote_file_reads_the_same_however_it_was_saved(saved):
 )
 def test_a_bad_vote_file_names_the_line_and_the_cause(text, cause):
     with pytest.raises(InvalidInput, match=cause):
-        VoteFile.parse(text.encode())
+        parse(text.encode())
 
 
 def test_the_checksum_that_names_an_import_never_changes_and_tells_equal_totals_apart():
     header, *lines = CLEAN.splitlines()
-    reordered = VoteFile.parse("\n".join([header, *reversed(lines)]).encode())
-    assert (
-        VoteFile.parse(CLEAN.encode()).checksum.hexdigest()[:12]
-        == "14be516cfc4d"
-        != reordered.checksum.hexdigest()[:12]
-    )
+    reordered = parse("\n".join([header, *reversed(lines)]).encode())
+    assert parse(CLEAN.encode()).checksum[:12] == "14be516cfc4d" != reordered.checksum[:12]
 
 
 def test_a_long_file_is_split_between_pairs_only():
-    votes = VoteFile.parse(f"{CLEAN}x_v1,z_v1,a\nz_v1,x_v1,a\n".encode())
-    assert [{vote["b"] for vote in body} for body in votes.requests(size=2)] == [{"y_v1"}, {"z_v1"}]
+    votes = parse(f"{CLEAN}x_v1,z_v1,a\nz_v1,x_v1,a\n".encode())
+    assert [{vote["b"] for vote in body} for body in request_bodies(votes.counts, size=2)] == [{"y_v1"}, {"z_v1"}]
 
 
 def test_a_file_is_imported_whole_and_once_and_the_leaderboard_shows_it(ring, tmp_path):
@@ -76,8 +76,9 @@ def test_a_file_is_imported_whole_and_once_and_the_leaderboard_shows_it(ring, tm
 
     refused = run("votes", "import", "bad.csv")
     assert (refused.returncode, refused.stderr) == (1, "error: bad.csv: line 6: there is no submission nobody_v1\n")
-    assert run("votes", "import", "good.csv").stdout == "Votes added: 4\n"
-    assert json.loads(run("votes", "import", "saved-again.csv", "--json").stdout) == {"imported": 0, "repeated": 4}
+    added, named = run("votes", "import", "good.csv").stdout.splitlines()
+    again = json.loads(run("votes", "import", "saved-again.csv", "--json").stdout)
+    assert (added, again) == ("Votes added: 4", {"id": named.removeprefix("Import: "), "imported": 0, "repeated": 4})
 
     rows = list(ring.board(project, votes=4).values())
     assert json.loads(run("leaderboard", "--project", project, "--json").stdout)["items"] == rows

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,11 @@ def test_votes_are_taken_while_no_arena_runs_and_a_dry_run_only_reports(ring):
     assert ring.http.get("/leaderboard").json()["error"]["code"] == "arena_unavailable"
 
     arena = ring.start_arena(retirement="dry-run", retirement_keep=1)
+    other_project, [rival, accused] = ring.project(2)
+    mistake = ring.vote(rout(accused, [rival]))["id"]
+    until(lambda: ring.board(other_project)[accused]["would_retire"])
+    ring.client.request("POST", "/votes/void", json={"import": mistake})
+    until(lambda: not ring.board(other_project)[accused]["would_retire"])
     report = until(lambda: ring.board(project)[loser]["would_retire"])
     ring.stop(arena)
     arena = ring.start_arena(retirement="off", retirement_keep=1)
@@ -112,6 +118,14 @@ async def test_a_snapshot_that_is_damaged_or_ahead_of_the_stream_is_not_believed
     await bus.js.purge_stream(VOTES.name)
     await cast(bus, 2, "restored")
     assert (await started(bus)).board("p").votes == 2
+
+
+async def test_a_version_1_snapshot_is_rebuilt_from_the_votes(yard):
+    await cast(yard.bus, 5)
+    await snapshot.save(yard.bus, snapshot.Snapshot(5, vote_subject("battle", "first-4"), {}))
+    pointer = json.loads((await yard.bus.get(ARENA, "snapshot")).data) | {"format_version": 1}
+    await yard.bus.put(ARENA, "snapshot", json.dumps(pointer).encode())
+    assert (await started(yard.bus)).board("p").votes == 5
 
 
 async def test_version_1_votes_are_read_and_an_unreadable_one_stops_nothing(yard):

@@ -65,7 +65,7 @@ def test_a_model_that_never_wins_goes_within_a_few_battles():
 def test_a_new_generation_keeps_its_rating_but_not_the_case_against_it():
     old, new, rival = (Player(id=id, generation=generation) for id, generation in (("x", 1), ("x", 2), ("a", 1)))
     scores = [Score(a=rival, b=old, a_wins=90, b_wins=10), Score(a=rival, b=new, a_wins=2, b_wins=1)]
-    redeployed = Board(Tally().plus([Ballot(actor="test", project="p", scores=scores)])).line_up([rival, new])
+    redeployed = Board(Tally().plus([Ballot(actor="test", project="p", scores=scores)], {})).line_up([rival, new])
     assert (redeployed.won.tolist(), redeployed.lost.tolist()) == ([[0, 92], [1, 0]], [[0, 11], [2, 0]])
     assert redeployed.ratings.elo[1] < 850
     assert not Rule(1, 0.05).losers(redeployed)
@@ -96,3 +96,14 @@ def test_a_trailing_model_mostly_meets_the_rival_that_its_fate_hangs_on():
     level = {"ab": (50, 50), "bc": (50, 50), "ac": (50, 50)}
     weights = chances(line_up("abcx", ax=(70, 30), bx=(70, 30), cx=(55, 45), **level), keep=3)[3]
     assert weights[2] > 0.75 * weights.sum()
+
+
+def test_an_owners_votes_never_count_against_a_rival_and_all_count_for_their_own_model():
+    mine, theirs = Player(id="mine_v1", generation=1), Player(id="theirs_v1", generation=1)
+    owners = {mine.id: "me", theirs.id: "them"}
+    scores = [Score(a=mine, b=theirs, a_wins=30, b_wins=20), Score(a=theirs, b=mine, a_wins=2, b_wins=3)]
+    tally = Tally().plus([Ballot(actor="me", project="p", scores=scores)], owners)
+    assert [each.tolist() for each in tally.head_to_head([mine, theirs])] == [[[0, 33], [22, 0]], [[0, 22], [0, 0]]]
+
+    tally = tally.plus([Ballot(actor="me", project="p", withdrawn=scores)], owners)
+    assert not tally.models and not any(each.any() for each in tally.head_to_head([mine, theirs]))

@@ -21,7 +21,7 @@ def ballot(a, b, a_wins=0, b_wins=0, ties=0):
 
 
 def standings(*ballots, tally=None, deployed=()):
-    board = Board((tally or Tally()).plus(ballots))
+    board = Board((tally or Tally()).plus(ballots, {}))
     return {row.id: row for row in board.rank(RankingQuestion(project="p", deployed=deployed, limit=100))[0]}
 
 
@@ -60,7 +60,7 @@ def test_the_order_and_batching_of_votes_change_nothing():
     votes = [ballot(*rng.sample("uvwxyz", 2), **{rng.choice(["a_wins", "b_wins", "ties"]): 1}) for _ in range(300)]
     expected = standings(*votes)
     rng.shuffle(votes)
-    assert standings(*votes[5:], tally=Tally().plus(votes[:2]).plus(votes[2:5])) == expected
+    assert standings(*votes[5:], tally=Tally().plus(votes[:2], {}).plus(votes[2:5], {})) == expected
 
 
 def test_a_tie_is_half_a_win_each_and_is_less_noisy():

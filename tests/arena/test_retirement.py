@@ -45,3 +45,18 @@ def test_losing_to_models_that_are_no_longer_deployed_retires_nobody(ring):
     ring.vote(rout(witness, others))
     ring.retired(witness)
     assert ring.retirement_requests(loser) == []
+
+
+def test_votes_for_ones_own_models_move_the_ratings_but_retire_nobody(ring):
+    project, best = ring.project(3)
+    theirs = ring.gateway.client_with(ring.gateway.key("developer"))
+    victim = theirs.wait(theirs.submit({"model_repo": "acme/tiny", "project": project}).id, timeout=120).id
+    _, [*others, witness] = ring.project(4)
+    ring.vote(rout(victim, best))
+    assert ring.board(project, votes=135)[victim]["rank"] == 4
+    ring.vote(rout(witness, others))
+    ring.retired(witness)
+    assert ring.retirement_requests(victim) == []
+
+    ring.gateway.client_with(ring.gateway.key("admin")).request("POST", "/votes", json=rout(victim, best))
+    assert "lost 120 battles" in ring.retired(victim).reason

@@ -96,7 +96,7 @@ def test_a_battle_that_cannot_be_held_says_why(ring):
 def test_each_project_is_ranked_apart_best_first_and_in_pages(ring):
     (project, [x, y, z]), (other, [u, v]) = ring.project(3), ring.project(2)
     added = ring.vote(results(x, y, 3, 7) + results(z, y, 7, 3, 2) + [{"a": u, "b": v, "winner": "b"}])
-    assert added == {"imported": 23, "repeated": 0}
+    assert (added["imported"], added["repeated"]) == (23, 0)
     assert list(ring.board(other, votes=1)) == [v, u]
     assert list(ring.board(project, votes=22)) == [z, y, x]
 
@@ -126,6 +126,31 @@ def test_an_import_counts_once_under_its_request_id(ring):
     assert ring.http.post("/votes", json=results(x, y, 6), params={"request_id": project}).status_code == 409
     ring.vote(results(x, y, ties=1))
     assert ring.board(project, votes=6)[x]["wins"] == 5
+
+
+def test_a_body_of_many_bad_votes_is_refused_at_the_first(ring):
+    reasons = ring.http.post("/votes", json=[{}] * 70_000).json()["error"]["reasons"]
+    assert reasons == [f"0.{name}: Field required" for name in ("a", "b", "winner")]
+
+
+def test_a_withdrawn_import_leaves_the_ratings_as_if_it_had_never_come(ring):
+    project, [x, y, z] = ring.project(3)
+    ring.vote(results(x, y, 3, 2, 1))
+    before = ring.board(project, votes=6)
+    parts = [results(x, y, 1, 9, 2), results(z, x, 5)]
+    [id] = {ring.vote(votes, request_id=project, part=part)["id"] for part, votes in enumerate(parts)}
+    ring.board(project, votes=23)
+
+    developer = ring.gateway.http_with(ring.gateway.key("developer"))
+    assert developer.post("/votes/void", json={"import": id}).status_code == 403
+    assert developer.get("/votes/imports").status_code == 403
+    assert ring.http.post("/votes/void", json={"import": "*"}).status_code == 404
+    answers = [ring.http.post("/votes/void", json={"import": id}).json() for _ in range(2)]
+    assert answers == [{"withdrawn": 17, "repeated": 0}, {"withdrawn": 0, "repeated": 17}]
+    assert ring.vote(parts[0], request_id=project)["imported"] == 0
+    assert ring.board(project, votes=6) == before
+    listed = ring.client.request("GET", "/votes/imports")["items"][-1]
+    assert (listed["id"], listed["votes"], listed["withdrawn"]) == (id, 17, 17)
 
 
 def test_feedback_counts_once_for_a_reply_and_leaves_ratings_alone(ring):

@@ -1,7 +1,4 @@
 import sys
-from collections import Counter
-from contextlib import suppress
-from functools import partial
 from itertools import accumulate
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,18 +6,16 @@ import typer
 from rich.text import Text
 
 import modelyard
-from modelyard import InvalidInput, NotFound
 from modelyard._arena import LeaderboardRow, leaderboard_csv
+from modelyard_cli.commands import votes
 from modelyard_cli.output import JsonFlag, err, out, print_json
 from modelyard_cli.report import coloured, figure, plain, size, table
-from modelyard_cli.vote_file import VoteFile
 
 if TYPE_CHECKING:
     from modelyard import Client
 
 app = typer.Typer()
-votes = typer.Typer(help="Votes collected elsewhere.", no_args_is_help=True)
-app.add_typer(votes, name="votes")
+app.add_typer(votes.app, name="votes")
 
 
 @app.command()
@@ -83,41 +78,3 @@ def _cells(row: LeaderboardRow) -> list[str | Text]:
         size(row.bytes) if row.bytes else "-",
         figure(row.mean_kl),
     ]
-
-
-@votes.command("import")
-def import_votes(
-    file: Annotated[typer.FileBinaryRead, typer.Argument(help="JSON Lines or CSV with a, b and winner; - is stdin.")],
-    request_id: Annotated[
-        str | None, typer.Option(help="An import counts once under this name. By default, a checksum of its votes.")
-    ] = None,
-    as_json: JsonFlag = False,
-) -> None:
-    """Add the votes in a file. If a line is invalid none is added, and running it again adds none twice."""
-    totals: Counter[str] = Counter()
-    with modelyard.Client() as client:
-        parsed = _checked(file.read(), file.name, client)
-        name = request_id or parsed.checksum.hexdigest()
-        for part, body in enumerate(parsed.requests()):
-            totals.update(client.request("POST", "/votes", params={"request_id": f"{name}/{part}"}, json=body))
-    if as_json:
-        print_json(dict(totals))
-        return
-    out.print(f"Votes added: {totals['imported']:,}")
-    if totals["repeated"]:
-        out.print(f"Already imported: {totals['repeated']:,}. To count them again, give a new --request-id.")
-
-
-def _checked(data: bytes, name: str, client: "Client") -> VoteFile:
-    try:
-        parsed = VoteFile.parse(data)
-        parsed.check_models(partial(_project_of, client))
-    except InvalidInput as error:
-        raise InvalidInput([f"{name}: {reason}" for reason in error.reasons], code=error.code) from None
-    return parsed
-
-
-def _project_of(client: "Client", model: str) -> str | None:
-    with suppress(NotFound):
-        return client.get(model).submission.project
-    return None

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import structlog
 from prometheus_client import Histogram
@@ -33,6 +34,7 @@ class Counting:
         self._bus = bus
         self._counted = Snapshot()
         self._boards: dict[str, Board] = {}
+        self._owners: dict[str, str] = {}
         self._unsaved_messages = self._unsaved_bytes = 0
         self._snapshot_due = asyncio.Event()
         self.refitted = asyncio.Event()
@@ -83,7 +85,11 @@ class Counting:
         return batch
 
     async def _count(self, batch: Sequence[Stored]) -> None:
-        tallies = await asyncio.to_thread(_counted, self._counted.tallies, batch)
+        ballots, models = await asyncio.to_thread(_read, batch)
+        for model in models - self._owners.keys():
+            if record := await patiently(partial(self._bus.record, model)):
+                self._owners[model] = record.owner
+        tallies = await asyncio.to_thread(_counted, self._counted.tallies, ballots, self._owners)
         self._counted = Snapshot(batch[-1].seq, batch[-1].subject, tallies)
         self._unsaved_messages += len(batch)
         self._unsaved_bytes += sum(len(stored.data) for stored in batch)
@@ -103,13 +109,20 @@ class Counting:
             await patiently(lambda: snapshot.save(self._bus, self._counted))
 
 
-def _counted(tallies: dict[str, Tally], batch: Sequence[Stored]) -> dict[str, Tally]:
-    waiting = defaultdict(list)
+def _read(batch: Sequence[Stored]) -> tuple[list[Ballot], set[str]]:
+    """The ballots, and the models that battle in them."""
+    ballots = []
     for stored in batch:
         try:
-            ballot = Ballot.model_validate_json(stored.data)
+            ballots.append(Ballot.model_validate_json(stored.data))
         except ValidationError:
             log.warning("skipped a vote that cannot be read", subject=stored.subject)
-            continue
+    scores = (score for ballot in ballots for score in (*ballot.scores, *ballot.withdrawn))
+    return ballots, {player.id for score in scores for player in (score.a, score.b)}
+
+
+def _counted(tallies: dict[str, Tally], ballots: Sequence[Ballot], owners: Mapping[str, str]) -> dict[str, Tally]:
+    waiting = defaultdict(list)
+    for ballot in ballots:
         waiting[ballot.project].append(ballot)
-    return tallies | {project: tallies.get(project, Tally()).plus(ballots) for project, ballots in waiting.items()}
+    return tallies | {project: tallies.get(project, Tally()).plus(new, owners) for project, new in waiting.items()}

@@ -19,7 +19,6 @@ from pydantic import BaseModel, ValidationError
 from scipy.sparse import csr_array
 
 from modelyard._bus import Bus, Raced, Stored
-from modelyard._record import FORMAT_VERSION
 from modelyard._topology import ARENA, VOTES
 from modelyard_arena.tally import Tally
 
@@ -27,7 +26,9 @@ log = structlog.get_logger()
 
 _POINTER_KEY = "snapshot"
 _PART_BYTES = 512 * 1024  # NATS takes 1 MiB in a message.
-_MATRICES = ("wins", "ties")
+# One of another version lacks counts, or counts by other rules, and is rebuilt.
+_VERSION = 2
+_MATRICES = ("wins", "ties", "self_awarded")
 _CSR_ARRAYS = ("data", "indices", "indptr")
 
 
@@ -42,7 +43,7 @@ class Snapshot:
 class _Pointer(BaseModel):
     """Written last, so a snapshot is never seen in part."""
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = _VERSION
     position: int
     subject: str
     keys: list[str]
@@ -85,7 +86,7 @@ async def _usable(bus: Bus, stored: Stored | None) -> _Pointer | None:
         return None
     last = await bus.first_from(VOTES, VOTES.subjects[0], pointer.position)
     matches = last is not None and (last.seq, last.subject) == (pointer.position, pointer.subject)
-    return pointer if matches and pointer.format_version == FORMAT_VERSION else None
+    return pointer if matches and pointer.format_version == _VERSION else None
 
 
 def _encode(tallies: dict[str, Tally]) -> bytes:
@@ -105,9 +106,9 @@ def _decode(data: bytes) -> dict[str, Tally]:
     arrays = np.load(io.BytesIO(data), allow_pickle=False)
     tallies = {}
     for project, (players, up, down) in json.loads(arrays["index"].tobytes()).items():
-        wins, ties = (
+        wins, ties, self_awarded = (
             csr_array(tuple(arrays[f"{project}.{matrix}.{name}"] for name in _CSR_ARRAYS), shape=(len(players),) * 2)
             for matrix in _MATRICES
         )
-        tallies[project] = Tally([tuple(player) for player in players], wins, ties, Counter(up), Counter(down))
+        tallies[project] = Tally(list(map(tuple, players)), wins, ties, Counter(up), Counter(down), self_awarded)
     return tallies

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 
 import structlog
@@ -38,8 +39,11 @@ class Steward:
             self._counting.refitted.clear()
             self._records_seen = -1
         if (position := await self._bus.last_seq(RECORDS.stream)) != self._records_seen:
-            for project, records in (await self._contenders()).items():
-                await self._review(project, records)
+            contenders = await self._contenders()
+            losers = [loser for project, records in contenders.items() for loser in self._losers(project, records)]
+            for record, reason in losers:
+                await self._act(record, reason)
+            await self._forget_reports(but={report_key(record.id) for record, _ in losers})
             self._records_seen = position
 
     async def _contenders(self) -> dict[str, dict[str, LiveRecord]]:
@@ -53,11 +57,18 @@ class Steward:
                 contenders[record.submission.project][record.id] = record
         return contenders
 
-    async def _review(self, project: str, records: dict[str, LiveRecord]) -> None:
+    def _losers(self, project: str, records: dict[str, LiveRecord]) -> Iterator[tuple[LiveRecord, str]]:
         players = [Player(id=record.id, generation=record.generation) for record in records.values()]
         for model, reason in self._rule.losers(self._counting.board(project).line_up(players)).items():
+            # Other holds keep a model's files, which retirement leaves alone.
             if not (records[model].pinned or records[model].aliases):
-                await self._act(records[model], reason)
+                yield records[model], reason
+
+    async def _forget_reports(self, but: set[str]) -> None:
+        """A dry run's case can fall apart again, as when its votes are withdrawn."""
+        for key in await self._bus.keys(ARENA):
+            if key.startswith(report_key("")) and key not in but:
+                await self._bus.forget(ARENA, key)
 
     async def _retire(self, record: LiveRecord, reason: str) -> None:
         """Once stored, the request outlives any restart. Replicas give it the same id, so it is stored once."""

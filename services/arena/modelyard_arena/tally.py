@@ -1,14 +1,14 @@
 """A project's votes, counted. A tally never changes, so one thread can read it while another works on the next."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 
-from modelyard._arena import Ballot, Player
+from modelyard._arena import Ballot, Player, Score
 from modelyard_arena.ratings import Counts
 
 
@@ -26,28 +26,44 @@ class Tally:
     ties: csr_array = field(default_factory=_no_votes)
     thumbs_up: Counter[str] = field(default_factory=Counter)
     thumbs_down: Counter[str] = field(default_factory=Counter)
+    # Those of `wins` whose voter owns the winner and not the loser.
+    self_awarded: csr_array = field(default_factory=_no_votes)
 
-    def plus(self, ballots: Sequence[Ballot]) -> "Tally":
+    def plus(self, ballots: Sequence[Ballot], owners: Mapping[str, str]) -> "Tally":
         rows = dict(self._rows)
 
         def row(player: Player) -> int:
             return rows.setdefault((player.id, player.generation), len(rows))
 
-        scores = [(row(s.a), row(s.b), s.a_wins, s.b_wins, s.ties) for ballot in ballots for s in ballot.scores]
-        a, b, a_wins, b_wins, ties = np.array(scores, np.int64).reshape(-1, 5).T
+        def side_of(voter: str, score: Score) -> int:
+            """1 if the voter owns only a, and -1 if only b."""
+            return (owners.get(score.a.id) == voter) - (owners.get(score.b.id) == voter)
+
+        scores = [
+            (row(s.a), row(s.b), sign * s.a_wins, sign * s.b_wins, sign * s.ties, side_of(ballot.actor, s))
+            for ballot in ballots
+            for sign, listed in ((1, ballot.scores), (-1, ballot.withdrawn))
+            for s in listed
+        ]
+        a, b, a_wins, b_wins, ties, side = np.array(scores, np.int64).reshape(-1, 6).T
+        winners, losers = np.r_[a, b], np.r_[b, a]
         thumbs = [thumb for ballot in ballots for thumb in ballot.thumbs]
         return Tally(
             list(rows),
-            _grown(self.wins, len(rows), np.r_[a_wins, b_wins], np.r_[a, b], np.r_[b, a]),
+            _grown(self.wins, len(rows), np.r_[a_wins, b_wins], winners, losers),
             _grown(self.ties, len(rows), ties, a, b),
             self.thumbs_up + Counter(thumb.id for thumb in thumbs if thumb.up),
             self.thumbs_down + Counter(thumb.id for thumb in thumbs if not thumb.up),
+            _grown(self.self_awarded, len(rows), np.r_[a_wins * (side > 0), b_wins * (side < 0)], winners, losers),
         )
 
     @cached_property
     def models(self) -> dict[str, int]:
         """Each id's place in `by_model`. They are sorted, so that even rounding does not depend on the votes' order."""
-        return {model: place for place, model in enumerate(sorted({model for model, _ in self.players}))}
+        battles = self.wins + self.ties
+        # One whose votes were all withdrawn still has a row.
+        rated = {self.players[row][0] for row in np.flatnonzero(battles.sum(axis=0) + battles.sum(axis=1))}
+        return {model: place for place, model in enumerate(sorted(rated))}
 
     def by_model(self) -> tuple[Counts, Counts]:
         """Wins, and symmetric ties, over all generations."""
@@ -56,11 +72,17 @@ class Tally:
         return (merge.T @ self.wins @ merge).toarray(), ties + ties.T
 
     def head_to_head(self, players: Sequence[Player]) -> tuple[Counts, Counts]:
-        """What each player won and lost in its own generation, against any generation of each other one."""
+        """What each player won and lost in its own generation, against any generation of each other one.
+
+        A win that the winner's owner awarded is not held against the loser. It still counts for the winner: to drop
+        only that half of an honest owner's votes would build a case against their own model.
+        """
         places = {player.id: place for place, player in enumerate(players)}
         exact = self._merging(places, only={(player.id, player.generation) for player in players})
         merge = self._merging(places)
-        return (exact.T @ self.wins @ merge).toarray(), (merge.T @ (self.wins @ exact)).toarray().T
+        return (exact.T @ self.wins @ merge).toarray(), (
+            merge.T @ ((self.wins - self.self_awarded) @ exact)
+        ).toarray().T
 
     @cached_property
     def _rows(self) -> dict[tuple[str, int], int]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
@@ -18,7 +19,7 @@ _LONGEST_WINDOW = 512
 
 class Classifier:
     def __init__(self, source: str | Path, safe_labels: Sequence[str], *, download: bool = False) -> None:
-        options = {"trust_remote_code": False, "local_files_only": not download}
+        options: dict[str, Any] = {"trust_remote_code": False, "local_files_only": not download}
         self._tokenizer = AutoTokenizer.from_pretrained(source, **options)
         # Without its files, transformers makes a tokenizer to which every word is the same unknown one.
         if len(self._tokenizer) <= len(self._tokenizer.all_special_ids):

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from modelyard_gateway.routes.arena import battles, leaderboard, votes
+from modelyard_gateway.routes.arena import battles, imports, leaderboard, votes
 
 router = APIRouter(tags=["arena"])
-for module in (battles, votes, leaderboard):
+for module in (battles, votes, imports, leaderboard):
     router.include_router(module.router)

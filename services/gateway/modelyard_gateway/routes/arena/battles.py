@@ -22,6 +22,7 @@ router = APIRouter(prefix="/battles")
 
 _PERSONA_FIELDS = {"memory", "chat_history", "bot_name", "user_name"}
 _DEFAULT_MAX_TOKENS = 256
+_Turns = Annotated[list[dict[str, Any]], Field(fail_fast=True)]
 _random = random.SystemRandom()
 
 
@@ -30,10 +31,10 @@ class BattleRequest(BaseModel, extra="forbid"):
 
     project: Annotated[str, Field(pattern=NAME_PATTERN)] | None = Field(None, description="Else the named models'")
     models: tuple[str, str] | None = Field(None, description="Two ids or aliases, instead of the arena's choice")
-    messages: list[dict[str, Any]] | None = Field(None, min_length=1, description="As in a chat completion")
+    messages: _Turns | None = Field(None, min_length=1, description="As in a chat completion")
     prompt: str | None = Field(None, description="Alone, the user's message. In a persona chat, its scene.")
     memory: str | None = None
-    chat_history: list[dict[str, Any]] | None = None
+    chat_history: _Turns | None = None
     bot_name: str | None = None
     user_name: str | None = None
     max_tokens: int | None = Field(None, ge=1, description=f"Else max_output_tokens, else {_DEFAULT_MAX_TOKENS}")

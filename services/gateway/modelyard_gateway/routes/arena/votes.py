@@ -6,14 +6,14 @@ from itertools import islice
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, FailFast, Field, Json
 
-from modelyard._arena import Ballot, ImportedVote, Player, Score, Thumb, vote_subject
+from modelyard._arena import Ballot, ImportedVote, Player, Score, SourceFile, Thumb, digest, import_id, vote_subject
 from modelyard._errors import Conflict, InvalidInput
 from modelyard._names import is_id
 from modelyard._tasks import LiveRecord
 from modelyard_gateway.dependencies import Admin, AnyKey, Context
-from modelyard_gateway.routes.arena.wire import cast, digest
+from modelyard_gateway.routes.arena.wire import cast
 
 router = APIRouter()
 
@@ -23,29 +23,39 @@ _MOST_REASONS = 20
 
 
 class Imported(BaseModel):
+    id: str = Field(description="The import's, by which it can be withdrawn")
     imported: int = Field(description="Votes that were added")
     repeated: int = Field(description="Votes that an earlier request with this request_id had added")
 
 
+class ImportQuery(BaseModel):
+    request_id: str | None = Field(None, max_length=200, description="Makes resending harmless")
+    part: int = Field(0, ge=0, description="Numbers the requests of an import that takes several, under one request_id")
+    file: Json[SourceFile] | None = Field(None, description="Set by `modelyard votes import`")
+
+
 @router.post("/votes")
 async def import_votes(
-    votes: list[ImportedVote],
+    # An error for each of many thousand bad votes would take hundreds of megabytes.
+    votes: Annotated[list[ImportedVote], FailFast()],
+    query: Annotated[ImportQuery, Query()],
     caller: Admin,
     gateway: Context,
-    request_id: Annotated[str | None, Query(max_length=200, description="Makes resending harmless")] = None,
 ) -> Imported:
     """Votes collected elsewhere. If any is invalid, none is taken."""
+    if query.part and not query.request_id:
+        raise InvalidInput("part: needs a request_id")
     ids = sorted(filter(is_id, {model for vote in votes for model in (vote.a, vote.b)}))
     records: dict[str, LiveRecord] = {}
     for start in range(0, len(ids), _READS_AT_ONCE):
         found = await asyncio.gather(*map(gateway.bus.record, ids[start : start + _READS_AT_ONCE]))
         records |= {record.id: record for record in found if record}
-    key = digest(request_id or uuid.uuid4().hex)  # Not by caller: two admins may import the same file.
     refusal = Conflict("this request_id was used for other votes", code="request_id_conflict")
-    result = Imported(imported=0, repeated=0)
-    for part, ballot in enumerate(await asyncio.to_thread(_ballots, votes, records, caller.actor)):
-        count = sum(score.a_wins + score.b_wins + score.ties for score in ballot.scores)
-        if await cast(gateway.bus, vote_subject("import", f"{key}-{part}"), ballot, refusal):
+    result = Imported(id=import_id(query.request_id or uuid.uuid4().hex), imported=0, repeated=0)
+    key = f"{result.id}-{query.part}" if query.part else result.id
+    for number, ballot in enumerate(await asyncio.to_thread(_ballots, votes, records, caller.actor, query.file)):
+        count = sum(score.votes for score in ballot.scores)
+        if await cast(gateway.bus, vote_subject("import", f"{key}-{number}"), ballot, refusal):
             result.imported += count
         else:
             result.repeated += count
@@ -63,7 +73,9 @@ def _problems(votes: list[ImportedVote], records: dict[str, LiveRecord]) -> Iter
             yield f"{index}: {vote.a} and {vote.b} are in different projects"
 
 
-def _ballots(votes: list[ImportedVote], records: dict[str, LiveRecord], actor: str) -> list[Ballot]:
+def _ballots(
+    votes: list[ImportedVote], records: dict[str, LiveRecord], actor: str, file: SourceFile | None
+) -> list[Ballot]:
     """A pair's votes stay together. Were a file sorted by winner counted in order, its first half would mislead."""
     if problems := list(islice(_problems(votes, records), _MOST_REASONS)):
         raise InvalidInput(problems, code="invalid_votes")
@@ -77,9 +89,9 @@ def _ballots(votes: list[ImportedVote], records: dict[str, LiveRecord], actor: s
     for a, b, a_wins, b_wins, ties in results:
         score = Score(a=players[a], b=players[b], a_wins=a_wins, b_wins=b_wins, ties=ties)
         projects[records[a].submission.project].append(score)
-    sent = digest(results)
+    sent = digest(results, file.series, file.checksum) if file else digest(results)
     return [
-        Ballot(actor=actor, project=project, digest=sent, scores=scores[start : start + _SCORES_IN_A_BALLOT])
+        Ballot(actor=actor, project=project, digest=sent, file=file, scores=scores[start : start + _SCORES_IN_A_BALLOT])
         for project, scores in projects.items()
         for start in range(0, len(scores), _SCORES_IN_A_BALLOT)
     ]

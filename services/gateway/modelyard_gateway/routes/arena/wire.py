@@ -1,7 +1,5 @@
 """The two ways in which these routes reach the arena."""
 
-import hashlib
-import json
 from typing import TypeVar
 
 import nats.errors
@@ -13,10 +11,6 @@ from modelyard._errors import Conflict, Unavailable
 from modelyard._topology import VOTES
 
 T = TypeVar("T", bound=BaseModel)
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
 async def cast(bus: Bus, subject: str, ballot: Ballot, if_different: Conflict) -> bool:

@@ -1,0 +1,112 @@
+import os
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import modelyard
+from modelyard import Conflict, InvalidInput, NotFound
+from modelyard._arena import Import, import_id
+from modelyard_cli.output import JsonFlag, out, print_json, printable
+from modelyard_cli.report import table
+from modelyard_cli.vote_file import VoteFile, request_bodies
+from modelyard_cli.vote_history import History, Plan
+
+if TYPE_CHECKING:
+    from modelyard import Client
+
+app = typer.Typer(help="Votes collected elsewhere.", no_args_is_help=True)
+
+_TRIES = 5
+
+
+@app.command("import")
+def import_votes(
+    file: Annotated[typer.FileBinaryRead, typer.Argument(help="JSON Lines or CSV with a, b and winner; - is stdin.")],
+    request_id: Annotated[
+        str | None, typer.Option(help="A name for the file, under which each row counts once. Else it is recognised.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Add the votes in a file that are new. If a line is invalid none is added."""
+    if request_id and len(request_id) > 200:
+        raise typer.BadParameter("is over 200 characters", param_hint="--request-id")
+    path = os.path.realpath(file.name).encode(errors="replace").decode() if os.path.isfile(file.name) else ""
+    with modelyard.Client() as client:
+        try:
+            votes = VoteFile.read(file)
+            votes.check_models(partial(_project_of, client))
+            plan, imported = _import(client, votes, path, request_id)
+        except InvalidInput as error:
+            raise InvalidInput([f"{file.name}: {reason}" for reason in error.reasons], code=error.code) from None
+        except Conflict as error:
+            raise Conflict(f"{file.name}: {error}", code=error.code) from None
+    id = import_id(plan.request_id) if plan.new else plan.earlier.imports[-1].id
+    repeated = votes.counts.total() - imported
+    if as_json:
+        print_json({"id": id, "imported": imported, "repeated": repeated})
+        return
+    out.print(f"Votes added: {imported:,}")
+    if plan.new:
+        out.print(f"Import: {id}")
+    if repeated:
+        earlier = f", by {plan.earlier}" if plan.earlier.imports else ""
+        remedy = "To count them again, give a new --request-id."
+        out.print(printable(f"Already imported: {repeated:,}{earlier}. {remedy}"), soft_wrap=True)
+
+
+def _import(client: "Client", votes: VoteFile, path: str, name: str | None, tries: int = _TRIES) -> tuple[Plan, int]:
+    """The plan that was carried out, and how many votes it added."""
+    page = client.request("GET", "/votes/imports", params={"scores": True})
+    plan = History([Import.model_validate(item) for item in page["items"]]).plan(votes, path, name)
+    imported = 0
+    for part, body in enumerate(request_bodies(plan.new)):
+        params = {"request_id": plan.request_id, "part": part, "file": plan.file.model_dump_json()}
+        try:
+            imported += client.request("POST", "/votes", params=params, json=body)["imported"]
+        except Conflict:
+            if tries == 1:
+                raise
+            return _import(client, votes, path, name, tries - 1)  # Another import came first.
+    return plan, imported
+
+
+def _project_of(client: "Client", model: str) -> str | None:
+    with suppress(NotFound):
+        return client.get(model).submission.project
+    return None
+
+
+@app.command()
+def imports(as_json: JsonFlag = False) -> None:
+    """List the imports, oldest first."""
+    with modelyard.Client() as client:
+        page = client.request("GET", "/votes/imports")
+    if as_json:
+        print_json(page)
+        return
+    rows = [_row(Import.model_validate(item)) for item in page["items"]]
+    out.print(table(["ID", "TIME", "BY", "VOTES", "WITHDRAWN", "FILE"], rows) if rows else "No imports.")
+
+
+def _row(each: Import) -> list[str]:
+    time, path = f"{each.time.astimezone():%Y-%m-%d %H:%M}", each.file.path if each.file else ""
+    return [each.id, time, each.actor, f"{each.votes:,}", f"{each.withdrawn:,}", path]
+
+
+@app.command()
+def void(
+    id: Annotated[str, typer.Option("--import", metavar="ID", help="The import, as `votes imports` lists it.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Withdraw votes from the ratings, and from the evidence for retirement."""
+    with modelyard.Client() as client:
+        result = client.request("POST", "/votes/void", json={"import": id})
+    if as_json:
+        print_json(result)
+        return
+    out.print(f"Votes withdrawn: {result['withdrawn']:,}")
+    if result["repeated"]:
+        out.print(f"Already withdrawn: {result['repeated']:,}")
+    out.print("A model that they retired stays inactive until `modelyard redeploy ID`.")
