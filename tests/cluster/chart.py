@@ -94,6 +94,8 @@ def expand(text: str, variables: dict[str, str]) -> str:
 def install_beside(minio, cluster: Kubernetes, values: dict | None = None) -> Release:
     """A release that keeps its artifacts in this MinIO."""
     buckets = {"modelBucket": minio.model_bucket, "rewardBucket": minio.env["MODELYARD_S3_REWARD_BUCKET"]}
-    release = Release.install(cluster, {"s3": {"endpointUrl": minio.url, "secret": "s3", **buckets}, **(values or {})})
-    release.add_secret("s3", {name: value for name, value in minio.env.items() if name.startswith("AWS_")})
+    s3 = {"endpointUrl": minio.url, "secret": "s3", "readOnlySecret": "s3-read", **buckets}
+    release = Release.install(cluster, {"s3": s3, **(values or {})})
+    for secret in ("s3", "s3-read"):
+        release.add_secret(secret, {name: value for name, value in minio.env.items() if name.startswith("AWS_")})
     return release

@@ -46,12 +46,12 @@ class Containers:
 @contextmanager
 def running_containers(folder: Path, environments: dict[str, dict[str, str]]) -> Iterator[Containers]:
     ports = dict(zip(environments, free_ports(len(environments)), strict=True))
-    common = {**_QUICK, "TEST_CONTAINERS": str(folder)}
+    common = {**_QUICK, "MODELYARD_STACK": str(folder)}
     containers = Containers(
         {name: common | env | local_environment(folder / name, ports[name]) for name, env in environments.items()}
     )
     with ExitStack() as running:
-        running.callback(lambda: stop(marked("TEST_CONTAINERS", str(folder)), grace_seconds=0))
+        running.callback(lambda: stop(marked("MODELYARD_STACK", str(folder)), grace_seconds=0))
         processes = {}
         for name, env in containers.environments.items():
             (folder / name).mkdir(parents=True)

@@ -26,7 +26,7 @@ s3:
   rewardBucket: modelyard-rewards
   # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Leave it empty where service accounts have roles.
   secret: ""
-  # Another for predictors, which only read. By default they use the one above.
+  # Another for predictors, allowed only s3:GetObject and s3:ListBucket. It is required beside the one above.
   readOnlySecret: ""
 
 # The most GPUs that model servers use at once. Null is no limit.

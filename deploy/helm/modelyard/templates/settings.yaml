@@ -16,8 +16,11 @@
   "predictor_image" (include "modelyard.image" (list . "predictor"))
   "predictor_service_account" (include "modelyard.name" (list . "predictor"))
   "predictor_key_secret" .Values.secret
-  "predictor_s3_secret" (.Values.s3.readOnlySecret | default .Values.s3.secret)
+  "predictor_s3_secret" .Values.s3.readOnlySecret
 }}
+{{- if and .Values.s3.secret (has .Values.s3.readOnlySecret (list "" .Values.s3.secret)) }}
+{{- fail "set s3.readOnlySecret: predictors need credentials of their own, which can only read" }}
+{{- end }}
 {{- if .Values.nats.tlsSecret }}
 {{- $_ := set $settings "nats_ca_file" "/etc/nats-tls/ca.crt" }}
 {{- if .Values.nats.mutualTls }}
