@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import structlog
@@ -15,6 +16,14 @@ _URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
 _SHORTEST_SECRET = 8
 
 LogSink = Callable[[Mapping[str, Any]], None]
+
+
+class _Output(structlog.WriteLogger):
+    def msg(self, message: str) -> None:
+        with suppress(OSError):  # A full disk costs the line, not the work.
+            super().msg(message)
+
+    debug = info = warning = error = critical = exception = msg
 
 
 def redactor() -> Callable[[str], str]:
@@ -54,10 +63,11 @@ def configure_logging(service: str, level: str = "info", sink: LogSink | None = 
         if sys.stderr.isatty()
         else structlog.processors.JSONRenderer()
     )
+    output = _Output(sys.stderr)
     structlog.configure(
         processors=[*processors, renderer],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: output,
     )
     libraries = logging.StreamHandler()
     libraries.setFormatter(structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=processors))

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import json
+import os
 import signal
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
@@ -14,6 +15,7 @@ import uvloop
 
 from modelyard._bus import Bus, connect
 from modelyard._errors import ModelyardError, Unavailable
+from modelyard._health import check_writes
 from modelyard._logging import configure_logging
 from modelyard._monitoring import IN_FLIGHT, QUEUE_DEPTH, serve_monitoring
 from modelyard._settings import Settings
@@ -21,13 +23,17 @@ from modelyard._topology import RECORDS, Consumer, log_subject
 
 log = structlog.get_logger()
 
-_CHECK_EVERY = 2.0
+# The pipe on which the launcher expects to hear that the event loop turns.
+HEARTBEAT_FD = "MODELYARD_HEARTBEAT_FD"
+
+_CHECK_EVERY = 4.0
+_RECHECK_EVERY = 1.0
 _STUCK_AFTER = 30.0
 _LOG_BACKLOG = 10_000
 
 
 class Service:
-    """What a service's main coroutine is given. It is healthy from `ready()` on, while it can consume."""
+    """What a service's main coroutine is given. It is healthy from `ready()` on, while it can consume and write."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -50,6 +56,7 @@ class Service:
         while True:
             try:
                 await self.bus.last_seq(RECORDS.stream)
+                await check_writes(self.bus, every_stream=self.bus.service == "manager")
                 for consumer in self.consumers:
                     info = await self.bus.consumer_info(consumer)
                     QUEUE_DEPTH.labels(consumer.name).set(info.num_pending or 0)
@@ -58,7 +65,7 @@ class Service:
             except Unavailable as error:
                 self._problem = error.message
             self._checked_at = time.monotonic()
-            await asyncio.sleep(_CHECK_EVERY)
+            await asyncio.sleep(_RECHECK_EVERY if self._problem else _CHECK_EVERY)
 
 
 ServiceMain = Callable[[Service], Coroutine[Any, Any, None]]
@@ -94,7 +101,18 @@ def run_loop(main: Coroutine[Any, Any, None]) -> None:
     # Messages make many short-lived objects, and the default threshold has the collector walk the rest too often.
     gc.freeze()
     gc.set_threshold(20_000)
-    uvloop.run(main)
+    uvloop.run(_with_heartbeats(main))
+
+
+async def _with_heartbeats(main: Coroutine[Any, Any, None]) -> None:
+    def beat() -> None:
+        with suppress(OSError):
+            os.write(int(pipe), b".")
+        asyncio.get_running_loop().call_later(1, beat)
+
+    if pipe := os.environ.pop(HEARTBEAT_FD, ""):  # Children must not answer for this process.
+        beat()
+    await main
 
 
 async def serve(

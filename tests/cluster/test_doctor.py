@@ -55,10 +55,10 @@ def test_a_bus_without_streams_needs_the_manager(problems, nats_server):
 
 
 async def test_a_nats_that_cannot_sync_is_refused_by_the_doctor_and_the_manager(problems, nats_server, monkeypatch):
-    monkeypatch.setattr(_health, "OLDEST_NATS", (99, 0))
+    monkeypatch.setattr(_health, "OLDEST_NATS", (99, 0, 0))
     [problem] = await asyncio.to_thread(problems, "bus", nats_url=nats_server.url)
 
-    assert "in a power cut -> Upgrade it" in problem
+    assert "accepted work -> Upgrade it" in problem
     async with connect("test", settings := ManagerSettings()) as bus:
         with pytest.raises(InvalidInput, match="sync_interval: always"):
             await declare(bus, settings)

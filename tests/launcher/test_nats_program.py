@@ -71,11 +71,11 @@ def test_a_setting_wins_over_path_where_a_server_that_cannot_sync_is_passed_over
     old, new = (fake_program(tmp_path / version / "nats-server", version) for version in ("2.9.10", "2.11.0"))
     monkeypatch.setenv("PATH", f"{old.parent}:{new.parent}")
     assert find_nats_server() == new
-    assert find_nats_server(fake_program(tmp_path / "named", "2.10.3")) == tmp_path / "named"
+    assert find_nats_server(fake_program(tmp_path / "named", "2.10.27")) == tmp_path / "named"
 
 
 def test_a_named_program_that_cannot_sync_is_refused(tmp_path):
-    with pytest.raises(InvalidInput, match=re.escape("2.10 or newer")):
+    with pytest.raises(InvalidInput, match=re.escape("2.10.27 or newer")):
         find_nats_server(fake_program(tmp_path / "old", "2.9.10"))
 
 

@@ -1,6 +1,7 @@
 """One stack, put through what a machine puts it through. The tests run in order."""
 
 import json
+import os
 import shutil
 import stat
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 
 from modelyard import Client, Forbidden
 from modelyard._processes import is_running
+from modelyard_cli.launcher.privacy import keep_private
 from tests.support.stack import COMMAND, Stack, environment, processes_of, running_stack
 from tests.support.waiting import until
 
@@ -19,7 +21,7 @@ HUB_TOKEN = "hf_a_token_that_must_not_leak"
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
-    with running_stack(tmp_path_factory.mktemp("a home"), env={"HF_TOKEN": HUB_TOKEN}) as running:
+    with running_stack(tmp_path_factory.mktemp("a home"), env={"HF_TOKEN": HUB_TOKEN}, frozen_seconds=6) as running:
         yield running
 
 
@@ -56,6 +58,40 @@ def test_a_second_up_in_the_same_home_is_refused(stack):
     second = stack.cli("up", timeout=120)
     assert (second.returncode, "already running" in second.stderr) == (1, True)
     assert stack.cli("status").returncode == 0
+
+
+def health_of(stack):
+    answers = [
+        httpx.get(f"{url}/healthz", trust_env=False, timeout=60) for [url] in stack.connection["services"].values()
+    ]
+    return sorted((answer.status_code, answer.json()["status"]) for answer in answers)
+
+
+def test_a_service_and_a_nats_that_stay_frozen_are_replaced(stack):
+    frozen = [process for name in ("arena", "gateway", "nats-server") for process in stack.processes(name)]
+    assert len(frozen) == 3
+    for process in frozen:
+        process.suspend()
+    until(lambda: not any(map(is_running, frozen)))
+    until(lambda: health_of(stack) == [(200, "ok")] * 7)
+
+
+@pytest.mark.skipif(not hasattr(psutil.Process, "rlimit"), reason="a process's limits cannot be changed here")
+def test_a_nats_that_cannot_write_shows_everywhere_and_is_restarted(stack, model):
+    launcher, [nats], [manager] = psutil.Process(stack.process.pid), *map(stack.processes, ("nats-server", "manager"))
+    launcher.suspend()  # Or it would be mended before it was seen.
+    try:
+        for process in (nats, manager):  # The second can no longer write its log.
+            process.rlimit(psutil.RLIMIT_FSIZE, (0, psutil.RLIM_INFINITY))
+        until(lambda: health_of(stack) == [(200, "degraded")] + [(503, "down")] * 6)
+        assert stack.client.chat(model, "hello", max_tokens=2)
+        doctor = stack.cli("doctor", "bus")
+        assert (doctor.returncode, "file too large" in doctor.stdout) == (1, True), doctor.stdout
+    finally:
+        launcher.resume()
+    until(lambda: health_of(stack) == [(200, "ok")] * 7)
+    assert not stack.client.unpin(stack.client.pin(model).id).pinned
+    assert (is_running(nats), is_running(manager)) == (False, True)
 
 
 def test_after_kill_9_of_everything_up_resumes_work_and_brings_models_back(stack, model, tiny_llama):
@@ -109,6 +145,21 @@ def test_a_bad_setting_is_named_before_anything_starts(tmp_path, toml, cause):
     (tmp_path / "modelyard.toml").write_text(f"{toml}\n")
     result = Stack(tmp_path, environment(tmp_path)).cli("up", timeout=120)
     assert (result.returncode, cause in result.stderr, "Traceback" in result.stderr) == (1, True, False)
+
+
+def test_only_our_own_part_of_an_existing_home_is_made_private(tmp_path):
+    home, outside = tmp_path / "home", tmp_path / "outside"
+    (home / "artifacts").mkdir(parents=True)
+    ours, theirs = [home / "artifacts" / "model"], [home / "notes.txt", outside]
+    for path in (*ours, *theirs):
+        path.touch()
+        path.chmod(0o644)
+    (home / "artifacts" / "link").symlink_to(outside)
+    home.chmod(0o755)
+    mask = os.umask(0o022)
+    keep_private(home)
+    assert os.umask(mask) == 0o077
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (home, *ours, *theirs)] == [0o700, 0o600, 0o644, 0o644]
 
 
 def test_a_port_in_use_is_named(tmp_path, nats_server):

@@ -73,8 +73,11 @@ def up(
 @app.command()
 def service(name: ServiceName) -> None:
     """Run one service: a container's entry point."""
+    from modelyard._settings import Settings
     from modelyard_cli.launcher.lifeline import follow_the_launcher
+    from modelyard_cli.launcher.privacy import keep_private
 
+    keep_private(Settings.load().home)
     follow_the_launcher()
     importlib.import_module(f"modelyard_{name}.service").main()
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from modelyard import ModelyardError
+from modelyard._settings import Settings
+from modelyard_cli.launcher.privacy import keep_private
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Finding:
 
 def examine(part: str) -> Iterator[Finding]:
     try:
+        keep_private(Settings.load().home)  # Some checks write there.
         yield from importlib.import_module(f"{__name__}.{part}").check()
     except ModuleNotFoundError as error:
         yield Finding("failed", f"{error.name} is not installed", "check from a service that uses it, or install [all]")

@@ -1,4 +1,4 @@
-"""Is NATS reachable, is everything declared and replicated, and is somebody taking each kind of work?"""
+"""Is NATS reachable, does it store, is everything declared and replicated, and is each kind of work being taken?"""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
@@ -8,7 +8,7 @@ from nats.js.errors import NotFoundError, ServiceUnavailableError
 
 from modelyard._bus import Bus
 from modelyard._errors import InvalidInput, Unavailable
-from modelyard._health import check_version
+from modelyard._health import Unwritable, check_version, check_writes
 from modelyard._settings import Settings
 from modelyard._topology import RECORDS, Consumer
 from modelyard_cli.doctor import Finding
@@ -18,6 +18,8 @@ from modelyard_cli.operator_bus import CONSUMERS_OF, SERVICE_USERS, operator_bus
 # An idle worker has no pull open for an instant between two of them.
 _LOOKS = 5
 _TLS_ADVICE = "check MODELYARD_NATS_CA_FILE, the client certificate, and that the server's certificate names its host"
+_DISK_ADVICE = "make room on NATS's disk and restart it, which `modelyard up` does by itself"
+_JETSTREAM_ADVICE = f"start NATS with JetStream, and most servers of a cluster; or {_DISK_ADVICE}"
 _ADVICE = {
     "Authorization": "correct MODELYARD_NATS_USER and MODELYARD_NATS_PASSWORD",
     "SSL": _TLS_ADVICE,
@@ -57,15 +59,28 @@ async def _findings(bus: Bus) -> AsyncIterator[Finding]:
         yield Finding("failed", *error.message.split(". ", maxsplit=1))
         return
     except ServiceUnavailableError:
-        yield Finding("failed", "JetStream does not answer", "start NATS with JetStream, and most servers of a cluster")
+        yield Finding("failed", "JetStream does not answer", _JETSTREAM_ADVICE)
         return
     except NotFoundError:
         yield Finding("failed", "the streams do not exist", "start the manager, which declares them, and read its log")
         return
+    yield await _writes(bus)
     # A service's own user may ask only about that service.
     for service, consumers in CONSUMERS_OF.items():
         if bus.service == service or bus.service not in SERVICE_USERS:
             yield await _worker(bus, service, consumers)
+
+
+async def _writes(bus: Bus) -> Finding:
+    try:
+        await check_writes(bus, every_stream=bus.service == "manager" or bus.service not in SERVICE_USERS)
+    except Unwritable as error:
+        return Finding("failed", error.message, _DISK_ADVICE)
+    except Unavailable:
+        return Finding(
+            "failed", "NATS did not confirm a write", f"give it this version's users.conf; or {_DISK_ADVICE}"
+        )
+    return Finding("ok", "NATS stored a write")
 
 
 def _replication(info: StreamInfo) -> Finding:

@@ -68,8 +68,8 @@ def _is_usable(path: Path) -> bool:
         printed = subprocess.run([path, "--version"], capture_output=True, text=True, timeout=30).stdout
     except (OSError, subprocess.SubprocessError):
         return False
-    found = re.search(r"nats-server.*?v(\d+)\.(\d+)", printed)
-    return found is not None and (int(found[1]), int(found[2])) >= OLDEST_NATS
+    found = re.search(r"nats-server.*?v(\d+)\.(\d+)\.(\d+)", printed)
+    return found is not None and tuple(map(int, found.groups())) >= OLDEST_NATS
 
 
 def this_platform() -> str:

@@ -18,6 +18,9 @@ class LauncherSettings(Settings):
         None, description="The `nats-server` program; else the one on PATH, else one fetched into the user's cache"
     )
     service_replicas: int = Field(1, ge=1, le=8, description="Processes that `up` starts for each service")
+    frozen_seconds: float = Field(
+        60.0, ge=5, description="How long a service or NATS may show no sign of life before `up` replaces it"
+    )
 
 
 def settings_classes() -> list[type[Settings]]:

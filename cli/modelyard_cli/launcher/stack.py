@@ -4,15 +4,16 @@ import os
 import signal
 import socket
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
 import psutil
+from pydantic import SecretStr
 
 from modelyard._errors import Unavailable
+from modelyard._logging import configure_logging
 from modelyard._processes import marked, stop
 from modelyard._settings import config_file
 from modelyard._sockets import listen, listen_on_free_port
@@ -21,7 +22,9 @@ from modelyard_cli.launcher.home import Connection, Home, Identity
 from modelyard_cli.launcher.lifeline import LAUNCHER_PID
 from modelyard_cli.launcher.nats_program import find_nats_server
 from modelyard_cli.launcher.nats_server import USER, nats_command
+from modelyard_cli.launcher.privacy import keep_private
 from modelyard_cli.launcher.settings import SERVICES, LauncherSettings, check_settings
+from modelyard_cli.launcher.supervisor import Supervisor
 from modelyard_gateway.settings import GatewaySettings
 
 _MARK = "MODELYARD_STACK"
@@ -36,6 +39,8 @@ Say = Callable[[str], None]
 def running_stack(settings: LauncherSettings, say: Say, *, temporary: bool = False) -> Iterator[Connection]:
     check_settings()
     home = Home(settings.home.resolve())
+    keep_private(home.path)
+    configure_logging("launcher", "error")
     with home.locked(), ExitStack() as resources:
         home.connection_file.unlink(missing_ok=True)
         stop(marked(_MARK, str(home.path)), grace_seconds=2)  # What a killed launcher left.
@@ -59,8 +64,7 @@ class _Stack:
         self._say = say
         self._nats: list[Child] = []
         self._services: list[Child] = []
-        self._stopping = threading.Event()
-        self._supervisor = threading.Thread(target=self._supervise, daemon=True)
+        self._supervisor: Supervisor | None = None
 
     def start(self) -> Connection:
         settings, identity = self._settings, self._home.identity()
@@ -79,21 +83,22 @@ class _Stack:
             for number, listener in enumerate(listeners[name], start=1):
                 self._start_service(name, number, listener, nats_url, identity)
         self._wait_until_healthy()
+        on_bus = settings.model_copy(update={"nats_url": SecretStr(nats_url)})
+        self._supervisor = Supervisor(self._services, None if is_external else self._nats[0], on_bus, self._say)
         self._supervisor.start()
         urls = {name: list(dict.fromkeys(map(_url, sockets))) for name, sockets in listeners.items()}
         return Connection(nats_url=nats_url, gateway_url=_url(gateway), api_key=identity.admin_key, services=urls)
 
     def stop(self) -> None:
-        self._stopping.set()
-        if self._supervisor.is_alive():
-            self._supervisor.join()
+        if self._supervisor:
+            self._supervisor.stop()
         # NATS goes last, so that the services can hand their work back.
         stop(_processes(self._services), _STOP_SECONDS)
         nats = _processes(self._nats)
         stop([process for process in marked(_MARK, str(self._home.path)) if process not in nats], grace_seconds=3)
         stop(nats, _STOP_SECONDS)
         for child in (*self._services, *self._nats):
-            child.process.poll()
+            child.close()
 
     def _gateway_listener(self, identity: Identity) -> socket.socket:
         if self._settings.model_fields_set & {"host", "port"}:
@@ -152,13 +157,6 @@ class _Stack:
                     if time.monotonic() > deadline:
                         raise Unavailable(f"{service.name} is not ready: {service.last_words()} (see {service.log})")
                     time.sleep(0.05)
-
-    def _supervise(self) -> None:
-        while not self._stopping.wait(0.1):
-            for child in (*self._nats, *self._services):
-                with suppress(OSError):  # Out of disk or of processes: the next round tries again.
-                    if news := child.keep_alive():
-                        self._say(news)
 
 
 def _url(listener: socket.socket) -> str:

@@ -1,17 +1,41 @@
-from fastapi import APIRouter, Response
+import asyncio
+import time
+
+from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from modelyard._bus import Bus
+from modelyard._errors import Unavailable
+from modelyard._health import Unwritable, check_writes
 from modelyard_gateway.dependencies import Context
 
 router = APIRouter(tags=["monitoring"])
 
+# The route needs no key, so its callers share one write for this long.
+_SHARED_SECONDS = 1.0
+_WRITE_SECONDS = 2.0
+
 
 @router.get("/healthz")
-async def healthz(gateway: Context) -> dict[str, str]:
-    """Still 200 without NATS: known models are being served, which a restart would put an end to."""
-    if gateway.bus.client.is_connected:
-        return {"status": "ok"}
-    return {"status": "degraded", "reason": "NATS is not connected"}
+async def healthz(gateway: Context, request: Request) -> dict[str, str]:
+    """Still 200 when NATS is away or cannot store: known models are being served, which a restart would end."""
+    state = request.app.state
+    if time.monotonic() >= getattr(state, "next_write_check", 0):
+        state.next_write_check = time.monotonic() + _SHARED_SECONDS
+        state.write_check = asyncio.create_task(_problem(gateway.bus))
+    problem = await asyncio.shield(state.write_check)
+    return {"status": "degraded", "reason": problem} if problem else {"status": "ok"}
+
+
+async def _problem(bus: Bus) -> str | None:
+    try:
+        async with asyncio.timeout(_WRITE_SECONDS):
+            await check_writes(bus)
+    except Unwritable:
+        return "NATS cannot store anything"  # Its own words name files.
+    except (Unavailable, TimeoutError):
+        return "NATS did not confirm a write" if bus.client.is_connected else "NATS is not connected"
+    return None
 
 
 @router.get("/metrics", response_class=Response)
