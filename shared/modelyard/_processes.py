@@ -6,10 +6,13 @@ nothing when a parent is killed, and never names a stranger who was given the sa
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 import psutil
+
+# A process that has work to do and does not run at all for this long is frozen, however loaded the machine is.
+FROZEN_SECONDS = 10.0
 
 
 def marked(variable: str, value: str) -> list[psutil.Process]:
@@ -27,14 +30,40 @@ def is_running(process: psutil.Process) -> bool:
     return False
 
 
-def stop(processes: Sequence[psutil.Process], grace_seconds: float) -> None:
-    """Ask them to end, kill those that have not after the grace, and return once all are gone."""
+def with_descendants(process: psutil.Process) -> list[psutil.Process]:
+    with suppress(psutil.NoSuchProcess):
+        return [process, *process.children(recursive=True)]
+    return []
+
+
+def any_suspended(processes: Iterable[psutil.Process]) -> bool:
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP):
+                return True
+    return False
+
+
+def cpu_seconds(processes: Iterable[psutil.Process]) -> float:
+    total = 0.0
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            times = process.cpu_times()
+            total += times.user + times.system
+    return total
+
+
+def stop(
+    processes: Sequence[psutil.Process], grace_seconds: float, is_hung: Callable[[], bool] = lambda: False
+) -> None:
+    """Ask them to end, kill those that have not after the grace or once `is_hung`, and return once all are gone."""
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             process.terminate()
+            process.resume()  # A suspended process would sit out the grace.
     deadline = time.monotonic() + grace_seconds
     while running := [process for process in processes if is_running(process)]:
-        if time.monotonic() >= deadline:
+        if time.monotonic() >= deadline or is_hung():
             for process in running:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import ExitStack
+from unittest.mock import Mock
 
 import httpx
 import pytest
@@ -12,6 +13,7 @@ from modelyard._settings import Settings
 from modelyard._store import open_store
 from modelyard._store.manifest import MANIFEST_NAME, Manifest
 from modelyard._worker import StageError
+from modelyard._worker.lease import Lease, LeaseLost
 from modelyard_deployer.kserve.backend import KServeBackend
 from modelyard_deployer.local import LocalBackend
 from modelyard_deployer.probe import Probe
@@ -44,7 +46,7 @@ async def open_backend(request, minio, tiny_artifact, tmp_path):
 async def start(backend, deployment) -> str:
     await backend.create(deployment)
     url = await backend.wait_ready(deployment)
-    await Probe(Settings(**LOCAL).predictor_key).confirm(url, deployment.spec, patience=60)
+    await Probe(Settings(**LOCAL).predictor_key).confirm(url, deployment.spec)
     return url
 
 
@@ -70,6 +72,23 @@ async def test_a_server_is_started_once_adopted_replaced_and_removed(open_backen
     assert await running(successor) == []
     with pytest.raises(httpx.ConnectError):
         await asyncio.to_thread(httpx.get, f"{url}/healthz")
+
+
+async def test_nothing_is_started_replaced_or_removed_under_a_lease_that_has_run_out(open_backend):
+    backend, lost = open_backend(), Lease(Mock(), "never taken", 15)
+    await backend.create(deployment_of())
+
+    for change in (
+        backend.create(deployment_of(twin=True), lost),
+        backend.create(deployment_of(generation=2), lost),
+        backend.remove("tiny-v1", lost),
+    ):
+        with pytest.raises(LeaseLost):
+            await change
+
+    assert [(server.name, server.generation, server.alive) for server in await backend.servers()] == [
+        ("tiny-v1", 1, True)
+    ]
 
 
 async def test_a_model_serves_on_when_its_twin_is_removed(open_backend):

@@ -1,13 +1,19 @@
 import asyncio
 import os
-from unittest.mock import Mock
+from unittest.mock import AsyncMock, Mock
 
 import httpx
 
 from modelyard import Unavailable
 from modelyard._names import service_name, twin_name
+from modelyard._record import utc_now
+from modelyard._service import in_background
 from modelyard._store.manifest import Manifest, StoredFile
+from modelyard._tasks import Task
+from modelyard_deployer import silence
 from modelyard_deployer.backend import plan
+from modelyard_deployer.capacity import CapacityQueue
+from tests.cluster.deployments import deployment_of
 from tests.support.waiting import eventually
 from tests.support.yard import succeed
 
@@ -47,6 +53,28 @@ async def test_submissions_beyond_capacity_wait_their_turn_and_none_fails(yard, 
     assert starts[-3:] == ids[2:]
     assert max(running) == 2
     assert await site.names() == set()
+
+
+async def test_a_model_that_an_alias_waits_for_goes_to_the_front_of_the_queue():
+    backend = AsyncMock(capacity=lambda: {"places": 0}, demand=lambda _: {})
+    backend.servers.return_value = []
+    queue, positions = CapacityQueue(backend), {}
+    queue._try = AsyncMock(return_value="it is full")
+
+    def job_of(id):
+        record = Mock(urgent=False, history=[Mock(time=utc_now())])
+        waiting = AsyncMock(side_effect=lambda _, position: positions.update({id: position}))
+        return Mock(id=id, task=Task.DEPLOY, record=record, waiting=waiting)
+
+    async def in_order(*ids):
+        return positions == {id: position for position, id in enumerate(ids, 1)}
+
+    jobs = [job_of(id) for id in ("a_v1", "b_v1", "c_v1")]
+    async with in_background(*(queue.start_when_it_fits(job, deployment_of(job.id)) for job in jobs)):
+        await eventually(lambda: in_order("a_v1", "b_v1", "c_v1"))
+        jobs[2].record.urgent = True
+        queue.notify()
+        assert await eventually(lambda: in_order("c_v1", "a_v1", "b_v1"))
 
 
 async def test_a_repeated_attempt_keeps_its_place_although_an_older_submission_waits_for_it(yard, site):
@@ -119,15 +147,19 @@ async def test_a_dead_predictor_is_restarted_and_an_outage_of_the_store_loses_no
     stored = site.store.fetch(service_name(record.id))
     away = stored.rename(stored.with_name("away"))
     site.predictors(service_name(record.id))[0].kill()
-    await yard.until(record.id, lambda record: record.health == "down")
+    down = await yard.until(record.id, lambda record: "artifact_missing" in (record.health_reason or ""))
+    assert down.health == "down"
     away.rename(stored)
     healed = await yard.until(record.id, lambda record: record.health == "ok")
-    assert (healed.status, healed.restarts, healed.url) == ("deployed", 1, record.url)
+    assert (healed.status, healed.restarts, healed.url, healed.health_reason) == ("deployed", 1, record.url, None)
     assert await answers(healed.url)
+    log = (site.settings.home / "run" / "servers" / f"{service_name(record.id)}.log").read_text()
+    assert (log.count('"event": "serving"'), "no complete artifact" in log) == (2, True)
 
 
-async def test_a_hung_predictor_is_replaced(yard, site):
-    site.start(unresponsive_seconds=0.1, stop_seconds=0.1)
+async def test_a_frozen_predictor_is_replaced_without_the_patience_that_a_slow_one_gets(yard, site, monkeypatch):
+    monkeypatch.setattr(silence, "FROZEN_SECONDS", 1)
+    site.start(unresponsive_seconds=3600, stop_seconds=3600)
     record = await deploy(yard)
     [hung] = site.predictors(service_name(record.id))
     hung.suspend()

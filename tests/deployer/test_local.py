@@ -2,19 +2,23 @@
 
 import asyncio
 import json
+import math
+import threading
 from unittest.mock import Mock
 
 import pytest
 
-from modelyard._processes import marked, stop
+from modelyard import Unavailable
+from modelyard._processes import is_running, marked, stop
 from modelyard._settings import Settings
-from modelyard_deployer import machine
+from modelyard._worker.lease import Lease, LeaseLost
+from modelyard_deployer import local, machine
 from modelyard_deployer.environment import inherited
 from modelyard_deployer.local import LocalBackend
 from modelyard_deployer.settings import DeployerSettings
 from modelyard_predictor.settings import PredictorSettings
 from tests.cluster.deployments import deployment_of
-from tests.support.waiting import until
+from tests.support.waiting import PATIENCE, until
 
 
 @pytest.fixture
@@ -39,17 +43,70 @@ async def frozen_predictor(backend, folder):
     return process
 
 
-async def test_a_cancelled_removal_leaves_no_thread_to_undo_what_follows(backend, folder):
-    process = await frozen_predictor(backend, folder)
+@pytest.fixture
+def thaw(monkeypatch):
+    """The first thread that drains a predictor stands still afterwards, until this event is set."""
+    thaw, drain = threading.Event(), local._drain
+
+    def drain_and_freeze(*args):
+        monkeypatch.setattr(local, "_drain", drain)
+        drain(*args)
+        assert thaw.wait(PATIENCE)
+
+    monkeypatch.setattr(local, "_drain", drain_and_freeze)
+    yield thaw
+    thaw.set()
+
+
+async def test_a_cancelled_removal_leaves_no_thread_to_undo_what_follows(backend, folder, thaw):
+    await frozen_predictor(backend, folder)
     removal = asyncio.create_task(backend.remove("tiny-v1"))
     await asyncio.sleep(0)
 
     removal.cancel()
     done, _ = await asyncio.wait([removal], timeout=0.1)
-    process.kill()
+    thaw.set()
     await asyncio.wait([removal])
 
     assert (done, removal.cancelled(), list(folder.iterdir())) == (set(), True, [])
+
+
+async def test_a_removal_that_thaws_after_its_lease_spares_the_next_holders_server(backend, folder, thaw):
+    first, lease = await frozen_predictor(backend, folder), Lease(Mock(), "tiny_v1", 15)
+    lease.expires_at = math.inf
+    removal = asyncio.create_task(backend.remove("tiny-v1", lease))
+    await asyncio.to_thread(until, lambda: not is_running(first))
+    lease.expires_at = 0
+    second = await frozen_predictor(backend, folder)
+
+    thaw.set()
+
+    with pytest.raises(LeaseLost):
+        await removal
+    assert is_running(second)
+    assert [server.alive for server in await backend.servers()] == [True]
+
+
+@pytest.mark.parametrize("can_be_resumed", [True, False])
+async def test_a_removal_does_not_wait_for_a_frozen_predictor(backend, folder, monkeypatch, can_be_resumed):
+    process = await frozen_predictor(backend, folder)
+    monkeypatch.setattr(local, "FROZEN_SECONDS", 3600 if can_be_resumed else 0.1)
+    if not can_be_resumed:
+        monkeypatch.setattr("psutil.Process.resume", Mock())
+
+    await backend.remove("tiny-v1")
+
+    assert not is_running(process)
+
+
+async def test_a_predictor_that_freezes_as_it_starts_is_given_up_and_replaced(backend, folder, monkeypatch):
+    monkeypatch.setattr(local, "FROZEN_SECONDS", 0.1)
+    process = await frozen_predictor(backend, folder)
+
+    with pytest.raises(Unavailable, match="froze"):
+        await backend.wait_ready(deployment_of())
+
+    assert await frozen_predictor(backend, folder) != process
 
 
 async def test_setting_the_clock_does_not_make_a_running_server_look_dead(backend, folder):

@@ -1,15 +1,16 @@
 """What a place to run model servers must offer."""
 
 import asyncio
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from modelyard._errors import InvalidInput
+from modelyard._errors import InvalidInput, ModelyardError
 from modelyard._names import service_name, twin_name
 from modelyard._record import Artifact, Record
 from modelyard._serving import PredictorSpec, ServingClass
 from modelyard._worker import StageError
+from modelyard._worker.lease import Lease
 
 T = TypeVar("T")
 
@@ -42,10 +43,16 @@ class Server:
     alive: bool = True
     # Restarts that the back end made by itself.
     restarts: int = 0
+    # Why it does not serve, and how much work its process has done, where the back end can tell.
+    fault: ModelyardError | None = None
+    cpu_seconds: float | None = None
 
 
 class Backend(Protocol):
-    """Every call is safe to repeat. An outage raises `Unavailable`."""
+    """Every call is safe to repeat. An outage raises `Unavailable`.
+
+    A call that is given leases changes nothing once one of them has run out, and raises `LeaseLost`.
+    """
 
     # Whether a server that stops answering is left to the back end, rather than replaced.
     heals_itself: bool
@@ -57,14 +64,19 @@ class Backend(Protocol):
     async def servers(self) -> list[Server]:
         """This installation's servers, and no others."""
 
-    async def create(self, deployment: Deployment, *, replace: bool = False) -> None:
+    async def create(self, deployment: Deployment, *leases: Lease, replace: bool = False) -> None:
         """Start it, unless this generation runs and `replace` is off. It is in `servers` by the time this returns."""
 
     async def wait_ready(self, deployment: Deployment) -> str:
         """Its root URL. Raises with the real reason as soon as it is clear that it will not start."""
 
-    async def remove(self, name: str) -> None:
+    async def remove(self, name: str, *leases: Lease) -> None:
         """Let open requests finish, and return once it is gone. Does nothing where there is none."""
+
+
+def require(leases: Iterable[Lease]) -> None:
+    for lease in leases:
+        lease.require()
 
 
 async def to_its_end(call: Awaitable[T]) -> T:

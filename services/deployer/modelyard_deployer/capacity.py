@@ -1,4 +1,4 @@
-"""The queue for capacity: submissions in the order they came, and profiler twins behind them all."""
+"""The queue for capacity: rollbacks, then submissions in the order they came, and profiler twins behind them all."""
 
 import asyncio
 from collections.abc import Sequence
@@ -26,9 +26,12 @@ _LOOK_AGAIN_SECONDS = 1.0
 
 
 class _Ticket(NamedTuple):
-    is_twin: bool
+    job: Job
     since: datetime
-    name: str
+
+    def rank(self) -> tuple[bool, bool, datetime, str]:
+        """A record may become urgent while it waits."""
+        return self.job.task.is_for_twin, not self.job.record.urgent, self.since, self.job.id
 
 
 def shortage(capacity: Resources, demand: Resources, beside: Sequence[Server]) -> str | None:
@@ -55,20 +58,21 @@ class CapacityQueue:
         servers = await self._backend.servers()
         if any(server.name == deployment.name for server in servers):
             # An earlier attempt has its place. Queueing behind someone who waits for that place would never end.
-            await self._backend.create(deployment)
+            await self._backend.create(deployment, job.lease)
             return
         self._refuse_what_never_fits(job, deployment, servers)
-        ticket = _Ticket(job.task.is_for_twin, job.record.history[-1].time, deployment.name)
+        ticket = _Ticket(job, job.record.history[-1].time)
         self._tickets.append(ticket)
         obstacle = None
         try:
             while True:
                 changed = self._changed
                 async with self._trying:
-                    position = sorted(self._tickets).index(ticket) + 1
+                    position = sorted(self._tickets, key=_Ticket.rank).index(ticket) + 1
                     try:
                         obstacle = await self._try(job, deployment) if position == 1 else "others came first"
                     except Unavailable as error:
+                        job.lease.require()
                         if obstacle is None:  # Once it is waiting, an outage is only more waiting.
                             raise
                         obstacle = redactor()(error.message)
@@ -91,12 +95,12 @@ class CapacityQueue:
 
     async def _try(self, job: Job, deployment: Deployment) -> str | None:
         capacity, demand = self._backend.capacity(), self._backend.demand(deployment)
-        async with hold_lease(job.bus, "capacity", job.settings.lease_seconds):
+        async with hold_lease(job.bus, "capacity", job.settings.lease_seconds) as capacity_lease:
             servers = await self._backend.servers()
             has_its_place = any(server.name == deployment.name for server in servers)
             if has_its_place or not (short := shortage(capacity, demand, servers)):
                 log.info("starting the model server", name=deployment.name)
-                await self._backend.create(deployment)
+                await self._backend.create(deployment, job.lease, capacity_lease)
                 return None
         twins = [server for server in servers if server.name == twin_name(id_of(server.name) or "")]
         others = [server for server in servers if server not in twins]

@@ -2,8 +2,10 @@
 
 import asyncio
 import time
+import zlib
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import partial
 
 import structlog
 from structlog.contextvars import bind_contextvars
@@ -12,27 +14,33 @@ from modelyard._bus import Bus, patiently
 from modelyard._envelope import Message
 from modelyard._errors import ModelyardError
 from modelyard._events import HealthChanged
+from modelyard._logging import redactor
 from modelyard._names import service_name, twin_name
 from modelyard._record import Health
 from modelyard._tasks import LiveRecord, Task
-from modelyard._worker.lease import hold_lease
-from modelyard._worker.watch import RecordWatch, watch_record
+from modelyard._worker.lease import Lease, hold_lease
+from modelyard._worker.watch import watch_record
 from modelyard_deployer.backend import Backend, Deployment, Server, plan
 from modelyard_deployer.capacity import restart_twin
 from modelyard_deployer.probe import Probe
 from modelyard_deployer.settings import DeployerSettings
+from modelyard_deployer.silence import Silence
 
 log = structlog.get_logger()
 
 _LONGEST_BACK_OFF = 120.0
 # After this long without a restart, the next one is immediate again.
 _STABLE_SECONDS = 300.0
+_LAST_CHANCE_SECONDS = 1.0
+_LONGEST_REASON = 2000
+_DEAD = "the model server is not running"
+_SILENT = "the model server does not answer"
 
 
 @dataclass
 class _Case:
     check: asyncio.Task[None] | None = None
-    silent_since: float | None = None
+    silence: Silence | None = None
     recent_restarts: int = 0
     restarted_at: float = 0.0
     dead_twins: set[int] = field(default_factory=set)
@@ -62,11 +70,13 @@ class Healer:
         try:
             await self._check_twin(record, servers.get(twin_name(record.id)), case)
             server = servers.get(service_name(record.id))
-            if server and server.generation != record.generation:  # As after a restore from a backup.
-                server = None
-            if not (server and server.alive):
-                await self._report(record, "down")  # Before the plan, which fails if its class is gone.
-            await self._check(record, plan(record, self._settings.serving_classes), server, case)
+            # One of another generation is left by a restore from a backup.
+            if server and server.alive and server.generation == record.generation:
+                await self._check_running(record, server, case)
+            else:
+                if record.health != "down":  # Or this would take turns with the reason why restarts fail.
+                    await self._report(record, "down", _reason(server.fault) if server and server.fault else _DEAD)
+                await self._restart_while_wanted(record, case, replace=False)
         except Exception as error:
             log.warning(
                 "could not heal the model server", error=str(error), exc_info=not isinstance(error, ModelyardError)
@@ -79,44 +89,53 @@ class Healer:
             case.dead_twins.add(profiling.token)
             await restart_twin(self._bus, record)
 
-    async def _check(self, record: LiveRecord, deployment: Deployment, server: Server | None, case: _Case) -> None:
-        if server and server.alive:
-            if await self._probe.is_up(record.url or "", deployment.spec):
-                case.silent_since = None
-                await self._report(record, "ok", restarts=max(record.restarts, server.restarts))
-                return
-            case.silent_since = case.silent_since or time.monotonic()
-            is_down = time.monotonic() - case.silent_since >= self._settings.unresponsive_seconds
-            if not is_down or self._backend.heals_itself:
-                await self._report(record, "down" if is_down or record.health == "down" else "degraded")
-                # It may be a restart that another deployer began, and at another address.
-                if record.health == "down" and not self._backend.heals_itself:
-                    await self._restart_while_wanted(record, deployment, case, replace=False)
-                return
-        await self._restart_while_wanted(record, deployment, case, replace=bool(server and server.alive))
+    async def _check_running(self, record: LiveRecord, server: Server, case: _Case) -> None:
+        asked_at = time.monotonic()
+        if await self._probe.is_up(record.url or "", server.name, record.generation):
+            case.silence = None
+            await self._report(record, "ok", restarts=max(record.restarts, server.restarts))
+            return
+        case.silence = case.silence or Silence(asked_at, self._settings.heal_seconds)
+        case.silence.note(server.cpu_seconds)
+        is_down = case.silence.means_down(self._settings.unresponsive_seconds)
+        health: Health = "down" if is_down or record.health == "down" else "degraded"
+        await self._report(record, health, _reason(server.fault) if server.fault else record.health_reason or _SILENT)
+        # Where only the record says down, it may be a restart that another deployer began, and at another address.
+        if health == "down" and not self._backend.heals_itself:
+            await self._restart_while_wanted(record, case, replace=is_down)
 
-    async def _restart_while_wanted(
-        self, record: LiveRecord, deployment: Deployment, case: _Case, *, replace: bool
-    ) -> None:
-        def is_over(latest: LiveRecord) -> bool:
-            return latest.url is None or (latest.generation, latest.restarts) != (record.generation, record.restarts)
-
+    async def _restart_while_wanted(self, record: LiveRecord, case: _Case, *, replace: bool) -> None:
         async with watch_record(self._bus, record.id) as watch:
-            if watch and not is_over(watch.record):
-                await watch.run_until(is_over, self._restart(watch, deployment, case, replace))
+            if watch and not _has_moved_on(record, watch.record):
+                await watch.run_until(partial(_has_moved_on, record), self._restart(record, case, replace))
 
-    async def _restart(self, watch: RecordWatch, deployment: Deployment, case: _Case, replace: bool) -> None:
-        settings = self._settings
-        async with hold_lease(self._bus, watch.record.id, settings.lease_seconds):
-            await self._report(watch.record, "down")
+    async def _restart(self, record: LiveRecord, case: _Case, replace: bool) -> None:
+        async with hold_lease(self._bus, record.id, self._settings.lease_seconds) as lease:
             await self._back_off(case)
-            log.warning("restarting the model server", restarts=watch.record.restarts + 1)
-            await self._backend.create(deployment, replace=replace)
-            async with asyncio.timeout(settings.stage_deadlines["deploy"]):
-                url = await self._backend.wait_ready(deployment)
-            await self._probe.confirm(url, deployment.spec, settings.unresponsive_seconds)
-            await self._report(watch.record, "ok", url, watch.record.restarts + 1)
-            await asyncio.sleep(settings.lease_seconds)  # Until the manager has heard, so that no replica repeats it.
+            # Both waits may have been long, and this deployer may have been paused since it looked.
+            if _has_moved_on(record, await self._bus.record(record.id)):
+                return
+            name = service_name(record.id)
+            if replace and await self._probe.is_up(record.url or "", name, record.generation, _LAST_CHANCE_SECONDS):
+                return
+            log.warning("restarting the model server", restarts=record.restarts + 1)
+            try:
+                url = await self._start(plan(record, self._settings.serving_classes), lease, replace)
+            except (ModelyardError, OSError) as error:
+                lease.require()
+                await self._report(record, "down", _reason(error))
+                raise
+            lease.require()
+            await self._report(record, "ok", url=url, restarts=record.restarts + 1)
+            # Until the manager has heard, so that no replica repeats it.
+            await asyncio.sleep(self._settings.lease_seconds)
+
+    async def _start(self, deployment: Deployment, lease: Lease, replace: bool) -> str:
+        await self._backend.create(deployment, lease, replace=replace)
+        async with asyncio.timeout(self._settings.stage_deadlines["deploy"]):
+            url = await self._backend.wait_ready(deployment)
+        await self._probe.confirm(url, deployment.spec)
+        return url
 
     async def _back_off(self, case: _Case) -> None:
         if time.monotonic() - case.restarted_at > _STABLE_SECONDS:
@@ -125,13 +144,33 @@ class Healer:
             await asyncio.sleep(
                 min(self._settings.retry_delay * 2 ** min(case.recent_restarts - 1, 10), _LONGEST_BACK_OFF)
             )
-        case.recent_restarts, case.restarted_at, case.silent_since = case.recent_restarts + 1, time.monotonic(), None
+        case.recent_restarts, case.restarted_at, case.silence = case.recent_restarts + 1, time.monotonic(), None
 
     async def _report(
-        self, record: LiveRecord, health: Health, url: str | None = None, restarts: int | None = None
+        self, record: LiveRecord, health: Health, reason: str | None = None, *, url: str = "", restarts: int = 0
     ) -> None:
-        change = HealthChanged(health=health, url=url or record.url, restarts=restarts or record.restarts)
-        if (change.health, change.url, change.restarts) != (record.health, record.url, record.restarts):
-            log.info("health changed", health=health, restarts=change.restarts)
-            message_id = f"{record.id}.health-{record.version}.{health}.{change.restarts}"
+        change = HealthChanged(
+            health=health, reason=reason, url=url or record.url, restarts=restarts or record.restarts
+        )
+        if (health, reason, change.url, change.restarts) == (
+            record.health,
+            record.health_reason,
+            record.url,
+            record.restarts,
+        ):
+            return
+        # What was seen before a pause must not undo what another deployer has reported since.
+        latest = await patiently(lambda: self._bus.record(record.id))
+        if latest and not _has_moved_on(record, latest):
+            log.info("health changed", health=health, reason=reason, restarts=change.restarts)
+            message_id = f"{record.id}.health-{latest.version}.{zlib.crc32(change.model_dump_json().encode())}"
             await patiently(lambda: self._bus.publish(Message(record.id, change, record.generation), message_id))
+
+
+def _has_moved_on(seen: LiveRecord, latest: LiveRecord | None) -> bool:
+    return not (latest and latest.url) or (latest.generation, latest.restarts) != (seen.generation, seen.restarts)
+
+
+def _reason(error: Exception) -> str:
+    words = f"{error.code}: {error.message}" if isinstance(error, ModelyardError) else repr(error)
+    return redactor()(words)[:_LONGEST_REASON]

@@ -12,21 +12,24 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import httpx
 import psutil
-from pydantic import BaseModel
 
-from modelyard._errors import InvalidInput, Unavailable
+from modelyard._errors import InvalidInput, ModelyardError, Unavailable
 from modelyard._last_words import last_code, last_words, tail_of
 from modelyard._names import id_of, model_prefix, reward_prefix, service_name
-from modelyard._processes import is_running, marked, stop
+from modelyard._processes import FROZEN_SECONDS, cpu_seconds, marked, stop
 from modelyard._sockets import listen_on_free_port
 from modelyard._store import open_store
+from modelyard._worker.lease import Lease
 from modelyard_deployer import machine, prefetch
-from modelyard_deployer.backend import Deployment, Resources, Server, to_its_end
+from modelyard_deployer.backend import Deployment, Resources, Server, require, to_its_end
+from modelyard_deployer.entry import Entry
 from modelyard_deployer.environment import inherited
 from modelyard_deployer.exits import lasting_fault
 from modelyard_deployer.settings import DeployerSettings
@@ -34,30 +37,6 @@ from modelyard_deployer.settings import DeployerSettings
 _MARK = "MODELYARD_SERVER"
 _PREDICTOR = [sys.executable, "-P", "-m", "modelyard_cli", "service", "predictor"]
 _PREFETCH = [sys.executable, "-P", "-m", prefetch.__name__]
-
-
-class _Entry(BaseModel):
-    generation: int
-    demand: dict[str, int]
-    port: int
-    gpus: list[str] = []
-    # Its TMPDIR, which a killed server cannot clear for itself. Not in the home: socket paths must be short.
-    temporary: str = ""
-    pid: int | None = None
-    started: float = 0.0
-    # Where its lines begin in the log, after those of the processes that it replaced.
-    log_start: int = 0
-
-    def process(self) -> psutil.Process | None:
-        with suppress(psutil.Error):
-            process = psutil.Process(self.pid) if self.pid else None
-            if process and is_running(process) and self._describes(process):
-                return process
-        return None
-
-    def _describes(self, process: psutil.Process) -> bool:
-        """Ids are reused. A start time moves when the clock is set, and an environment is empty for a first instant."""
-        return abs(process.create_time() - self.started) < 2 or process.environ().get("TMPDIR") == self.temporary
 
 
 class LocalBackend:
@@ -77,75 +56,99 @@ class LocalBackend:
     async def servers(self) -> list[Server]:
         for child in self._children.values():
             child.poll()  # Collects those that another deployer stopped.
-        return [
-            Server(name, entry.generation, entry.demand, alive=entry.process() is not None)
-            for name, entry in self._entries().items()
-        ]
+        return [self._server(name, entry) for name, entry in self._entries().items()]
 
-    async def create(self, deployment: Deployment, *, replace: bool = False) -> None:
+    async def create(self, deployment: Deployment, *leases: Lease, replace: bool = False) -> None:
         if deployment.replicas > 1:
             raise InvalidInput("the local back end runs one replica of a model", code="too_many_replicas")
         old = self._read(deployment.name)
-        if old and old.generation == deployment.spec.generation and old.process() and not replace:
+        if (
+            old
+            and old.generation == deployment.spec.generation
+            and old.process()
+            and not old.is_suspended()
+            and not replace
+        ):
             return
         if old:  # Its entry stays, so that nobody else takes its place meanwhile.
-            await to_its_end(asyncio.to_thread(self._stop, deployment.name))
-        self._spawn(deployment, old.port if old else 0)
+            await to_its_end(asyncio.to_thread(self._stop, deployment.name, leases, drain=not replace))
+        self._spawn(deployment, old.port if old else 0, leases)
 
     async def wait_ready(self, deployment: Deployment) -> str:
+        moved_at = time.monotonic()
         async with httpx.AsyncClient(timeout=1, trust_env=False, verify=False) as http:  # Plain HTTP: load no CAs.
             while (entry := self._read(deployment.name)) and entry.process():
                 url = str(httpx.URL(scheme="http", host=self._settings.predictor_host, port=entry.port))
                 with suppress(httpx.HTTPError):
                     if (await http.get(f"{url}/healthz")).is_success:
                         return url
+                if not entry.is_suspended():
+                    moved_at = time.monotonic()
+                elif time.monotonic() - moved_at > FROZEN_SECONDS:
+                    raise Unavailable("the model server froze as it started", code="server_frozen")
                 await asyncio.sleep(0.02)
         child = self._children.get(deployment.name)
         status = await asyncio.to_thread(child.wait) if child else None
-        log = tail_of(self._path(deployment.name).with_suffix(".log"), entry.log_start if entry else 0)
+        log = tail_of(self._log(deployment.name), entry.log_start if entry else 0)
         message = f"the model server exited with status {status}: {last_words(log)}"
         raise lasting_fault(status, log) or Unavailable(message, code=last_code(log))
 
-    async def remove(self, name: str) -> None:
-        await to_its_end(asyncio.to_thread(self._remove, name))
+    async def remove(self, name: str, *leases: Lease) -> None:
+        await to_its_end(asyncio.to_thread(self._remove, name, leases))
 
-    def _remove(self, name: str) -> None:
+    def _server(self, name: str, entry: Entry) -> Server:
+        if process := entry.process():
+            return Server(name, entry.generation, entry.demand, cpu_seconds=cpu_seconds([process]))
+        log = tail_of(self._log(name), entry.log_start)
+        fault = ModelyardError(last_words(log), code=code) if (code := last_code(log)) else None
+        return Server(name, entry.generation, entry.demand, alive=False, fault=fault)
+
+    def _remove(self, name: str, leases: Sequence[Lease]) -> None:
         files = [self._path(name).with_suffix(suffix) for suffix in (".log", ".part", ".json")]
         if not any(file.exists() for file in files):
             return
-        self._stop(name)
+        self._stop(name, leases, drain=True)
         if (submission_id := id_of(name)) and name == service_name(submission_id):
-            open_store(self._settings, "models").evict(model_prefix(submission_id))
-            open_store(self._settings, "rewards").evict(reward_prefix(submission_id))
+            models, rewards = open_store(self._settings, "models"), open_store(self._settings, "rewards")
+            for store, prefix in ((models, model_prefix(submission_id)), (rewards, reward_prefix(submission_id))):
+                require(leases)
+                store.evict(prefix)
         for file in files:
+            require(leases)
             file.unlink(missing_ok=True)
 
-    def _stop(self, name: str) -> None:
+    def _stop(self, name: str, leases: Sequence[Lease], *, drain: bool) -> None:
+        """Processes are looked up before the leases are checked, so none of them can be a later holder's."""
         entry = self._read(name)
-        if predictor := entry and entry.process():
-            stop([predictor], self._settings.stop_seconds)  # Alone first: it needs its engine while it drains.
-        stop(marked(_MARK, str(self._path(name))), grace_seconds=2)
+        if entry and (predictor := entry.process()):
+            require(leases)
+            # Alone first: it needs its engine while it drains.
+            _drain(predictor, self._settings.stop_seconds if drain else 0)
+        left = marked(_MARK, str(self._path(name)))
+        require(leases)
+        stop(left, grace_seconds=2)
         if entry and entry.temporary:
             shutil.rmtree(entry.temporary, ignore_errors=True)
         if child := self._children.pop(name, None):
             child.poll()
 
-    def _spawn(self, deployment: Deployment, preferred_port: int) -> None:
+    def _spawn(self, deployment: Deployment, preferred_port: int, leases: Sequence[Lease]) -> None:
+        require(leases)
         name = deployment.name
         taken = {gpu for other, entry in self._entries().items() if other != name for gpu in entry.gpus}
         gpus = [gpu for gpu in machine.gpus() if gpu not in taken][: deployment.serving_class.gpus]
         self._folder.mkdir(parents=True, exist_ok=True)
         with (
             listen_on_free_port(preferred_port, self._settings.predictor_host) as listener,
-            self._path(name).with_suffix(".log").open("ab") as log_file,
+            self._log(name).open("ab") as log_file,
         ):
             demand, port = dict(self.demand(deployment)), listener.getsockname()[1]
-            entry = _Entry(generation=deployment.spec.generation, demand=demand, port=port, gpus=gpus)
+            entry = Entry(generation=deployment.spec.generation, demand=demand, port=port, gpus=gpus)
             entry.temporary, entry.log_start = tempfile.mkdtemp(prefix="my"), log_file.tell()
             command, env = _PREDICTOR, self._environment(deployment, listener, gpus) | {"TMPDIR": entry.temporary}
             if self._settings.store == "s3":
                 command, env = _PREFETCH + command, {**os.environ, **env, prefetch.ENVIRONMENT: json.dumps(env)}
-            self._write(name, entry)  # Before the process exists, so that no process is ever without an entry.
+            self._write(name, entry, leases)  # Before the process exists, so that no process is ever without an entry.
             child = self._children[name] = subprocess.Popen(
                 command,
                 env=env,
@@ -155,9 +158,8 @@ class LocalBackend:
                 pass_fds=[listener.fileno()],
                 start_new_session=True,
             )
-        self._write(
-            name, entry.model_copy(update={"pid": child.pid, "started": psutil.Process(child.pid).create_time()})
-        )
+        entry.pid, entry.started = child.pid, psutil.Process(child.pid).create_time()
+        self._write(name, entry, leases)
 
     def _environment(self, deployment: Deployment, listener: socket.socket, gpus: list[str]) -> dict[str, str]:
         key = self._settings.predictor_key
@@ -177,18 +179,34 @@ class LocalBackend:
     def _path(self, name: str) -> Path:
         return self._folder / f"{name}.json"
 
-    def _read(self, name: str) -> _Entry | None:
+    def _log(self, name: str) -> Path:
+        return self._path(name).with_suffix(".log")
+
+    def _read(self, name: str) -> Entry | None:
         with suppress(FileNotFoundError):
-            return _Entry.model_validate_json(self._path(name).read_bytes())
+            return Entry.model_validate_json(self._path(name).read_bytes())
         return None
 
-    def _write(self, name: str, entry: _Entry) -> None:
+    def _write(self, name: str, entry: Entry, leases: Sequence[Lease]) -> None:
         draft = self._path(name).with_suffix(".part")
         with draft.open("w", encoding="utf-8") as file:
             file.write(entry.model_dump_json())
             file.flush()
             os.fsync(file.fileno())
+        require(leases)
         draft.replace(self._path(name))
 
-    def _entries(self) -> dict[str, _Entry]:
+    def _entries(self) -> dict[str, Entry]:
         return {path.stem: entry for path in self._folder.glob("*.json") if (entry := self._read(path.stem))}
+
+
+def _drain(predictor: psutil.Process, grace_seconds: float) -> None:
+    """A drain begins with closing the port. A predictor that cannot do even that is not waited for."""
+    due = time.monotonic() + FROZEN_SECONDS
+
+    def is_hung() -> bool:
+        with suppress(psutil.Error):
+            return time.monotonic() > due and any(c.status == psutil.CONN_LISTEN for c in predictor.net_connections())
+        return False
+
+    stop([predictor], grace_seconds, is_hung)

@@ -52,9 +52,9 @@ class OrphanSweep:
             self._bus, submission_id, self._settings.lease_seconds, twin=name == twin_name(submission_id)
         )
         try:
-            async with asyncio.timeout(2 * self._settings.stop_seconds), lease:
+            async with asyncio.timeout(2 * self._settings.stop_seconds), lease as held:
                 if await self._is_orphan(submission_id, name):
                     log.warning("removing an orphaned model server", name=name)
-                    await self._backend.remove(name)
+                    await self._backend.remove(name, held)
         except (TimeoutError, OSError, ModelyardError) as error:
             log.warning("an orphaned model server is not gone yet", name=name, error=str(error) or "timed out")

@@ -9,7 +9,8 @@ from pydantic import SecretStr
 from modelyard._errors import Unavailable
 from modelyard._serving import PredictorSpec
 
-_PROBE_SECONDS = 5.0
+PROBE_SECONDS = 5.0
+_IDENTITY_SECONDS = 60.0
 _FIRST_ANSWER_SECONDS = 300.0
 
 
@@ -21,17 +22,17 @@ class Probe:
             headers=headers, trust_env=False, limits=httpx.Limits(max_keepalive_connections=0)
         )
 
-    async def is_up(self, url: str, spec: PredictorSpec) -> bool:
+    async def is_up(self, url: str, name: str, generation: int, seconds: float = PROBE_SECONDS) -> bool:
         with suppress(httpx.HTTPError, ValueError, AttributeError):
-            identity = (await self._http.get(f"{url}/healthz", timeout=_PROBE_SECONDS)).raise_for_status().json()
-            return (identity.get("name"), identity.get("generation")) == (spec.name, spec.generation)
+            identity = (await self._http.get(f"{url}/healthz", timeout=seconds)).raise_for_status().json()
+            return (identity.get("name"), identity.get("generation")) == (name, generation)
         return False
 
-    async def confirm(self, url: str, spec: PredictorSpec, patience: float) -> None:
+    async def confirm(self, url: str, spec: PredictorSpec) -> None:
         """Returns after a real answer from this very generation. A cluster says ready while old pods still serve."""
         try:
-            async with asyncio.timeout(patience):
-                while not await self.is_up(url, spec):
+            async with asyncio.timeout(_IDENTITY_SECONDS):
+                while not await self.is_up(url, spec.name, spec.generation):
                     await asyncio.sleep(0.25)
         except TimeoutError:
             raise Unavailable(f"{url} does not answer as generation {spec.generation} of {spec.name}") from None

@@ -12,7 +12,7 @@ from modelyard._names import service_name, twin_name
 from modelyard._service import ServiceMain, repeat, run_service
 from modelyard._tasks import Task
 from modelyard._worker import Handler, Job, worker
-from modelyard._worker.lease import hold_lease
+from modelyard._worker.lease import Lease, hold_lease
 from modelyard_deployer.backend import Backend, plan
 from modelyard_deployer.capacity import CapacityQueue
 from modelyard_deployer.healing import Healer
@@ -58,18 +58,18 @@ class Deployer:
         return ServiceReady(url=await self._start(job))
 
     async def deploy_twin(self, job: Job) -> Event:
-        await self._remove(twin_name(job.id))
+        await self._remove(twin_name(job.id), job.lease)
         return ProfilerReady(url=await self._start(job))
 
     async def remove_twin(self, job: Job) -> Event:
-        await self._remove(twin_name(job.id))
+        await self._remove(twin_name(job.id), job.lease)
         return ProfilerRemoved()
 
     async def remove_service(self, job: Job) -> Event:
         removed = ServiceRemoved(cause=job.record.removal or "teardown")
-        async with hold_lease(job.bus, job.id, self._settings.lease_seconds, twin=True):
-            await self._remove(twin_name(job.id))
-        await self._remove(service_name(job.id))
+        async with hold_lease(job.bus, job.id, self._settings.lease_seconds, twin=True) as twin_lease:
+            await self._remove(twin_name(job.id), job.lease, twin_lease)
+        await self._remove(service_name(job.id), job.lease)
         return removed
 
     async def heal(self, bus: Bus) -> None:
@@ -85,9 +85,9 @@ class Deployer:
         await self._queue.start_when_it_fits(job, deployment)
         async with job.turn(exclusive=False):
             url = await self._backend.wait_ready(deployment)
-            await self._probe.confirm(url, deployment.spec, self._settings.unresponsive_seconds)
+            await self._probe.confirm(url, deployment.spec)
         return url
 
-    async def _remove(self, name: str) -> None:
-        await self._backend.remove(name)
+    async def _remove(self, name: str, *leases: Lease) -> None:
+        await self._backend.remove(name, *leases)
         self._queue.notify()

@@ -13,5 +13,7 @@ class DeployerSettings(Settings):
         None, gt=0, description="Bytes of memory for model servers; by default 70% of this machine's"
     )
     heal_seconds: float = Field(2.0, gt=0, description="Seconds between health probes of each model server")
-    unresponsive_seconds: float = Field(60.0, gt=0, description="How long a silent model server has before a restart")
+    unresponsive_seconds: float = Field(
+        60.0, gt=0, description="How long a silent model server that still uses the CPU has before a restart"
+    )
     stop_seconds: float = Field(45.0, gt=0, description="How long a model server has to drain before it is killed")

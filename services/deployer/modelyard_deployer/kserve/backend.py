@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections import Counter
-from collections.abc import AsyncGenerator, Callable
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, suppress
 from typing import Any, TypeVar
@@ -12,7 +12,8 @@ import structlog
 
 from modelyard._errors import InvalidInput, Unavailable
 from modelyard._worker import StageError
-from modelyard_deployer.backend import Deployment, Resources, Server, to_its_end
+from modelyard._worker.lease import Lease, LeaseLost
+from modelyard_deployer.backend import Deployment, Resources, Server, require, to_its_end
 from modelyard_deployer.kserve import diagnosis
 from modelyard_deployer.kserve.cluster import CALLS_AT_ONCE, Cluster
 from modelyard_deployer.kserve.settings import KServeSettings
@@ -48,20 +49,20 @@ class KServeBackend:
 
     async def servers(self) -> list[Server]:
         services, pods = await self._call(self._cluster.services), await self._call(self._cluster.pods)
-        restarts: Counter[str] = Counter()
+        pods_of: defaultdict[str, list[Resource]] = defaultdict(list)
         for pod in pods:
-            restarts[pod["metadata"]["labels"].get(SERVER_LABEL)] += diagnosis.restarts(pod)
-        return [_server(service, restarts) for service in services["items"]]
+            pods_of[pod["metadata"]["labels"].get(SERVER_LABEL)].append(pod)
+        return [_server(service, pods_of[service["metadata"]["labels"][SERVER_LABEL]]) for service in services["items"]]
 
-    async def create(self, deployment: Deployment, *, replace: bool = False) -> None:
+    async def create(self, deployment: Deployment, *leases: Lease, replace: bool = False) -> None:
         wanted = render(deployment, self._settings)
         if existing := await self._find(deployment.name):
             if _is_current(existing, deployment) and not replace:
                 return
             # Updating would leave it Ready while the old pods still serve the old artifact.
-            await self.remove(deployment.name)
+            await self.remove(deployment.name, *leases)
         name = wanted["metadata"]["name"]
-        if await self._call(self._cluster.create, wanted):
+        if await self._call(self._cluster.create, wanted, leases=leases):
             log.info("created the InferenceService", name=name)
         elif not await self._find(deployment.name):
             raise StageError(f"an InferenceService named {name} exists, and is not ours", code="name_taken")
@@ -89,12 +90,12 @@ class KServeBackend:
                     log.info("waiting for a node", reason=reason)
                 last_reason = reason
 
-    async def remove(self, name: str) -> None:
+    async def remove(self, name: str, *leases: Lease) -> None:
         service = await self._find(name)
         if service is None:
             log.info("there is no InferenceService to delete", name=name)
             return
-        await self._call(self._cluster.delete, service)
+        await self._call(self._cluster.delete, service, leases=leases)
         async with aclosing(self._observations(name)) as observations:
             async for left, pods in observations:
                 is_replaced = left is not None and left["metadata"]["uid"] != service["metadata"]["uid"]
@@ -116,12 +117,19 @@ class KServeBackend:
     async def _find(self, name: str) -> Resource | None:
         return next(iter((await self._call(self._cluster.services, name))["items"]), None)
 
-    async def _call(self, function: Callable[..., T], *args: Any) -> T:
+    async def _call(self, function: Callable[..., T], *args: Any, leases: Sequence[Lease] = ()) -> T:
         """Rides out a restart of the API server, which would otherwise use up a stage's attempts in seconds."""
+
+        def while_leased() -> T:
+            require(leases)  # Here, because a call may wait long for a thread.
+            return function(*args)
+
         deadline = None
         while True:
             try:
-                return await self._in_thread(function, *args)
+                return await self._in_thread(while_leased)
+            except LeaseLost:
+                raise
             except Unavailable as error:
                 if deadline is None:
                     log.warning("waiting for the Kubernetes API", error=error.message)
@@ -140,12 +148,13 @@ def _is_current(service: Resource, deployment: Deployment) -> bool:
     return is_same and "deletionTimestamp" not in metadata
 
 
-def _server(service: Resource, restarts: Counter[str]) -> Server:
+def _server(service: Resource, pods: list[Resource]) -> Server:
     labels = service["metadata"]["labels"]
     return Server(
         name=labels[SERVER_LABEL],
         generation=int(labels[GENERATION_LABEL]),
         demand={"GPUs": int(labels[GPUS_LABEL])},
         alive="deletionTimestamp" not in service["metadata"],
-        restarts=restarts[labels[SERVER_LABEL]],
+        restarts=sum(map(diagnosis.restarts, pods)),
+        fault=diagnosis.fault(service, pods),
     )

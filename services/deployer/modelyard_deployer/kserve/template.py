@@ -153,7 +153,8 @@ def _probes(serving_class: ServingClass) -> dict[str, Resource]:
     timings = {
         "startup": {"periodSeconds": _PROBE_SECONDS, "failureThreshold": startup_failures},
         "readiness": {"periodSeconds": 5, "failureThreshold": 3},
-        "liveness": {"periodSeconds": 10, "failureThreshold": 6},
+        # A predictor that does not answer would not drain either.
+        "liveness": {"periodSeconds": 10, "failureThreshold": 6, "terminationGracePeriodSeconds": 1},
     }
     check = {"httpGet": {"path": "/healthz", "port": _PORT}, "timeoutSeconds": 5}
     return {f"{kind}Probe": _merged(check, timing) for kind, timing in _merged(timings, serving_class.probes).items()}
