@@ -9,6 +9,9 @@ from modelyard._names import model_prefix, reward_prefix
 from modelyard._record import Engine
 from modelyard._submission import GenerationParams
 
+# The gateway tells a predictor in this header whose key a request came with.
+KEY_ID_HEADER = "Modelyard-Key-Id"
+
 
 class ServingClass(BaseModel):
     """A kind of hardware and engine set-up that submissions choose by name."""

@@ -12,6 +12,7 @@ import pytest
 
 from modelyard_cli.comparison import compare
 from tests.gateway.moving import move_under_load
+from tests.predictor.harness import WITHOUT_TIES
 from tests.support.waiting import until
 
 # The official client calls /v1/completions deprecated.
@@ -41,9 +42,9 @@ def test_the_official_openai_client_works_unchanged(api, models):
     id = models[0]
     assert id in [model.id for model in api.models.list()]
     assert api.models.retrieve(id).max_model_len == 2048
-    reply = api.chat.completions.create(model=id, messages=HELLO, max_tokens=8, temperature=0)
+    reply = api.chat.completions.create(model=id, messages=WITHOUT_TIES, max_tokens=8, temperature=0)
     assert (reply.model, reply.usage.completion_tokens) == (id, 8)
-    chunks = api.chat.completions.create(model=id, messages=HELLO, max_tokens=8, temperature=0, stream=True)
+    chunks = api.chat.completions.create(model=id, messages=WITHOUT_TIES, max_tokens=8, temperature=0, stream=True)
     assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == reply.choices[0].message.content
     assert len(api.completions.create(model=id, prompt="Once", max_tokens=4, n=3).choices) == 3
 

@@ -23,6 +23,9 @@ from tests.support.waiting import PATIENCE
 
 KEY = "the-platform-key"
 HELLO = [{"role": "user", "content": "hello there"}]
+# For comparing greedy replies: see test_ties.py.
+WITHOUT_TIES = [{"role": "user", "content": "hello you I"}]
+STORY = "please tell a story of the garden"
 
 
 def quantized(folder: Path, family: str) -> Path:
@@ -96,6 +99,7 @@ def started(artifact: Path | None, spec: dict | None = None, env: dict | None = 
                 "listen_fd": listener.fileno(),
                 "model_dir": artifact or "",
                 "engine_threads": 1,
+                "engine_hang_seconds": 3600,  # Tests pause the engine to hold requests open.
             }
             variables = {f"MODELYARD_{name.upper()}": str(value) for name, value in (values | settings).items()}
             inherited = {name: value for name, value in os.environ.items() if not name.startswith("MODELYARD_")}

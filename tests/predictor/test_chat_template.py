@@ -1,5 +1,6 @@
 """A model's chat template is a stranger's code."""
 
+import signal
 from contextlib import closing
 
 import pytest
@@ -49,3 +50,10 @@ def test_a_template_that_misbehaves_fails_that_request_only(misdeed, cause):
         with pytest.raises(InvalidInput, match=cause):
             template.render([{"role": "user", "content": "now"}])
         assert template.render(HELLO) == "fine"
+
+
+def test_a_frozen_worker_is_replaced_and_the_request_answered(monkeypatch):
+    monkeypatch.setattr("modelyard_predictor.chat_template._LOOK_SECONDS", 0.3)
+    with closing(ChatTemplate("{{ messages[0].content | length }}", {})) as template:
+        template._worker.send_signal(signal.SIGSTOP)
+        assert template.render([{"role": "user", "content": "more than a pipe holds" * 10_000}]) == "220000"

@@ -19,8 +19,9 @@ from modelyard_predictor.engines.interface import EngineSetup, Sampling
 from modelyard_predictor.engines.selection import start_engine
 from modelyard_predictor.predictor import Reply
 from modelyard_predictor.settings import PredictorSettings
-from tests.predictor.harness import copied, spec_of
+from tests.predictor.harness import STORY, copied, spec_of
 from tests.support.models import edit_json
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -43,7 +44,7 @@ def tokenizer(mistral_artifact):
 
 @pytest.fixture(scope="module")
 def prompt(tokenizer):
-    return tokenizer.encode("please tell a story of the garden").ids
+    return tokenizer.encode(STORY).ids
 
 
 @pytest.fixture(scope="module")
@@ -175,6 +176,17 @@ async def test_cancelled_requests_fall_silent_and_free_their_slots(engine, sampl
     assert len(await sample(n=SLOTS, temperature=1.0)) == SLOTS
     assert task.cancelled()
     assert len(pieces) == heard
+
+
+async def test_generating_shows_as_activity(engine, sample):
+    before = engine.activity().cpu_seconds
+
+    async def has_worked():
+        await sample()
+        return engine.activity().cpu_seconds > before + 0.05
+
+    assert await eventually(has_worked)
+    assert not engine.activity().is_suspended
 
 
 async def test_json_mode_gives_json_or_is_refused(engine, sample, tokenizer):

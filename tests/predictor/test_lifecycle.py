@@ -114,6 +114,15 @@ def test_when_the_engine_dies_requests_get_a_503_and_the_predictor_exits(llama_a
         assert predictor.last_words() == (1, "llama.cpp was killed, perhaps for lack of memory")
 
 
+def test_when_the_engine_freezes_requests_get_a_503_and_the_predictor_exits(llama_artifact):
+    with running(llama_artifact, engine_hang_seconds=2) as predictor:
+        engine = predictor.engine()
+        engine.suspend()
+        assert predictor.http.post("/v1/chat/completions", json=REQUEST).status_code == 503
+        assert predictor.last_words() == (1, "llama.cpp hangs: it did no work for 2 s")
+        until(lambda: is_gone(engine))
+
+
 @pytest.mark.parametrize(
     ("file", "content", "cause"),
     [

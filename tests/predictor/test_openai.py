@@ -10,7 +10,8 @@ from openai.types import Completion
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from tokenizers import Tokenizer
 
-from tests.predictor.harness import HELLO, KEY, running
+from modelyard._serving import KEY_ID_HEADER
+from tests.predictor.harness import HELLO, KEY, WITHOUT_TIES, running
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # The client says so of /v1/completions.
@@ -19,7 +20,9 @@ CHAT = "/v1/chat/completions"
 
 
 def chat(predictor, **options):
-    return predictor.openai.chat.completions.create(**{"model": "any", "messages": HELLO, "max_tokens": 8} | options)
+    return predictor.openai.chat.completions.create(
+        **{"model": "any", "messages": WITHOUT_TIES, "max_tokens": 8} | options
+    )
 
 
 def test_the_model_is_listed_with_its_limits(predictor):
@@ -30,7 +33,7 @@ def test_the_model_is_listed_with_its_limits(predictor):
 def test_usage_counts_the_prompt_once_and_every_choice(predictor, llama_artifact):
     rendered = "<|im_start|>user\nhello there<|im_end|>\n<|im_start|>assistant\n"
     tokens = Tokenizer.from_file(str(llama_artifact / "tokenizer.json")).encode(rendered).ids
-    reply = chat(predictor, n=3)
+    reply = chat(predictor, n=3, messages=HELLO)
     assert reply.model == "tiny_v1"
     assert [(c.index, len(c.message.content.split()), c.finish_reason) for c in reply.choices] == [
         (index, 8, "length") for index in range(3)
@@ -43,7 +46,7 @@ def test_usage_counts_the_prompt_once_and_every_choice(predictor, llama_artifact
 def test_a_stream_adds_up_to_the_whole_reply(predictor):
     whole = chat(predictor, n=2, temperature=0)
     options = {"n": 2, "temperature": 0, "max_completion_tokens": 8, "stream_options": {"include_usage": True}}
-    with predictor.openai.chat.completions.stream(model="any", messages=HELLO, **options) as stream:
+    with predictor.openai.chat.completions.stream(model="any", messages=WITHOUT_TIES, **options) as stream:
         chunks = sum(event.type == "chunk" for event in stream)
         streamed = stream.current_completion_snapshot
     assert chunks > 16
@@ -172,7 +175,7 @@ def test_hanging_up_on_a_stream_stops_the_generation(predictor):
         until(lambda: not any(slot["is_processing"] for slot in engine.get("http://engine/slots").json()))
 
 
-def test_a_full_queue_says_429_until_its_clients_hang_up(predictor):
+def test_a_full_queue_says_429_to_whoever_filled_it_until_its_clients_hang_up(predictor):
     body = json.dumps({"messages": HELLO, "max_tokens": 1})
     request = f"POST {CHAT} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {KEY}\r\nContent-Length: {len(body)}\r\n\r\n"
     with predictor.engine_paused():
@@ -184,6 +187,7 @@ def test_a_full_queue_says_429_until_its_clients_hang_up(predictor):
             chat(predictor)
         assert refused.value.response.headers["Retry-After"] == "1"
         assert predictor.http.get("/healthz").is_success
+        assert predictor.http.post("/tokenize", json={"prompt": "a"}, headers={KEY_ID_HEADER: "another"}).is_success
         for client in clients:
             client.close()
         until(lambda: predictor.metric("open_requests") == 0)
@@ -197,7 +201,7 @@ def test_the_submissions_parameters_are_defaults_that_a_request_may_change(llama
     with running(llama_artifact, {"generation_params": params}) as tuned:
 
         def text(**options):
-            return tuned.post(CHAT, messages=HELLO, **options)["choices"][0]["message"]["content"]
+            return tuned.post(CHAT, messages=WITHOUT_TIES, **options)["choices"][0]["message"]["content"]
 
         assert text() == greedy[: greedy.index(stop)]
         assert text(stop=[]).split() == text(ignore_eos=True).split() == greedy.split()[:6]

@@ -10,6 +10,7 @@ from tokenizers import Tokenizer, processors
 from modelyard import InvalidInput
 from modelyard._formatter import PRESETS, Formatter
 from modelyard_predictor.artifact import Artifact
+from modelyard_predictor.filled_template import FilledTemplate, end_of
 from modelyard_predictor.prompts import Prompter
 from modelyard_predictor.schemas import PersonaRequest
 from tests.predictor.harness import HELLO, copied
@@ -139,3 +140,23 @@ def test_an_added_token_with_no_embedding_row_is_read_as_plain_text(prompter, ll
     assert prompter(folder=folder).of_text("a <pad> <tool>", AMPLE).tokens == spelled_out
     with pytest.raises(InvalidInput, match=f"token {rows} is outside the model's {rows} tokens"):
         prompter(folder=folder).of_text([rows], AMPLE)
+
+
+def test_a_formatter_that_repeats_a_field_is_never_written_out_in_full(prompter, monkeypatch):
+    def text(part):
+        assert part.length() < 2**21
+        return part.template.format_map(part.values)
+
+    monkeypatch.setattr(FilledTemplate, "text", text)
+    repeating, message = prompter(Formatter(user_template="{message}" * 455)), " the dog" * 50_000
+    with pytest.raises(InvalidInput, match="too long"):
+        repeating.of_messages([{"role": "user", "content": message}], AMPLE)
+    assert repeating.of_persona(persona(message), AMPLE).text.endswith(" the dog" * 100 + "Mo:")
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from(["{message}", "{{", "}}", "a", "{bot_name}"])), st.text("xy{"), st.integers(1, 40))
+def test_the_length_and_the_end_of_a_template_are_those_of_its_text(pieces, message, characters):
+    part = FilledTemplate("".join(pieces), {"message": message, "bot_name": "Mo"})
+    assert part.length() == len(part.text())
+    assert end_of([part, part], characters) == (part.text() * 2)[-characters:]

@@ -13,6 +13,7 @@ from modelyard_predictor.artifact import Artifact
 from modelyard_predictor.engines import vllm
 from modelyard_predictor.engines.interface import EngineSetup, Piece, Sampling
 from modelyard_predictor.engines.selection import start_engine
+from modelyard_predictor.engines.watchdog import Watchdog
 from modelyard_predictor.settings import PredictorSettings
 from tests.predictor.harness import spec_of
 from tests.support.models import write_json
@@ -77,3 +78,11 @@ async def test_a_stream_that_goes_wrong_is_a_failure_and_not_a_short_reply(start
         await engine.ready()
         with pytest.raises(Unavailable, match=cause):
             await engine.generate([3], Sampling(9), 1, lambda _: None)
+
+
+async def test_a_frozen_engine_is_a_hang_although_it_is_idle(start):
+    with start(engine="vllm") as engine:
+        await engine.ready()
+        engine._server._root.suspend()
+        with pytest.raises(Unavailable, match="vllm hangs"):
+            await Watchdog(engine, hang_seconds=0.1).watch()

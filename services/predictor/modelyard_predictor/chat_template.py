@@ -1,15 +1,22 @@
 """The model's own chat template, rendered in a sandboxed child process. Every call blocks."""
 
 import json
+import signal
 import subprocess
 import sys
 import threading
 from contextlib import suppress
 
-from modelyard import InvalidInput
+import psutil
+
+from modelyard import InvalidInput, Unavailable
+from modelyard._processes import cpu_seconds
 from modelyard_predictor.environment import child_environment
 
 Message = dict[str, str]
+
+_LOOK_SECONDS = 1.0
+_IDLE_LOOKS = 3
 
 
 class ChatTemplate:
@@ -18,6 +25,8 @@ class ChatTemplate:
         self._named_tokens = named_tokens
         self._lock = threading.Lock()
         self._worker = self._start()
+        self._closed = threading.Event()
+        threading.Thread(target=self._kill_when_frozen, daemon=True).start()
 
     def render(self, messages: list[Message]) -> str:
         try:
@@ -30,6 +39,10 @@ class ChatTemplate:
         return self._render(alternating)
 
     def close(self) -> None:
+        self._closed.set()
+        self._stop()
+
+    def _stop(self) -> None:
         self._worker.kill()
         with suppress(BrokenPipeError):
             self._worker.communicate()
@@ -37,21 +50,42 @@ class ChatTemplate:
     def _render(self, messages: list[Message]) -> str:
         variables = {"messages": messages, "add_generation_prompt": True, "tools": None, **self._named_tokens}
         with self._lock:
-            if self._worker.poll() is not None:
-                self._restart()
-            _send(self._worker, variables)
-            assert self._worker.stdout is not None
-            line = self._worker.stdout.readline()
-            if not line.endswith("\n"):
-                self._restart()
-                raise InvalidInput("the model's chat template ran for too long", code="template_too_slow")
+            line = self._ask(variables) or self._ask(variables)
+        if line is None:
+            raise Unavailable("the process that renders the chat template does not run", code="template_unavailable")
         answer: dict[str, str] = json.loads(line)
         if "error" in answer:
             raise InvalidInput(f"the model's chat template failed: {answer['error']}", code="template_refused")
         return answer["text"]
 
+    def _ask(self, variables: object) -> str | None:
+        """None if the worker was killed, which is no fault of the template's."""
+        if self._worker.poll() is not None:
+            self._restart()
+        _send(self._worker, variables)
+        assert self._worker.stdout is not None
+        line: str = self._worker.stdout.readline()
+        if line.endswith("\n"):
+            return line
+        if self._worker.wait() == -signal.SIGKILL:
+            return None
+        raise InvalidInput("the model's chat template ran for too long", code="template_too_slow")
+
+    def _kill_when_frozen(self) -> None:
+        """The kernel limits a worker that runs. This is for one that owes an answer and does not."""
+        used, idle_looks = None, 0
+        while not self._closed.wait(_LOOK_SECONDS):
+            worker, before, used = self._worker, used, None
+            if self._lock.locked():
+                with suppress(psutil.NoSuchProcess):
+                    used = cpu_seconds([psutil.Process(worker.pid)])
+            idle_looks = idle_looks + 1 if used is not None and used == before else 0
+            if idle_looks >= _IDLE_LOOKS:
+                worker.kill()
+                idle_looks = 0
+
     def _restart(self) -> None:
-        self.close()
+        self._stop()
         self._worker = self._start()
 
     def _start(self) -> subprocess.Popen[str]:

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 from modelyard._formatter import Formatter
 from modelyard_predictor.chat_template import Message
+from modelyard_predictor.filled_template import FilledTemplate
 
 
 class Turn(NamedTuple):
@@ -49,23 +50,23 @@ class Conversation:
     def newest(self, count: int) -> Self:
         return replace(self, turns=self.turns[len(self.turns) - count :])
 
-    def formatted(self, formatter: Formatter, older: str = "") -> str:
+    def parts(self, formatter: Formatter, older: str = "") -> list[FilledTemplate]:
         """`older` is what remains of a message that was cut, and stands before the turns."""
         names = {"bot_name": self.bot_name, "user_name": self.user_name}
-        return "".join(
-            [
-                "" if self.memory is None else formatter.memory_template.format(memory=self.memory, **names),
-                "" if self.prompt is None else formatter.prompt_template.format(prompt=self.prompt, **names),
-                older,
-                *(self.formatted_turn(formatter, turn) for turn in self.turns),
-                formatter.response_template.format(**names),
-            ]
-        )
+        parts = []
+        if self.memory is not None:
+            parts.append(FilledTemplate(formatter.memory_template, names | {"memory": self.memory}))
+        if self.prompt is not None:
+            parts.append(FilledTemplate(formatter.prompt_template, names | {"prompt": self.prompt}))
+        parts.append(FilledTemplate("{older}", {"older": older}))
+        parts += (self.part_of(formatter, turn) for turn in self.turns)
+        return [*parts, FilledTemplate(formatter.response_template, names)]
 
-    def formatted_turn(self, formatter: Formatter, turn: Turn) -> str:
+    def part_of(self, formatter: Formatter, turn: Turn) -> FilledTemplate:
+        values = {"message": turn.text, "bot_name": self.bot_name, "user_name": self.user_name}
         if turn.is_bot:
-            return formatter.bot_template.format(message=turn.text, bot_name=turn.speaker, user_name=self.user_name)
-        return formatter.user_template.format(message=turn.text, bot_name=self.bot_name, user_name=turn.speaker)
+            return FilledTemplate(formatter.bot_template, values | {"bot_name": turn.speaker})
+        return FilledTemplate(formatter.user_template, values | {"user_name": turn.speaker})
 
     def messages(self) -> list[Message]:
         """For a chat template, which has no place for a persona but the system message."""

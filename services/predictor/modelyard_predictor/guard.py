@@ -2,12 +2,14 @@
 
 import asyncio
 import hmac
+from collections import Counter
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from modelyard import Unavailable
+from modelyard._serving import KEY_ID_HEADER
 from modelyard_predictor.concurrency import first_of
 from modelyard_predictor.metrics import OPEN_REQUESTS, REQUESTS
 from modelyard_predictor.responses import refusal, response_to
@@ -17,13 +19,15 @@ _HUNG_UP = 499
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, *, key: str, max_open: int, max_bytes: int) -> None:
+    def __init__(self, app: ASGIApp, *, key: str, max_open: int, reserve: int, max_bytes: int) -> None:
+        """`reserve` places beyond `max_open` are for keys that hold fewer than that, so none can shut out the rest."""
         self._app = app
         self._key = key.encode()
         self._max_open = max_open
+        self._reserve = reserve
         self._max_bytes = max_bytes
-        self._open = 0
-        OPEN_REQUESTS.set_function(lambda: self._open)
+        self._open: Counter[str] = Counter()
+        OPEN_REQUESTS.set_function(lambda: self._open.total())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"] in _PUBLIC:
@@ -52,13 +56,16 @@ class Guard:
             return refusal(401, message, "invalid_api_key", {"WWW-Authenticate": "Bearer"})
         if int(request.headers.get("content-length", 0)) > self._max_bytes:
             return self._too_large()
-        if request.method == "POST" and self._open >= self._max_open:
-            message = f"this model is overloaded: {self._open} requests are running or waiting"
+        taken, own = self._open.total(), self._open[request.headers.get(KEY_ID_HEADER, "")]
+        reserve = self._reserve if own < self._reserve else 0
+        if request.method == "POST" and taken >= self._max_open + reserve:
+            message = f"this model is overloaded: {taken} requests are running or waiting"
             return refusal(429, message, "overloaded", {"Retry-After": "1"})
         return None
 
     async def _admit(self, request: Request, exchange: "_Exchange") -> None:
-        self._open += 1
+        place = Counter([request.headers.get(KEY_ID_HEADER, "")])
+        self._open += place
         try:
             body = bytearray()
             async for chunk in request.stream():
@@ -73,7 +80,7 @@ class Guard:
             # After the body, all that can still arrive is the hang-up, and that cancels the work.
             await first_of(self._app(request.scope, replay, exchange.send), request.receive())
         finally:
-            self._open -= 1
+            self._open -= place
 
     def _too_large(self) -> Response:
         return refusal(413, f"the body is too large: the limit is {self._max_bytes} bytes", "too_large")

@@ -8,6 +8,7 @@ from typing import TypeVar
 from modelyard import InvalidInput
 from modelyard._serving import PredictorSpec
 from modelyard_predictor.engines.interface import Emit, Engine, Finish, Piece, Sampling
+from modelyard_predictor.filled_template import end_of
 from modelyard_predictor.metrics import GENERATION_SECONDS, TOKENS
 from modelyard_predictor.prompts import Prompt
 from modelyard_predictor.schemas import OpenAIOptions, Options
@@ -16,6 +17,8 @@ from modelyard_predictor.vocabulary import Vocabulary
 T = TypeVar("T")
 Scorer = Callable[[str, Sequence[str]], list[float]]
 
+# A scorer reads no more than this from the end of a text.
+REWARD_CHARACTERS = 2**14
 # What persona chat keeps free for a reply whose length nobody named.
 _ROOM_FOR_A_REPLY = 256
 # Below this, dividing the logits overflows, and the result would be greedy anyway.
@@ -112,7 +115,7 @@ class Predictor:
         assert self.scorer is not None
         context, formatter = prompt.text, self.spec.reward_formatter
         if formatter and prompt.conversation:
-            context = prompt.conversation.formatted(formatter)
+            context = end_of(prompt.conversation.parts(formatter), REWARD_CHARACTERS)
         scores = await asyncio.to_thread(self.scorer, context, [reply.text for reply in replies])
         best_first = sorted(zip(scores, replies, strict=True), key=lambda pair: -pair[0])
         return [replace(reply, score=score) for score, reply in best_first]

@@ -8,6 +8,10 @@ from modelyard._formatter import PRESETS, Formatter
 from modelyard_predictor.artifact import Artifact
 from modelyard_predictor.chat_template import ChatTemplate, Message
 from modelyard_predictor.conversation import Conversation
+from modelyard_predictor.filled_template import end_of
+
+# No text of more characters than this for each token of the limit is written out.
+_MOST_CHARACTERS_PER_TOKEN = 64
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,9 @@ class Prompter:
     def of_messages(self, messages: Sequence[Message], limit: int) -> Prompt:
         quoted = [{field: self._vocabulary.quote(text) for field, text in message.items()} for message in messages]
         conversation = Conversation.of_messages(quoted)
-        text = self._form.render(quoted) if isinstance(self._form, ChatTemplate) else conversation.formatted(self._form)
-        return _checked(self._within(text, conversation, limit), limit)
+        if isinstance(self._form, ChatTemplate):
+            return _checked(self._within(self._form.render(quoted), conversation, limit), limit)
+        return _checked(self._formatted(conversation, self._form, limit), limit)
 
     def of_persona(self, conversation: Conversation, limit: int) -> Prompt:
         """The newest history that fits. The memory, the prompt and the response template are never cut."""
@@ -57,7 +62,7 @@ class Prompter:
             return _checked(prompt, limit)
         if isinstance(self._form, Formatter) and not self._form.truncate_by_message:
             shown = conversation.newest(kept)
-            cut = conversation.formatted_turn(self._form, conversation.turns[-kept - 1])
+            cut = end_of([conversation.part_of(self._form, conversation.turns[-kept - 1])], _most_characters(limit))
             added, prompt = self._with_end_of(cut, shown, self._form, limit)
             kept += bool(added)
         if not kept:
@@ -66,14 +71,20 @@ class Prompter:
 
     def _with_end_of(self, cut: str, shown: Conversation, form: Formatter, limit: int) -> tuple[int, Prompt | None]:
         def attempt(length: int) -> Prompt | None:
-            return self._within(shown.formatted(form, older=cut[len(cut) - length :]), shown, limit)
+            return self._formatted(shown, form, limit, older=cut[len(cut) - length :])
 
         return _largest(len(cut), attempt)
 
     def _whole(self, conversation: Conversation, limit: int) -> Prompt | None:
         if isinstance(self._form, ChatTemplate):
             return self._within(self._form.render(conversation.messages()), conversation, limit)
-        return self._within(conversation.formatted(self._form), conversation, limit)
+        return self._formatted(conversation, self._form, limit)
+
+    def _formatted(self, conversation: Conversation, form: Formatter, limit: int, older: str = "") -> Prompt | None:
+        parts = conversation.parts(form, older)
+        if sum(part.length() for part in parts) > _most_characters(limit):
+            return None
+        return self._within("".join(part.text() for part in parts), conversation, limit)
 
     def _within(self, text: str, conversation: Conversation, limit: int) -> Prompt | None:
         # A chat template writes its own start token.
@@ -83,6 +94,11 @@ class Prompter:
         prompt = Prompt(self._vocabulary.unquote(text), tokens, conversation.map_text(self._vocabulary.unquote))
         # A model that was never taught to chat would go on to write the user's turn too.
         return replace(prompt, stop=(f"\n{conversation.user_name}:",)) if self._is_fallback else prompt
+
+
+def _most_characters(limit: int) -> int:
+    """At least a million, for tokenizers that drop text, and at most 16, for a request with no limit."""
+    return min(max(limit * _MOST_CHARACTERS_PER_TOKEN, 2**20), 2**24)
 
 
 def _largest(most: int, attempt: Callable[[int], Prompt | None]) -> tuple[int, Prompt | None]:

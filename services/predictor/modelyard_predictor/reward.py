@@ -8,10 +8,10 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from modelyard import InvalidInput
+from modelyard_predictor.predictor import REWARD_CHARACTERS
 from modelyard_predictor.pretrained import load_pretrained
 
 _WINDOW_TOKENS = 256
-_WINDOW_CHARACTERS = 64 * _WINDOW_TOKENS
 
 
 class RewardModel:
@@ -36,7 +36,7 @@ class RewardModel:
         distinct = list(dict.fromkeys(candidates))
         with self._lock:
             encoded = self._tokenizer(
-                [(context + candidate)[-_WINDOW_CHARACTERS:] for candidate in distinct],
+                [(context + candidate)[-REWARD_CHARACTERS:] for candidate in distinct],
                 truncation=True,
                 max_length=self._window,
             )

@@ -21,11 +21,12 @@ _KEEP_ALIVE_SECONDS = 120
 
 
 async def serve(api: Api, settings: PredictorSettings, key: str) -> None:
-    """Returns after SIGTERM and the drain, or raises when the engine dies."""
-    max_open = api.predictor.spec.slots + settings.max_queued_requests
+    """Returns after SIGTERM and the drain, or raises when the engine dies or hangs."""
+    slots = api.predictor.spec.slots
+    max_open = slots + settings.max_queued_requests
     router = Router(api.routes(), redirect_slashes=False, default=_not_found)
     config = uvicorn.Config(
-        Guard(router, key=key, max_open=max_open, max_bytes=settings.max_prompt_bytes),
+        Guard(router, key=key, max_open=max_open, reserve=slots, max_bytes=settings.max_prompt_bytes),
         lifespan="off",
         ws="none",
         log_config=None,
@@ -38,9 +39,13 @@ async def serve(api: Api, settings: PredictorSettings, key: str) -> None:
     # Connections inherit it. Without it, a token can wait 40 ms for the last one's acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
+    def cancel_requests() -> None:
+        for request in server.server_state.tasks:
+            request.cancel()
+
     def stop_at_once(_: object) -> None:
-        config.timeout_graceful_shutdown = 1
         server.should_exit = True
+        asyncio.get_running_loop().call_later(1, cancel_requests)
 
     death = asyncio.create_task(api.predictor.engine.watch())
     death.add_done_callback(stop_at_once)

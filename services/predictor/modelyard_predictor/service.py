@@ -3,6 +3,7 @@
 If it cannot go on, the cause is its last log line. Its exit status is then 2 if the model can never be served, else 1.
 """
 
+import os
 import signal
 import sys
 from contextlib import ExitStack, closing
@@ -15,8 +16,10 @@ from modelyard import InvalidInput, ModelyardError
 from modelyard._logging import configure_logging
 from modelyard._store import open_store
 from modelyard_predictor.artifact import Artifact
+from modelyard_predictor.concurrency import first_of
 from modelyard_predictor.engines.interface import EngineSetup
 from modelyard_predictor.engines.selection import start_engine
+from modelyard_predictor.engines.watchdog import Watchdog
 from modelyard_predictor.environment import prepare_libraries
 from modelyard_predictor.predictor import Predictor, Scorer
 from modelyard_predictor.prompts import Prompter
@@ -38,10 +41,11 @@ def main() -> None:
         _run(PredictorSettings.load())
     except ModelyardError as error:
         log.error(error.message, code=error.code)
-        sys.exit(2 if isinstance(error, InvalidInput) and error.code != "invalid_setting" else 1)
+        # Unlike `sys.exit`, this does not wait for a thread that hangs.
+        os._exit(2 if isinstance(error, InvalidInput) and error.code != "invalid_setting" else 1)
     except Exception as error:
         log.exception(f"the predictor failed: {error!r}")
-        sys.exit(1)
+        os._exit(1)
 
 
 def _run(settings: PredictorSettings) -> None:
@@ -53,7 +57,7 @@ def _run(settings: PredictorSettings) -> None:
     artifact = Artifact(settings.model_dir or open_store(settings, "models").fetch(*spec.stored_model))
     setup = EngineSetup(artifact, spec, settings)
     with ExitStack() as stack:
-        engine = stack.enter_context(closing(start_engine(setup)))
+        engine = stack.enter_context(closing(Watchdog(start_engine(setup), settings.engine_hang_seconds)))
         prompter = stack.enter_context(closing(Prompter(artifact, spec.formatter)))
         api = Api(Predictor(spec, engine, artifact.vocabulary, _load_scorer(setup)), prompter)
         uvloop.run(_serve_when_ready(api, settings, key.get_secret_value()))
@@ -73,5 +77,6 @@ async def _serve_when_ready(api: Api, settings: PredictorSettings, key: str) -> 
     prompt = api.prompter.of_messages([{"role": "user", "content": "Hi"}], sys.maxsize)
     prompt = replace(prompt, tokens=prompt.tokens[: api.predictor.input_limit])
     await api.predictor.engine.ready()
-    await api.predictor.run(api.predictor.plan(prompt, Options(max_tokens=1)), lambda _: None)
+    trial = api.predictor.run(api.predictor.plan(prompt, Options(max_tokens=1)), lambda _: None)
+    await first_of(trial, api.predictor.engine.watch())
     await serve(api, settings, key)

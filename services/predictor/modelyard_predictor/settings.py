@@ -12,6 +12,9 @@ class PredictorSettings(Settings):
     llama_server: str | None = Field(None, description="A `llama-server` program to run in place of xllamacpp")
     engine_threads: int | None = Field(None, ge=1, description="CPU threads of an engine; by default, the usable cores")
     kv_cache_mib: int = Field(1024, ge=1, description="Memory for a model's attention cache on the CPU engines")
+    engine_hang_seconds: float = Field(
+        15, gt=0, description="How long an engine may owe a token and use no CPU before its predictor gives up"
+    )
 
     max_queued_requests: int = Field(64, ge=0, description="Requests that may wait at a predictor before it says 429")
     max_prompt_bytes: int = Field(4 * 2**20, ge=1024, description="The largest request body that a predictor reads")

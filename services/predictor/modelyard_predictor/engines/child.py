@@ -15,9 +15,12 @@ from contextlib import suppress
 from typing import Any
 
 import aiohttp
+import psutil
 import structlog
 
 from modelyard import InvalidInput, ModelyardError, Unavailable
+from modelyard._processes import any_suspended, cpu_seconds, with_descendants
+from modelyard_predictor.engines.interface import Activity
 from modelyard_predictor.environment import child_environment
 
 log = structlog.get_logger()
@@ -56,6 +59,7 @@ class ChildServer:
             env={"PATH": os.defpath},
             start_new_session=True,
         )
+        self._root = psutil.Process(self._process.pid)
         self._last_lines: deque[str] = deque(maxlen=50)
         self._reader = threading.Thread(target=self._read_output, daemon=True)
         self._reader.start()
@@ -77,6 +81,10 @@ class ChildServer:
         while self._process.poll() is None:
             await asyncio.sleep(0.2)
         raise Unavailable(await self._cause_of_death(), code="engine_died")
+
+    def activity(self) -> Activity:
+        processes = with_descendants(self._root)
+        return Activity(cpu_seconds(processes), any_suspended(processes))
 
     async def stream(self, path: str, body: object, take: Callable[[dict[str, Any]], bool]) -> None:
         """Give `take` each server-sent event, until it says that it has had the last one it needs."""

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import threading
+import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,7 @@ from modelyard import InvalidInput
 from modelyard_predictor.engines.capacity import Capacity
 from modelyard_predictor.engines.choice import Choice
 from modelyard_predictor.engines.hf_sampler import Sampler
-from modelyard_predictor.engines.interface import Emit, EngineSetup, Finish, Piece, Sampling
+from modelyard_predictor.engines.interface import Activity, Emit, EngineSetup, Finish, Piece, Sampling
 from modelyard_predictor.pretrained import load_pretrained
 
 # Its new name is unknown to early releases of transformers 5, and the old one works in all of them.
@@ -48,8 +49,12 @@ class TransformersEngine:
     async def watch(self) -> None:
         await asyncio.Event().wait()
 
+    def activity(self) -> Activity:
+        """Called on the event loop's thread, whose own work does not count."""
+        return Activity(time.process_time() - time.thread_time())
+
     def close(self) -> None:
-        self._threads.shutdown(cancel_futures=True)
+        self._threads.shutdown(wait=False, cancel_futures=True)
 
     async def generate(self, prompt: list[int], sampling: Sampling, n: int, emit: Emit) -> None:
         if sampling.json_object:

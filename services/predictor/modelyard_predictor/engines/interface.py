@@ -40,6 +40,13 @@ class Piece(NamedTuple):
 Emit = Callable[[Piece], None]
 
 
+class Activity(NamedTuple):
+    """What the system says of an engine's threads and processes."""
+
+    cpu_seconds: float
+    is_suspended: bool = False
+
+
 @dataclass(frozen=True)
 class EngineSetup:
     artifact: Artifact
@@ -78,5 +85,7 @@ class Engine(Protocol):
 
     async def watch(self) -> None:
         """Never returns, but raises `Unavailable` when the engine dies."""
+
+    def activity(self) -> Activity: ...
 
     def close(self) -> None: ...

@@ -16,7 +16,7 @@ from modelyard_predictor.concurrency import together
 from modelyard_predictor.engines.capacity import Capacity
 from modelyard_predictor.engines.child import ChildServer
 from modelyard_predictor.engines.choice import Choice
-from modelyard_predictor.engines.interface import Emit, EngineSetup, Sampling
+from modelyard_predictor.engines.interface import Activity, Emit, EngineSetup, Sampling
 from modelyard_predictor.engines.llama_command import GGUF_NAME, llama_command, llama_environment
 
 _TOKENS_PER_SLOT = 2048
@@ -55,6 +55,9 @@ class LlamaEngine:
 
     async def watch(self) -> None:
         await self._server.watch()
+
+    def activity(self) -> Activity:
+        return self._server.activity()
 
     def close(self) -> None:
         self._server.close()

@@ -10,7 +10,7 @@ from typing import Any
 from modelyard import Unavailable
 from modelyard_predictor.engines.child import ChildServer
 from modelyard_predictor.engines.choice import Choice
-from modelyard_predictor.engines.interface import Emit, EngineSetup, Sampling
+from modelyard_predictor.engines.interface import Activity, Emit, EngineSetup, Sampling
 
 _GPU_DEVICES = ("/dev/nvidiactl", "/dev/kfd")
 _SERVED_NAME = "model"
@@ -42,6 +42,9 @@ class VllmEngine:
 
     async def watch(self) -> None:
         await self._server.watch()
+
+    def activity(self) -> Activity:
+        return self._server.activity()
 
     def close(self) -> None:
         self._server.close()
