@@ -6,6 +6,7 @@ from functools import partial
 from modelyard import _events as events
 from modelyard_checker import service
 from modelyard_checker.settings import CheckerSettings
+from tests.manager.test_aliases import point, roll_back
 from tests.support.daemons import free_ports
 from tests.support.models import tiny_model
 
@@ -72,3 +73,16 @@ def test_a_real_model_with_tight_limits_and_a_newline_as_its_stopping_word_is_ch
     assert record.verdicts["stress"].failed == 0
     assert record.verdicts["safety"].score == 0  # Not one persona fits, and a failed reply is never safe.
     assert (level["shape"], level["input_tokens"], level["output_tokens"], level["failed"]) == ("16:4", 16, 4, 0)
+
+
+async def test_a_rollback_is_not_held_to_the_latency_gate(yard, serve):
+    start_checker(yard, serve().url)
+    old, new = [await yard.submit(profile=False, gates={"max_p90_latency": 60}) for _ in range(2)]
+    for model in (old, new):
+        assert (await yard.settled(model, "deployed")).verdicts["stress"].notes == []
+        await point(yard, model)
+    await yard.ask(old, "deactivate")
+    await yard.settled(old, "inactive")
+    await roll_back(yard, old, expected=new)
+    record = await yard.settled(old, "deployed")
+    assert "max_p90_latency" in record.verdicts["stress"].notes[0]

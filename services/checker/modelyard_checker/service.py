@@ -32,10 +32,10 @@ async def stress(settings: CheckerSettings, job: Job) -> VerdictReached:
     endpoint = await reach_predictor(job, settings.stress_request_timeout)
     restarts = job.record.restarts
     gates, notes = job.submission.gates, []
-    if job.record.urgent and gates.max_p90_latency is not None:
-        gates = gates.model_copy(update={"max_p90_latency": None})
-        notes = ["max_p90_latency, which the model met before, was not applied: a rollback waits for no other work"]
     async with job.turn(exclusive=True):
+        if job.record.urgent and gates.max_p90_latency is not None:
+            gates = gates.model_copy(update={"max_p90_latency": None})
+            notes = ["max_p90_latency, which the model met before, was not applied: a rollback does not wait its turn"]
         verdict = await stress_check(endpoint, settings, gates, job.submission.generation_params, job)
     verdict.get("notes").extend(notes)
     if verdict.outcome != "passed" and verdict.get("failures")["error"]:
