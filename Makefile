@@ -1,7 +1,9 @@
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 PYTHON ?= python3
 VENV ?= .venv
-FAULTS ?= 200
+FAULTS ?= 500
+# Further options, such as CHAOS="--kinds pause freeze --seed 7".
+CHAOS ?=
 
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
@@ -28,7 +30,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports --no-cache
 
 chaos: $(INSTALLED)
-	$(BIN)/python -m tests.chaos --faults $(FAULTS)
+	$(BIN)/python -m tests.chaos --faults $(FAULTS) $(CHAOS)
 
 $(INSTALLED): pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Modelyard needs Python 3.11 or newer: name one with PYTHON=")'

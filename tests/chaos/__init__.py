@@ -1,1 +1,1 @@
-"""Kills real processes at chosen moments, and checks that nothing is lost, repeated or leaked."""
+"""Breaks a real stack at chosen moments, and checks that nothing is lost, damaged, repeated or leaked."""

@@ -22,6 +22,7 @@ def nats_cluster(folder: Path):
                     "yard",
                     "--cluster",
                     route,
+                    "--no_advertise",  # Or clients would find their way round a relay.
                     "--routes",
                     ",".join(routes),
                 )

@@ -5,20 +5,24 @@ import asyncio
 from modelyard._bus import patiently
 from modelyard._topology import CHECKPOINTS, DECISIONS
 from tests.chaos.cluster import leader_of, nats_cluster, url_of
-from tests.chaos.run import Fault, run_faults
+from tests.chaos.faults import Fault
+from tests.chaos.run import run_faults
+from tests.support.models import tiny_model
 from tests.support.waiting import eventually
 from tests.support.yard import open_yard
 
 
-def test_killed_processes_lose_repeat_and_leak_nothing(tmp_path, tiny_llama):
+async def test_healthy_models_are_deployed_intact_whatever_happens(tmp_path, tiny_llama):
     faults = [
-        Fault("quantizer", "quantize"),
-        Fault("deployer", "deploy"),
-        Fault("predictor", "stress"),
-        Fault("manager", "safety"),
-        Fault("nats-server", "teardown"),
+        Fault("damage", "zeroed weights", "deploy"),
+        Fault("kill", "quantizer", "quantize"),
+        Fault("kill", "predictor", "stress"),
+        Fault("lapse", "deployer", "deploy"),
+        Fault("kill", "manager", "safety"),
+        Fault("kill", "nats-server", "teardown"),
     ]
-    assert run_faults(tmp_path, [tiny_llama], faults, clustered=False).total() >= 3
+    outcomes = await run_faults(tmp_path, [tiny_llama, tiny_model(tmp_path / "other", seed=1)], faults, clustered=False)
+    assert outcomes["deployed"]
 
 
 async def test_a_nats_cluster_has_one_winner_for_each_race_and_two_of_everything_outlive_its_leader(tmp_path):

@@ -1,6 +1,7 @@
-"""A TCP relay to a server of the test's own, which can be cut to make an outage."""
+"""A TCP relay to a server of the test's own, which can be cut or slowed."""
 
 import asyncio
+import time
 from contextlib import suppress
 
 
@@ -10,6 +11,7 @@ class Relay:
         self._open: set[asyncio.StreamWriter] = set()
         self.is_cut = False
         self.refused = 0
+        self.delay = 0  # Seconds that data is held back, each way.
 
     async def __aenter__(self):
         self._server = await asyncio.start_server(self._accept, "127.0.0.1", 0)
@@ -31,12 +33,16 @@ class Relay:
             writer.transport.abort()
             return
         self._open.add(writer)
-        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._target_port)
-        await asyncio.gather(_pump(reader, far_writer), _pump(far_reader, writer))
+        with suppress(OSError):
+            far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._target_port)
+            await asyncio.gather(self._pump(reader, far_writer), self._pump(far_reader, writer))
+        writer.close()
 
-
-async def _pump(reader, writer):
-    with suppress(OSError):
-        while data := await reader.read(65536):
-            writer.write(data)
-    writer.close()
+    async def _pump(self, reader, writer):
+        with suppress(OSError):
+            while data := await reader.read(65536):
+                arrived = time.monotonic()
+                while time.monotonic() < arrived + self.delay:
+                    await asyncio.sleep(0.01)
+                writer.write(data)
+        writer.close()
