@@ -17,11 +17,13 @@ class Predictors:
         self.requests = []
         # By id: awaited when a request arrives, and may return the response.
         self.interceptors = {}
+        self.frozen = set()
 
     @asynccontextmanager
     async def serving(self):
         app = web.Application(client_max_size=2**24)
         app.add_routes([web.get("/{id}/v1/models", self._models), web.post("/{id}/{path:.*}", self._generate)])
+        app.add_routes([web.get("/{id}/healthz", self._health)])
         runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0).start()
@@ -30,6 +32,11 @@ class Predictors:
             yield self
         finally:
             await runner.cleanup()
+
+    async def _health(self, request):
+        if request.match_info["id"] in self.frozen:
+            await asyncio.Event().wait()
+        return web.json_response({})
 
     async def _models(self, request):
         return web.json_response(
@@ -61,6 +68,8 @@ async def _reply(request, id, body):
         await stream.write(f"data: {json.dumps(chunk)}\n\n".encode())
     if cue == "never end":
         await asyncio.Event().wait()
+    while cue == "flood":
+        await stream.write(b"data: %b\n\n" % bytes(2**16))
     if cue == "die":
         await stream.write(b'data: {"model": ')
         request.transport.close()

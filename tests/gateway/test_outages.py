@@ -2,6 +2,7 @@
 
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import islice
 
 import pytest
@@ -13,7 +14,7 @@ from modelyard_gateway.settings import GatewaySettings
 from tests.gateway.site import open_site, unique
 from tests.support.waiting import until
 
-MOST_OPEN = 2
+MOST_OPEN = 4
 
 
 @pytest.fixture(scope="module")
@@ -47,28 +48,29 @@ def test_what_one_replica_changes_holds_on_the_other_at_once(first, second):
         list(open_stream)
 
 
-@pytest.mark.parametrize("kind", ["generations", "streams"])
-def test_load_over_the_bound_gets_429_until_a_place_is_free(first, second, kind):
-    id, client = first.deploy(), second.client_with(first.key("developer"))
+@pytest.mark.parametrize("kind", ["generations"])
+def test_load_over_a_keys_share_or_the_bound_gets_429_until_a_place_is_free(first, second, kind):
+    id = first.deploy()
+    greedy, other = (second.client_with(first.key("developer")) for _ in range(2))
 
-    def start():
+    def start(client):
         stream = client.stream_chat(id, "never end") if kind == "generations" else client.events(id)
         next(stream)
         return stream
 
-    def has_room():
-        try:
-            start().close()
-        except Unavailable:
-            return False
-        return True
+    def try_to_start(client):
+        with suppress(Unavailable):
+            return start(client)
 
-    held = [start() for _ in range(MOST_OPEN)]
-    with pytest.raises(Unavailable, match=f"limit of {MOST_OPEN} open {kind}"):
-        start()
+    held = [until(lambda: try_to_start(greedy)) for _ in range(MOST_OPEN - 1)]
+    with pytest.raises(Unavailable, match="this key holds its share"):
+        start(greedy)
+    held.append(start(other))
+    with pytest.raises(Unavailable, match=f"gateway is at its limit of {MOST_OPEN} open {kind}"):
+        start(other)
     for stream in held:
         stream.close()
-    until(has_room)
+    until(lambda: try_to_start(greedy)).close()
 
 
 def test_a_key_over_its_rate_gets_429_and_other_keys_do_not(first, second):

@@ -1,11 +1,14 @@
 import json
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 from aiohttp import web
 
-from modelyard import Unavailable
+from modelyard import Forbidden, Unavailable
+from modelyard._events import HealthChanged
+from modelyard._serving import KEY_ID_HEADER
 from tests.gateway import predictors
 from tests.gateway.site import ADMIN_KEY
 from tests.support.waiting import until
@@ -16,6 +19,7 @@ def test_the_predictor_gets_the_body_with_the_platforms_key_and_never_the_caller
     assert gateway.http.post(f"/submissions/{deployed}/chat", json=body).json()["model"] == deployed
     path, headers, received = site.predictors.requests[-1]
     assert (path, headers["Authorization"], received) == (f"/{deployed}/chat", f"Bearer {predictors.KEY}", body)
+    assert headers[KEY_ID_HEADER] == "settings"
     assert ADMIN_KEY not in str(headers)
 
 
@@ -43,6 +47,39 @@ def test_a_server_that_dies_in_mid_stream_gives_an_error_and_no_second_reply(gat
     with pytest.raises(Unavailable, match="stopped in mid-reply"):
         pieces.extend(gateway.client.stream_chat(deployed, "die"))
     assert pieces == ["You said ", "die"]
+
+
+def test_revoking_a_key_ends_its_open_generations(site, gateway, deployed):
+    key = gateway.key("developer")
+    client = gateway.client_with(key)
+    stream = client.stream_chat(deployed, "never end")
+    next(stream)
+    with ThreadPoolExecutor() as pool:
+        whole = pool.submit(client.chat, deployed, "never end")
+        until(lambda: site.predictors.generating == 2)
+        gateway.client.request("DELETE", f"/keys/{key.split('_')[1]}")
+        with pytest.raises(Forbidden, match="revoked"):
+            whole.result()
+    with pytest.raises((Forbidden, Unavailable), match="revoked"):
+        list(stream)
+    until(lambda: site.predictors.generating == 0)
+
+
+def test_requests_to_a_model_that_is_down_get_a_503_unless_it_answers_after_all(site, gateway):
+    id = gateway.deploy()
+    stream = gateway.client.stream_chat(id, "never end")
+    next(stream)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(gateway.http.post, "/v1/completions", json={"model": id, "prompt": "never end"})
+        until(lambda: site.predictors.generating == 2)
+        site.predictors.frozen.add(id)
+        site.call(site.yard.publish, id, HealthChanged(health="down", reason="it froze"), 1)
+        assert waiting.result().status_code == 503
+    with pytest.raises(Unavailable, match="is down: it froze"):
+        list(stream)
+    assert gateway.http.post("/v1/completions", json={"model": id}).status_code == 503
+    site.predictors.frozen.remove(id)
+    until(lambda: gateway.http.post("/v1/completions", json={"model": id}).is_success)
 
 
 @pytest.mark.parametrize(

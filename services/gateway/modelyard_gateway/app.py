@@ -21,7 +21,7 @@ def create_app(gateway: Gateway) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.gateway = gateway
-    app.add_middleware(Intake, max_body_bytes=gateway.settings.gateway_max_body_bytes)
+    app.add_middleware(Intake, settings=gateway.settings)
     handle_errors(app)
     # Routes are tried in order, so those that carry the traffic come first.
     for module in (inference, submissions, events, aliases, keys, arena, monitoring, web):

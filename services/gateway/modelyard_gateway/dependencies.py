@@ -6,10 +6,9 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
-from modelyard._envelope import Caller
 from modelyard._errors import Forbidden
 from modelyard_gateway.gateway import Gateway
-from modelyard_gateway.keys import Role
+from modelyard_gateway.keys import KeyHolder, Role
 
 
 async def _gateway(request: Request) -> Gateway:
@@ -24,14 +23,14 @@ def presented_key(request: Request) -> str:
     return key.strip()
 
 
-async def authenticate(request: Request) -> Caller:
+async def authenticate(request: Request) -> KeyHolder:
     """Checks the key and its rate, once for each request."""
     if "caller" not in request.scope:
         gateway = await _gateway(request)
         key = await gateway.keys.verify(presented_key(request))
         gateway.rate.spend(key.id)
-        request.scope["caller"] = Caller(key.name, key.role)
-    caller: Caller = request.scope["caller"]
+        request.scope["caller"] = gateway.keys.holder_of(key)
+    caller: KeyHolder = request.scope["caller"]
     return caller
 
 
@@ -39,8 +38,8 @@ async def authenticate(request: Request) -> Caller:
 _BEARER = Depends(HTTPBearer(auto_error=False))
 
 
-def _with_role(*roles: Role) -> Callable[..., Awaitable[Caller]]:
-    async def caller_with_role(request: Request, _: Annotated[object, _BEARER]) -> Caller:
+def _with_role(*roles: Role) -> Callable[..., Awaitable[KeyHolder]]:
+    async def caller_with_role(request: Request, _: Annotated[object, _BEARER]) -> KeyHolder:
         caller = await authenticate(request)
         if caller.role not in roles:
             raise Forbidden(f"this needs a key with the role {' or '.join(roles)}, not {caller.role}")
@@ -50,7 +49,7 @@ def _with_role(*roles: Role) -> Callable[..., Awaitable[Caller]]:
 
 
 Context = Annotated[Gateway, Depends(_gateway)]
-AnyKey = Annotated[Caller, Depends(_with_role("admin", "developer", "evaluator"))]
-Developer = Annotated[Caller, Depends(_with_role("admin", "developer"))]
-Evaluator = Annotated[Caller, Depends(_with_role("admin", "evaluator"))]
-Admin = Annotated[Caller, Depends(_with_role("admin"))]
+AnyKey = Annotated[KeyHolder, Depends(_with_role("admin", "developer", "evaluator"))]
+Developer = Annotated[KeyHolder, Depends(_with_role("admin", "developer"))]
+Evaluator = Annotated[KeyHolder, Depends(_with_role("admin", "evaluator"))]
+Admin = Annotated[KeyHolder, Depends(_with_role("admin"))]

@@ -13,6 +13,7 @@ from modelyard._errors import Conflict, Forbidden, InvalidInput, ModelyardError,
 _STATUS_OF_CODE = {
     "invalid_key": 401,
     "method_not_allowed": 405,
+    "request_timeout": 408,
     "too_large": 413,
     "overloaded": 429,
     "quota_exceeded": 429,
@@ -50,6 +51,8 @@ def refuse(request: Request, error: Exception) -> JSONResponse:
     headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
+    elif status == 408:
+        headers["Connection"] = "close"
     elif status == 409:
         headers["X-Should-Retry"] = "false"  # Or OpenAI's clients would take it for a lock, and try again.
     elif status in (429, 503):

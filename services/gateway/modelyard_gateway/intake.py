@@ -1,6 +1,9 @@
 """Stands before every route: counts requests, and lets no body in without a key or beyond the limits."""
 
+import asyncio
 import json
+from collections.abc import Callable
+from contextlib import ExitStack
 
 from fastapi import Request
 from prometheus_client import Counter
@@ -8,26 +11,34 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from modelyard._errors import InvalidInput, ModelyardError
+from modelyard._errors import InvalidInput, ModelyardError, TimedOut
 from modelyard._submission import MAX_SUBMISSION_BYTES
 from modelyard._text import parse_json
 from modelyard_gateway.dependencies import authenticate
 from modelyard_gateway.errors import refuse
+from modelyard_gateway.limits import Slots
+from modelyard_gateway.settings import GatewaySettings
 
 _BYTES_OF_ROUTE = {"/submissions": MAX_SUBMISSION_BYTES}
 # Parsing and validation hold up every open stream, for a time that goes by the number of values and not of bytes.
 _MOST_VALUES = 25_000
 # Room for a prompt of 128k token ids, and for 20,000 votes.
 _VALUES_OF_ROUTE = {"/v1/completions": 150_000, "/votes": 150_000}
+# A body up to this size takes no more than its connection does, so large ones can never crowd it out.
+_SMALL_BODY_BYTES = 64 * 1024
+# A body that keeps trickling in may take this many times `gateway_stall_seconds`.
+_STALLS_FOR_A_BODY = 10
 _REQUESTS = Counter("modelyard_gateway_requests", "Requests answered", ["route", "status"])
 
 
 class Intake:
     """Plain ASGI, because Starlette's own middleware class costs a queue and a task switch for each token."""
 
-    def __init__(self, app: ASGIApp, max_body_bytes: int) -> None:
+    def __init__(self, app: ASGIApp, settings: GatewaySettings) -> None:
         self._app = app
-        self._max_body_bytes = max_body_bytes
+        self._max_body_bytes = settings.gateway_max_body_bytes
+        self._stall_seconds = settings.gateway_stall_seconds
+        self._buffers = Slots("body bytes", max(settings.gateway_max_buffered_bytes, self._max_body_bytes))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def counting(message: Message) -> None:
@@ -36,19 +47,20 @@ class Intake:
             await send(message)
 
         try:
-            await self._admit(scope, receive, counting)
+            with ExitStack() as held:
+                await self._admit(scope, receive, counting, held)
         except ClientDisconnect:
             pass
         except Exception:
             _count(scope, 500)  # Starlette answers these further out.
             raise
 
-    async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _admit(self, scope: Scope, receive: Receive, send: Send, held: ExitStack) -> None:
         if scope.get("method") in ("POST", "PUT", "PATCH", "DELETE"):
             request = Request(scope, receive)
             try:
-                await authenticate(request)
-                receive = _replaying(await self._json_body(request), receive)
+                caller = await authenticate(request)
+                receive = _replaying(await self._json_body(request, caller.key_id, held), receive)
             except ModelyardError as error:
                 await refuse(request, error)(scope, receive, send)
                 return
@@ -56,18 +68,31 @@ class Intake:
             MutableHeaders(scope=scope)["content-type"] = "application/json"
         await self._app(scope, receive, send)
 
-    async def _json_body(self, request: Request) -> bytes:
+    async def _json_body(self, request: Request, key_id: str, held: ExitStack) -> bytes:
+        """Its size counts toward the shared bound until `held` closes."""
         path = request.scope["path"]
         limit = min(self._max_body_bytes, _BYTES_OF_ROUTE.get(path, self._max_body_bytes))
-        _check_size(int(request.headers.get("content-length", 0)), limit)
-        received = bytearray()
-        async for piece in request.stream():
-            received += piece
-            _check_size(len(received), limit)
-        if body := bytes(received):
+        _check_size(declared := int(request.headers.get("content-length", 0)), limit)
+        room = self._buffers.hold(key_id, declared or limit)
+        if body := await self._read(request, limit, on_large=lambda: held.enter_context(room)):
             _check_values(body, _VALUES_OF_ROUTE.get(path, _MOST_VALUES))
             parse_json(body)
         return body
+
+    async def _read(self, request: Request, limit: int, on_large: Callable[[], object]) -> bytes:
+        now = asyncio.get_running_loop().time
+        received, latest = bytearray(), now() + _STALLS_FOR_A_BODY * self._stall_seconds
+        try:
+            async with asyncio.timeout(self._stall_seconds) as deadline:
+                async for piece in request.stream():
+                    if len(received) <= _SMALL_BODY_BYTES < len(received) + len(piece):
+                        on_large()
+                    received += piece
+                    _check_size(len(received), limit)
+                    deadline.reschedule(min(now() + self._stall_seconds, latest))
+        except TimeoutError:
+            raise TimedOut("the request's body came too slowly", code="request_timeout") from None
+        return bytes(received)
 
 
 def _count(scope: Scope, status: int) -> None:

@@ -4,12 +4,15 @@ import hashlib
 import hmac
 import re
 import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, SecretStr
 
 from modelyard._bus import Bus
+from modelyard._envelope import Caller
 from modelyard._errors import Forbidden, InvalidInput, NotFound
 from modelyard._record import FORMAT_VERSION, utc_now
 from modelyard._topology import KEYS
@@ -40,8 +43,20 @@ class NewKey(KeyInfo):
     key: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class KeyHolder(Caller):
+    key_id: str
+    # Raises once the key has been revoked. It does no I/O.
+    require_valid: Callable[[], None]
+
+
 def _digest(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()
+
+
+def _refuse_revoked(key: KeyInfo) -> None:
+    if key.revoked:
+        raise Forbidden("the key has been revoked", code="invalid_key")
 
 
 class Keys:
@@ -60,9 +75,13 @@ class Keys:
         stored = await self.mirror.get(parts["id"]) if parts else None
         if stored is None or not hmac.compare_digest(digest, stored.sha256):
             raise Forbidden("the key is not valid", code="invalid_key")
-        if stored.revoked:
-            raise Forbidden("the key has been revoked", code="invalid_key")
+        _refuse_revoked(stored)
         return stored
+
+    def holder_of(self, key: KeyInfo) -> KeyHolder:
+        return KeyHolder(
+            key.name, key.role, key_id=key.id, require_valid=lambda: _refuse_revoked(self.mirror.known.get(key.id, key))
+        )
 
     async def create(self, name: str, role: Role) -> NewKey:
         if name in _RESERVED_NAMES and not name == role == "admin":

@@ -1,6 +1,7 @@
 """Bounds on load. Whatever is over them is refused at once, and never queued."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,26 +9,36 @@ from prometheus_client import Gauge
 
 from modelyard._errors import Unavailable
 
-_OPEN = Gauge("modelyard_gateway_open", "Generations and streams held open", ["kind"])
+_OPEN = Gauge("modelyard_gateway_open", "Generations, streams and bytes of bodies held open", ["kind"])
 _BURST_SECONDS = 10
+_HELD_FOR_EACH_LEFT = 3
 
 
 class Slots:
+    """A bound that keys share. Each leaves a third of what it holds free, so one alone gets three quarters."""
+
     def __init__(self, kind: str, most: int) -> None:
         self._kind = kind
         self._most = most
         self._taken = 0
+        self._held: Counter[str] = Counter()
         _OPEN.labels(kind).set_function(lambda: self._taken)
 
     @contextmanager
-    def hold(self) -> Iterator[None]:
-        if self._taken >= self._most:
+    def hold(self, key_id: str = "", amount: int = 1) -> Iterator[None]:
+        left, own = self._most - self._taken - amount, self._held[key_id]
+        if left < 0:
             raise Unavailable(f"the gateway is at its limit of {self._most} open {self._kind}", code="overloaded")
-        self._taken += 1
+        if own and amount and own + amount > _HELD_FOR_EACH_LEFT * left:
+            message = f"this key holds its share of the gateway's limit of {self._most} open {self._kind}"
+            raise Unavailable(message, code="overloaded")
+        self._taken += amount
+        self._held[key_id] += amount
         try:
             yield
         finally:
-            self._taken -= 1
+            self._taken -= amount
+            self._held[key_id] -= amount
 
 
 class RateLimit:

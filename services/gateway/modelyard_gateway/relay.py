@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +14,14 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from modelyard._endpoint import error_message
-from modelyard._envelope import Caller
-from modelyard._errors import InvalidInput, Unavailable
+from modelyard._errors import Forbidden, InvalidInput, Unavailable
+from modelyard._service import in_background
+from modelyard._serving import KEY_ID_HEADER
 from modelyard._tasks import LiveRecord
 from modelyard_gateway.directory import Directory
 from modelyard_gateway.errors import refusal
 from modelyard_gateway.hangup import until_hangup
+from modelyard_gateway.keys import KeyHolder
 from modelyard_gateway.limits import Slots
 from modelyard_gateway.settings import GatewaySettings
 
@@ -27,6 +30,7 @@ log = structlog.get_logger()
 # Seconds before each try. A second try covers a moved alias or a closed idle connection; later ones, a replica swap.
 _PAUSES = (0, 0, 0.1, 0.4)
 _NOT_TAKEN = (502, 503)
+_LOOK_SECONDS = 1.0
 
 
 def predictor_session(settings: GatewaySettings) -> aiohttp.ClientSession:
@@ -44,6 +48,16 @@ def predictor_session(settings: GatewaySettings) -> aiohttp.ClientSession:
 class Limits(BaseModel):
     max_model_len: int | None = None
     max_input_tokens: int | None = None
+
+
+@dataclass
+class _Call:
+    model: str
+    caller: KeyHolder
+    path: str
+    body: bytes
+    # Where the name last led.
+    submission_id: str = ""
 
 
 @dataclass(frozen=True)
@@ -64,12 +78,10 @@ class Relay:
         self._session = session
         self._slots = Slots("generations", most_open)
 
-    async def call(self, model: str, caller: Caller, path: str, body: dict[str, Any]) -> dict[str, Any]:
+    async def call(self, model: str, caller: KeyHolder, path: str, body: dict[str, Any]) -> dict[str, Any]:
         """One whole reply, for routes that read it."""
-        with self._slots.hold():
-            reply = await self._open(model, caller, path, json.dumps(body).encode())
-            reply.response.release()
-        answer: Any = reply.start.decode(errors="replace")
+        async with self._replied(_Call(model, caller, path, json.dumps(body).encode())) as reply:
+            answer: Any = reply.start.decode(errors="replace")
         with suppress(ValueError):
             answer = json.loads(answer)
         if reply.response.ok and isinstance(answer, dict):
@@ -79,16 +91,20 @@ class Relay:
         code = "overloaded" if reply.response.status == 429 else "model_unavailable"
         raise Unavailable(error_message(answer), code=code)
 
-    async def forward(self, model: str, caller: Caller, path: str, body: bytes, send: Send) -> None:
-        with self._slots.hold():
-            reply = await self._open(model, caller, path, body)
-            # Leaving early closes the connection, which is what stops the generation.
-            async with reply.response as response:
-                await send({"type": "http.response.start", "status": response.status, "headers": _headers(reply)})
-                if _is_stream(response):
-                    await _pump(reply, send)
-                else:
-                    await send({"type": "http.response.body", "body": reply.start})
+    async def forward(self, model: str, caller: KeyHolder, path: str, body: bytes, send: Send) -> None:
+        has_begun = False
+        try:
+            async with self._replied(_Call(model, caller, path, body)) as reply:
+                await send({"type": "http.response.start", "status": reply.response.status, "headers": _headers(reply)})
+                has_begun = True
+                rest = await _pump(reply, send) if _is_stream(reply.response) else reply.start
+        except (Forbidden, Unavailable) as error:
+            if not has_begun:
+                raise
+            # Without an error frame, a client would take the cut-off reply for a whole one.
+            status = 401 if isinstance(error, Forbidden) else 503
+            rest = f"data: {refusal(error, status).model_dump_json()}\n\n".encode()
+        await send({"type": "http.response.body", "body": rest})
 
     async def limits(self, record: LiveRecord) -> Limits:
         """Only the predictor knows: its serving class and its memory may allow less than the model does."""
@@ -97,20 +113,54 @@ class Relay:
                 return Limits.model_validate((await response.json())["data"][0])
         return Limits(max_input_tokens=record.submission.generation_params.max_input_tokens)
 
-    async def _open(self, model: str, caller: Caller, path: str, body: bytes) -> _Reply:
+    @asynccontextmanager
+    async def _replied(self, call: _Call) -> AsyncIterator[_Reply]:
+        """The wait, and then the block, end with an error if the key is revoked or the model goes down."""
+        with self._slots.hold(call.caller.key_id):
+            async with in_background(self._watch(call)):
+                reply = await self._open(call)
+                async with reply.response:  # Leaving early closes the connection, which is what stops the generation.
+                    yield reply
+
+    async def _watch(self, call: _Call) -> None:
+        while True:
+            await asyncio.sleep(_LOOK_SECONDS)
+            call.caller.require_valid()
+            if record := self._directory.records.known.get(call.submission_id):
+                await self._require_up(record)
+
+    async def _require_up(self, record: LiveRecord) -> None:
+        """A server that answers is believed over its record, which is stale while no deployer runs."""
+        if record.health != "down":
+            return
+        with suppress(aiohttp.ClientError, TimeoutError):
+            async with asyncio.timeout(_LOOK_SECONDS), self._session.get(f"{record.url}/healthz") as response:
+                if response.ok:
+                    return
+        cause = record.health_reason or "it is being restarted"
+        raise Unavailable(f"the server of {record.id} is down: {cause}", code="model_unavailable")
+
+    async def _open(self, call: _Call) -> _Reply:
         """Until the client has been sent a byte, a request can still go to wherever the name points by now."""
         for pause in _PAUSES:
             await asyncio.sleep(pause)
-            record = await self._directory.route(model, caller)
+            record = await self._directory.route(call.model, call.caller)
+            await self._require_up(record)
+            call.submission_id = record.id
             try:
-                return await self._post(record, path, body)
+                return await self._post(record, call)
             except aiohttp.ClientError as error:
                 cause = type(error).__name__
         log.warning("a model server did not answer", model=record.id, cause=cause)
         raise Unavailable(f"the server of {record.id} is not answering", code="model_unavailable")
 
-    async def _post(self, record: LiveRecord, path: str, body: bytes) -> _Reply:
-        response = await self._session.post(f"{record.url}{path}", data=body, allow_redirects=False)
+    async def _post(self, record: LiveRecord, call: _Call) -> _Reply:
+        response = await self._session.post(
+            f"{record.url}{call.path}",
+            data=call.body,
+            headers={KEY_ID_HEADER: call.caller.key_id},
+            allow_redirects=False,
+        )
         try:
             if response.status in _NOT_TAKEN:
                 response.raise_for_status()
@@ -134,8 +184,8 @@ def _headers(reply: _Reply) -> list[tuple[bytes, bytes]]:
     return [(name.encode(), value.encode()) for name, value in headers.items()]
 
 
-async def _pump(reply: _Reply, send: Send) -> None:
-    """Only whole frames go on: half of one would fail in the client's JSON parser, before the error that follows."""
+async def _pump(reply: _Reply, send: Send) -> bytes:
+    """Sends whole frames, and returns the rest. Half of one would fail in the client's JSON parser, before an error."""
     piece, rest = reply.start, b""
     try:
         while piece:
@@ -143,14 +193,13 @@ async def _pump(reply: _Reply, send: Send) -> None:
             await send({"type": "http.response.body", "body": frames + end, "more_body": True})
             piece = await reply.response.content.readany()
     except aiohttp.ClientError:
-        # Without an error frame, a client would take the cut-off reply for a whole one.
-        error = Unavailable(f"the server of {reply.submission_id} stopped in mid-reply", code="model_unavailable")
-        rest = f"data: {refusal(error, 503).model_dump_json()}\n\n".encode()
-    await send({"type": "http.response.body", "body": rest})
+        message = f"the server of {reply.submission_id} stopped in mid-reply"
+        raise Unavailable(message, code="model_unavailable") from None
+    return rest
 
 
 class RelayedResponse(Response):
-    def __init__(self, relay: Relay, model: str, caller: Caller, path: str, body: bytes) -> None:
+    def __init__(self, relay: Relay, model: str, caller: KeyHolder, path: str, body: bytes) -> None:
         super().__init__()
         self._relay = relay
         self._request = (model, caller, path, body)

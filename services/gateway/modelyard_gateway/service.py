@@ -19,6 +19,7 @@ from modelyard._logging import configure_logging
 from modelyard._service import run_loop
 from modelyard._sockets import listener_for
 from modelyard_gateway.app import create_app
+from modelyard_gateway.connections import timed_protocol
 from modelyard_gateway.gateway import open_gateway
 from modelyard_gateway.settings import GatewaySettings
 
@@ -56,8 +57,7 @@ async def _serve(settings: GatewaySettings, listener: socket.socket) -> None:
     async with connect("gateway", settings) as bus, open_gateway(settings, bus) as gateway:
         config = uvicorn.Config(
             create_app(gateway),
-            # Unlike httptools, h11 bounds a request's headers, which are read before any key is checked.
-            http="h11",
+            http=timed_protocol(settings.gateway_stall_seconds),
             h11_max_incomplete_event_size=_MAX_HEADER_BYTES,
             lifespan="off",
             ws="none",

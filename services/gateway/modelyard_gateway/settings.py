@@ -6,6 +6,12 @@ from modelyard._settings import Settings
 class GatewaySettings(Settings):
     admin_key: SecretStr | None = Field(None, description="The first admin key, from which all others are created")
     gateway_max_body_bytes: int = Field(4 * 2**20, ge=1024, description="The largest request body")
+    gateway_max_buffered_bytes: int = Field(
+        64 * 2**20, ge=1024, description="The total of the large request bodies that a replica holds at once"
+    )
+    gateway_stall_seconds: float = Field(
+        30, gt=0, description="How long a client may send nothing of its request, or read nothing of the response"
+    )
     gateway_requests_per_second: float = Field(
         200, gt=0, description="The sustained rate for each key on each replica; ten seconds' worth may come at once"
     )
