@@ -3,9 +3,15 @@
 from pathlib import Path
 
 from modelyard._store import ArtifactStore
+from modelyard._store.cache import ModelCache
+from modelyard._store.disk import Reserve
 from modelyard._store.manifest import MANIFEST_NAME, Manifest, StoredFile
 
 FILES = {"config.json": b"{}", "model.safetensors": b"weights" * 1000, "extra/a b+é.txt": b"nested", "empty": b""}
+
+
+def cache_in(home: Path) -> ModelCache:
+    return ModelCache(home / "cache", Reserve(home, 0))
 
 
 def write(folder: Path, files: dict[str, bytes]) -> Manifest:

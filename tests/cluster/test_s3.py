@@ -11,9 +11,8 @@ import pytest
 from modelyard import InvalidInput, Unavailable
 from modelyard._settings import Settings
 from modelyard._store import open_store
-from modelyard._store.cache import ModelCache
 from modelyard._store.s3 import S3Store, s3_client
-from tests.cluster.artifacts import FILES, put, read
+from tests.cluster.artifacts import FILES, cache_in, put, read
 
 
 @pytest.fixture
@@ -23,7 +22,7 @@ def client(minio):
 
 @pytest.fixture
 def store(minio, client, tmp_path):
-    return S3Store(client, minio.model_bucket, ModelCache(tmp_path / "cache"))
+    return S3Store(client, minio.model_bucket, cache_in(tmp_path))
 
 
 def requests_of(client, operation: str) -> list:
@@ -88,7 +87,7 @@ def test_the_parts_of_a_killed_upload_are_found_and_aborted(minio, client, store
 def test_a_missing_bucket_is_created_in_the_configured_region(minio, tmp_path, region, is_named):
     client = s3_client(Settings(s3_region=region))
     created = requests_of(client, "CreateBucket")
-    store = S3Store(client, minio.model_bucket, ModelCache(tmp_path / "cache"))
+    store = S3Store(client, minio.model_bucket, cache_in(tmp_path))
 
     put(store, "x-v1", tmp_path / "a")
     put(store, "x-v2", tmp_path / "b")

@@ -1,19 +1,23 @@
 """An outage, a full disk or a damaged artifact gives a clear error, and never something that looks whole."""
 
+import errno
+import itertools
 import json
 import resource
+import shutil
 import threading
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 
 from modelyard import NotFound, Unavailable
 from modelyard._settings import Settings
 from modelyard._store import open_store
-from modelyard._store.cache import ModelCache
 from modelyard._store.s3 import S3Store
-from tests.cluster.artifacts import FILES, put, read, write
+from modelyard._worker.lease import LeaseLost
+from tests.cluster.artifacts import FILES, cache_in, put, read, write
 from tests.support.minio import run_minio
 
 LARGE = {"config.json": b"{}", "model.safetensors": bytes(17 * 2**20)}
@@ -128,6 +132,46 @@ def test_a_full_disk_under_the_cache_is_named_and_freed(minio, tmp_path):
     assert read(store.fetch("x-v1")) == LARGE
 
 
+@pytest.mark.parametrize("checks_passed", [0, 2], ids=["before", "during"])
+def test_model_files_leave_the_reserve_free(kind, store, tmp_path, checks_passed):
+    roomy = shutil.disk_usage(tmp_path)._replace(free=2**40)
+    readings = itertools.chain([roomy] * checks_passed, itertools.repeat(roomy._replace(free=2**30 - 1)))
+
+    with (
+        mock.patch("shutil.disk_usage", side_effect=readings),
+        mock.patch("os.link", side_effect=OSError(errno.EPERM, "no hard links here")),
+        pytest.raises(Unavailable, match="1 GiB to be left for NATS") as refused,
+    ):
+        store.fetch("x-v1", put(store, "x-v1", tmp_path / "in", {"big": LARGE["model.safetensors"]}).sha256)
+
+    assert (refused.value.code, read(tmp_path / "home")) == ("disk_full", {})
+
+
+@pytest.mark.parametrize("change", ["upload", "copy", "delete"])
+def test_nothing_changes_after_the_lease_has_run_out_at_any_step(kind, store, tmp_path, change):
+    """At that moment its successor stores the model, which must then stay whole."""
+    small = {"config.json": b"{}"}
+    ours = put(store, "x-v2", tmp_path / "in", small)
+    theirs = put(store, "x-v1", tmp_path / "theirs", {"config.json": b"[]"})
+    for last_step in itertools.count():
+        steps = itertools.count()
+
+        def require_lease(steps=steps, last_step=last_step):
+            if (step := next(steps)) == last_step:
+                store.upload("x-v1", tmp_path / "theirs", theirs)
+            if step >= last_step:
+                raise LeaseLost("it ran out")
+
+        stale = open_store(Settings(home=tmp_path / "home", store=kind), "models", require_lease)
+        arguments = {"upload": ("x-v1", tmp_path / "in", ours), "copy": ("x-v2", "x-v1", ours), "delete": ("x-v1",)}
+        try:
+            getattr(stale, change)(*arguments[change])
+            break
+        except LeaseLost:
+            assert read(store.fetch("x-v1", theirs.sha256)) == {"config.json": b"[]"}
+    assert last_step > 2
+
+
 def test_a_cached_copy_that_was_damaged_is_downloaded_again(minio, tmp_path):
     store = open_store(Settings(home=tmp_path), "models")
     put(store, "x-v1", tmp_path / "in")
@@ -139,7 +183,7 @@ def test_a_cached_copy_that_was_damaged_is_downloaded_again(minio, tmp_path):
 
 def test_an_object_that_is_replaced_during_its_download_is_a_passing_fault(minio, tmp_path):
     client, other = minio.client(), minio.client()
-    store = S3Store(client, minio.model_bucket, ModelCache(tmp_path / "cache"))
+    store = S3Store(client, minio.model_bucket, cache_in(tmp_path))
     put(store, "x-v1", tmp_path / "in", LARGE)
 
     def replace_before_the_second_part(request, **_):
@@ -173,7 +217,7 @@ def test_the_server_dies_during_an_upload_a_download_and_a_delete(minio, tmp_pat
 
         client = replace(minio, url=server.enter_context(run_minio(tmp_path))).client()
         client.meta.events.register(f"before-send.s3.{dies_before}", kill)
-        return S3Store(client, minio.model_bucket, ModelCache(tmp_path / "cache"))
+        return S3Store(client, minio.model_bucket, cache_in(tmp_path))
 
     with server:
         store = restarted("UploadPart", lambda request: "partNumber=2" in request.url)

@@ -4,11 +4,14 @@ import pytest
 
 from modelyard._errors import InvalidInput
 from modelyard._submission import parse_submission
+from modelyard._worker import worker
+from modelyard_quantizer.service import handlers
 from modelyard_quantizer.settings import QuantizerSettings
 from tests.quantizer.hub import FakeHub
 from tests.quantizer.reference import Built
-from tests.support.minio import minio, minio_url  # noqa: F401
+from tests.support.minio import Minio, minio, minio_url  # noqa: F401
 from tests.support.models import tiny_model
+from tests.support.yard import succeed
 
 
 @pytest.fixture(autouse=True)
@@ -22,9 +25,29 @@ def _one_thread():
     torch.set_num_threads(threads)
 
 
+@pytest.fixture(autouse=True)
+def _dummy_credentials(monkeypatch):
+    """Every job gets the environment of whichever test started the fork server."""
+    for name, value in Minio.at("").env.items():
+        if name.startswith("AWS_"):
+            monkeypatch.setenv(name, value)
+
+
 @pytest.fixture
 def llama(tmp_path):
     return tiny_model(tmp_path / "llama")
+
+
+@pytest.fixture
+def start(yard):
+    """Starts the real quantizer, and trivial workers for the other stages."""
+
+    def start_quantizer(yard=yard, deploy=succeed, **changes):
+        settings = QuantizerSettings(home=yard.settings.home, **changes)
+        yard.start_workers("deployer", "checker", "scorer", deploy=deploy)
+        yard.start("quantizer", worker(handlers(settings)))
+
+    return start_quantizer
 
 
 @pytest.fixture

@@ -20,6 +20,9 @@ class FakeHub(ThreadingHTTPServer):
         self.repos: dict[str, Path] = {}
         self.token: str | None = None
         self.gated = False
+        # The repos that need the token; all of them, if it is empty.
+        self.private: set[str] = set()
+        self.authorized: list[str] = []
         self.outage: int | None = None
         # One answer each for the next requests: a status, a body and headers.
         self.surprises: list[tuple[int, bytes, dict[str, str]]] = []
@@ -54,15 +57,22 @@ class _Handler(BaseHTTPRequestHandler):
             return self._reply(*hub.surprises.pop(0))
         if hub.outage:
             return self._reply(hub.outage)
-        if repo not in hub.repos or (hub.token and self.headers["Authorization"] != f"Bearer {hub.token}"):
+        if self.headers["Authorization"]:
+            hub.authorized.append(repo)
+        has_token = self.headers["Authorization"] == f"Bearer {hub.token}"
+        is_private = bool(hub.token) and not hub.gated and repo in (hub.private or hub.repos)
+        is_barred = hub.gated and not has_token
+        if repo not in hub.repos or (is_private and not has_token):
             return self._reply(401, headers={"X-Error-Code": "RepoNotFound"})
         if revision not in ("main", COMMIT):
             return self._reply(404, headers={"X-Error-Code": "RevisionNotFound"})
         if action == "revision":
-            return self._reply(200, json.dumps({"id": repo, "sha": COMMIT}).encode())
+            return self._reply(
+                200, json.dumps({"id": repo, "sha": COMMIT, "private": is_private, "gated": hub.gated}).encode()
+            )
         if action == "tree":
-            return self._reply(200, json.dumps(list(_listing(hub.repos[repo]))).encode())
-        if hub.gated:
+            return self._reply(200, json.dumps(list(_listing(hub.repos[repo], is_barred))).encode())
+        if is_barred:
             return self._reply(403, headers={"X-Error-Code": "GatedRepo"})
         data = (hub.repos[repo] / name).read_bytes()
         headers = {"X-Repo-Commit": COMMIT, "ETag": f'"{hashlib.sha256(data).hexdigest()}"'}
@@ -89,8 +99,10 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _listing(folder):
+def _listing(folder, is_barred):
     for path in filter(Path.is_file, folder.rglob("*")):
         digest, size = hashlib.sha256(path.read_bytes()).hexdigest(), path.stat().st_size
         large = {"lfs": {"oid": digest, "size": size, "pointerSize": 130}} if path.suffix == ".safetensors" else {}
+        if large and is_barred:
+            large["xetHash"] = "*" * 64
         yield {"type": "file", "path": str(path.relative_to(folder)), "size": size, "oid": digest[:40], **large}

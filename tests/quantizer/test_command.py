@@ -36,7 +36,24 @@ def test_a_relative_folder_is_not_taken_for_a_hub_repo(llama, monkeypatch):
     assert "passed: mean KL" in result.stdout
 
 
-@pytest.mark.parametrize("options", [["--bits=5"], ["--scheme=w3"], ["--group-size=64"], ["--calibration", __file__]])
+def test_a_limit_that_cannot_be_measured_is_refused_and_the_default_is_not(llama, tmp_path):
+    assert run(llama, tmp_path / "first", "--no-fidelity").exit_code == 0
+    with pytest.raises(InvalidInput, match=r"max_kl was set.*quantized already"):
+        run(tmp_path / "first", tmp_path / "out", "--max-kl=0.25")
+    assert run(tmp_path / "first", tmp_path / "out").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--bits=5"],
+        ["--scheme=w3"],
+        ["--group-size=64"],
+        ["--calibration", __file__],
+        ["--max-kl=1", "--no-fidelity"],
+        ["--max-kl=1", "--scheme=none"],
+    ],
+)
 def test_wrong_usage_exits_with_2(llama, tmp_path, options):
     assert run(llama, tmp_path / "out", *options).exit_code == 2
     assert not (tmp_path / "out").exists()

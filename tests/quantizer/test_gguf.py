@@ -14,7 +14,8 @@ CALIBRATION = " ".join(WORDS * 9)
 
 
 def next_token(tokens):
-    return "/completion", {"prompt": tokens, "n_predict": 1, "n_probs": 40, "temperature": 1}
+    """A byte that is part of a character gets no probabilities, so a letter is forced. They are taken before that."""
+    return "/completion", {"prompt": tokens, "n_predict": 1, "n_probs": 40, "seed": 0, "logit_bias": [["a", 99]]}
 
 
 def distance(reply, expected):

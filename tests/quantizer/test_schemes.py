@@ -1,6 +1,9 @@
+from unittest import mock
+
 import pytest
 import torch
 from safetensors.torch import load_file
+from tokenizers import Tokenizer
 
 from modelyard._store.manifest import Manifest, StoredFile
 from modelyard._submission import Quantization
@@ -49,8 +52,6 @@ def test_the_manifest_lists_every_file_with_its_checksum(llama, quantize):
 
 @pytest.mark.parametrize("family", ["llama", "qwen3"])
 def test_the_fidelity_verdict_is_what_transformers_measures(tmp_path, quantize, monkeypatch, family):
-    from tokenizers import Tokenizer
-
     monkeypatch.setattr(walk, "_WEIGHTS_PER_PRODUCT", 5000)  # So that tiny layers go in blocks, as large ones do.
     model = tiny_model(tmp_path / "model", family, attention_bias=True, tie_word_embeddings=family == "qwen3")
     built = quantize(model, fidelity=True, scheme="w4", calibration_text=OWN_TEXT)
@@ -83,6 +84,14 @@ def test_own_calibration_text_is_used_and_must_be_long_enough(llama, quantize, r
     built = [quantize(llama, scheme="w4", calibration_text=text) for text in (OWN_TEXT, reversed_text)]
     assert built[0].weights != built[1].weights
     assert "needs at least 512" in refusal(llama, scheme="w4", calibration_text="the cat").message
+
+
+def test_a_long_calibration_text_is_sampled_from_end_to_end_and_not_tokenized_whole(llama):
+    tokenizer = mock.Mock(wraps=Tokenizer.from_file(str(llama / "tokenizer.json")))
+    tokens = Windows(tokenizer, None).for_calibration(" dog" * 2**20 + " cat" * 2**20)
+    assert tokens.shape == (64, 256)
+    assert [tokenizer.decode(tokens[row, 100:101].tolist()) for row in (0, -1)] == [" dog", " cat"]
+    assert max(len(call.args[0]) for call in tokenizer.encode.call_args_list) < 300_000
 
 
 def test_auto_spends_its_bits_where_they_matter_and_keeps_fused_sets_together(tmp_path, quantize, monkeypatch):

@@ -15,32 +15,14 @@ from structlog.testing import capture_logs
 from modelyard._errors import Unavailable
 from modelyard._serving import ServingClass
 from modelyard._store import open_store
-from modelyard._worker import worker
 from modelyard_quantizer.child import run_in_child
 from modelyard_quantizer.cleanup import sweep
 from modelyard_quantizer.partials import remove_partials_of
-from modelyard_quantizer.scratch import remove_abandoned, scratch_folder
-from modelyard_quantizer.service import handlers
-from modelyard_quantizer.settings import QuantizerSettings
+from modelyard_quantizer.scratch import note_process, remove_abandoned, scratch_folder
 from tests.quantizer import jobs
-from tests.support.models import edit_weights, tiny_classifier
+from tests.quantizer.reference import files_in
+from tests.support.models import edit_weights, tiny_classifier, tiny_model
 from tests.support.waiting import eventually, until
-
-
-@pytest.fixture
-def start(yard):
-    def start_quantizer(**changes):
-        settings = QuantizerSettings(home=yard.settings.home, **changes)
-        yard.start_workers("deployer", "checker", "scorer")
-        yard.start("quantizer", worker(handlers(settings)))
-
-    return start_quantizer
-
-
-def files_in(yard):
-    return [
-        path for name in ("artifacts", "scratch") for path in (yard.settings.home / name).rglob("*") if path.is_file()
-    ]
 
 
 async def test_a_model_and_its_reward_model_are_stored_and_teardown_removes_only_them(yard, start, llama, tmp_path):
@@ -60,6 +42,7 @@ async def test_a_model_and_its_reward_model_are_stored_and_teardown_removes_only
     assert artifact.bytes == open_store(yard.settings, "models").manifest("llama-v1").total_bytes
     assert artifact.reward_uri.endswith("/rewards/llama-v1_reward/")
     assert torch.equal(score(open_store(yard.settings, "rewards").fetch("llama-v1_reward")), score(reward))
+    assert all(path.stat().st_nlink == 1 and not path.is_symlink() for path in files_in(yard))
     await yard.ask(name, "teardown")
     await yard.settled(name, "torndown")
     assert files_in(yard) == []
@@ -95,11 +78,13 @@ async def test_bad_input_fails_with_its_cause_and_leaves_nothing(yard, start, ll
     start(serving_classes={"default": ServingClass(max_model_bytes=250_000)})
     headless = tiny_classifier(tmp_path / "headless")
     edit_weights(headless, lambda weights: weights.pop("classifier.weight"))
+    odd = tiny_model(tmp_path / "odd", hidden_size=24, intermediate_size=24)
     cases = [
         ({"model_repo": str(tmp_path)}, "no_model", "no config.json"),
         ({"reward_repo": str(llama)}, "wrong_kind_of_model", "reward_repo: "),
         ({"reward_repo": str(headless)}, "missing_tensor", "classifier.weight"),
         ({"quantization": {"scheme": "none"}}, "too_large_for_class", "the serving class default holds"),
+        ({"model_repo": str(odd), "gates": {"max_kl": 0.25}}, "gate_unmeasurable", "no linear layers"),
     ]
     for fields, code, named in cases:
         failure = (await yard.settled(await yard.submit(**{"model_repo": str(llama), **fields}), "failed")).failure
@@ -136,7 +121,7 @@ async def test_the_sweep_removes_only_what_a_record_says_should_be_gone(yard, na
 
 
 async def test_only_scratch_folders_without_a_living_worker_are_removed(tmp_path):
-    async with scratch_folder(tmp_path, "busy_v1") as busy:
+    async with scratch_folder(tmp_path, "busy_v1", lambda: None) as busy:
         (tmp_path / "scratch/dead_v1.abc").mkdir()
         remove_abandoned(tmp_path)
         assert list((tmp_path / "scratch").iterdir()) == [busy]
@@ -152,7 +137,9 @@ def has_ended(pid):
 
 async def started_job():
     reports = []
-    task = asyncio.create_task(run_in_child(jobs.never_finish, lambda _label, pid, *_: reports.append(pid)))
+    task = asyncio.create_task(
+        run_in_child(jobs.never_finish, lambda _label, pid, *_: reports.append(pid), jobs.ENDLESS_LEASE)
+    )
 
     async def reported():
         return reports
@@ -174,10 +161,49 @@ async def test_a_job_that_the_kernel_kills_is_a_passing_fault():
         await task
 
 
+async def test_a_frozen_job_is_a_passing_fault(monkeypatch):
+    monkeypatch.setattr("modelyard_quantizer.child._LONGEST_STOP", 0.1)
+    task, pid = await started_job()
+    psutil.Process(pid).suspend()
+    with pytest.raises(Unavailable, match="frozen"):
+        await task
+    assert has_ended(pid)
+
+
+async def test_the_job_of_a_frozen_quantizer_ends_with_its_lease(yard, nats_server, pytestconfig):
+    script = "import asyncio, tests.quantizer.jobs as jobs; asyncio.run(jobs.work_under_a_lease())"
+    env = os.environ | {"MODELYARD_NATS_URL": yard.settings.nats_url.get_secret_value()}
+    quantizer = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", script, stdout=subprocess.PIPE, cwd=pytestconfig.rootpath, env=env
+    )
+    try:
+        job = int(await quantizer.stdout.readline())
+        quantizer.send_signal(signal.SIGSTOP)
+        await asyncio.to_thread(until, lambda: has_ended(job))
+    finally:
+        quantizer.kill()
+        await quantizer.wait()
+
+
+async def test_the_next_holder_of_the_lease_ends_a_frozen_job_and_takes_its_space(tmp_path, monkeypatch):
+    task, pid = await started_job()
+    async with scratch_folder(tmp_path, "x_v1", lambda: None) as frozen:
+        with monkeypatch.context() as patch:
+            patch.setattr("os.getpid", lambda: pid)
+            note_process(frozen)
+        psutil.Process(pid).suspend()
+        async with scratch_folder(tmp_path, "x_v10", lambda: None):
+            assert frozen.exists()
+        async with scratch_folder(tmp_path, "x_v1", lambda: None) as scratch:
+            assert list((tmp_path / "scratch").iterdir()) == [scratch]
+    with pytest.raises(Unavailable, match="killed"):
+        await task
+
+
 async def test_a_job_that_dies_takes_its_own_children_along():
     helpers = []
     with pytest.raises(Unavailable, match="crashed"):
-        await run_in_child(jobs.die_before_its_helper, lambda _label, pid, *_: helpers.append(pid))
+        await run_in_child(jobs.die_before_its_helper, lambda _label, pid, *_: helpers.append(pid), jobs.ENDLESS_LEASE)
     until(lambda: has_ended(helpers[0]))
 
 
@@ -186,10 +212,10 @@ async def test_a_killed_download_leaves_no_partial_file_and_a_living_one_keeps_i
     hub.flowing.clear()
     script = (
         "import pathlib, sys; from modelyard_quantizer.sources.hub import HubSource;"
-        "HubSource('acme/tiny', 'main', '', pathlib.Path(sys.argv[1])).fetch('model.safetensors')"
+        "HubSource('acme/tiny', 'main', '', pathlib.Path(sys.argv[1]), use_token=True).fetch('model.safetensors')"
     )
     env = os.environ | {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(cache)}
-    async with scratch_folder(tmp_path, "tiny_v1") as scratch:
+    async with scratch_folder(tmp_path, "tiny_v1", lambda: None) as scratch:
         job = await asyncio.create_subprocess_exec(
             sys.executable, "-c", script, scratch, env=env | {"HF_HUB_OFFLINE": "0"}
         )
@@ -205,7 +231,7 @@ async def test_a_killed_download_leaves_no_partial_file_and_a_living_one_keeps_i
 
 async def test_a_jobs_log_lines_and_surprises_reach_the_service():
     with capture_logs() as lines, pytest.raises(Unavailable, match="ZeroDivisionError"):
-        await run_in_child(jobs.divide_by_zero, print)
+        await run_in_child(jobs.divide_by_zero, print, jobs.ENDLESS_LEASE)
     assert [line["event"] for line in lines] == ["dividing", "the job failed"]
 
 

@@ -2,9 +2,12 @@ import shutil
 
 import pytest
 
-from modelyard._errors import Unavailable
+from modelyard._errors import InvalidInput, Unavailable
+from modelyard_quantizer.intake.checkpoint import inspect_checkpoint
+from modelyard_quantizer.settings import QuantizerSettings
+from modelyard_quantizer.sources import Sources
 from tests.quantizer.hub import COMMIT, SIGNATURE, FakeHub
-from tests.support.models import edit_json
+from tests.support.models import edit_json, write_json
 
 
 @pytest.fixture
@@ -39,15 +42,13 @@ def test_a_cached_pinned_commit_needs_no_hub(hub, repo, quantize, tmp_path):
     assert quantize(repo, fields={"revision": COMMIT}).weights == expected
     assert hub.requests == []
     shutil.rmtree(tmp_path / "hub-cache/models--acme--tiny/trees")  # As a cache that transformers filled.
-    stale = quantize(repo)
-    assert stale.weights == expected
-    assert COMMIT in stale.artifact.notes[0]
+    assert quantize(repo, fields={"revision": COMMIT}).weights == expected
 
 
-def test_a_refusal_is_not_answered_with_the_commit_that_the_branch_had_before(hub, repo, quantize, refusal):
+def test_an_outage_or_a_refusal_is_not_answered_with_the_branchs_earlier_commit(hub, repo, quantize, refusal):
     assert quantize(repo).artifact.notes == []
-    hub.outage = 429
-    assert refusal(repo, Unavailable).code == "hub_rate_limited"
+    for hub.outage, code in ((429, "hub_rate_limited"), (503, "hub_unavailable")):
+        assert refusal(repo, Unavailable).code == code
     hub.outage, hub.token = None, "hf_now_private"
     assert refusal(repo).code == "repo_not_found"
 
@@ -61,7 +62,7 @@ def test_offline_mode_uses_only_the_cache(hub, repo, quantize, refusal, monkeypa
     quantize(repo)
     hub.requests.clear()
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    assert quantize(repo).artifact.revision == COMMIT
+    assert f"as last seen, at {COMMIT}" in quantize(repo).notes
     assert "HF_HUB_OFFLINE" in refusal("acme/other", Unavailable).message
     assert hub.requests == []
 
@@ -92,6 +93,75 @@ def test_a_private_repo_takes_hf_token(hub, repo, quantize, refusal, monkeypatch
     assert "HF_TOKEN" in refusal(repo).message
     monkeypatch.setenv("HF_TOKEN", hub.token)
     assert quantize(repo).artifact.scheme == "w8"
+
+
+@pytest.fixture
+def as_developer(tmp_path):
+    """The checkpoint as a developer's submission gets it, or the error."""
+
+    def inspect(location, revision="main", **settings):
+        try:
+            return inspect_checkpoint(Sources(QuantizerSettings(**settings), tmp_path, False), location, revision)
+        except (InvalidInput, Unavailable) as error:
+            return error
+
+    return inspect
+
+
+@pytest.mark.parametrize(("gated", "code"), [(False, "repo_not_found"), (True, "repo_gated")])
+def test_a_developer_gets_neither_the_token_nor_what_it_fetched(
+    hub, repo, quantize, as_developer, tmp_path, monkeypatch, gated, code
+):
+    hub.token, hub.gated = "hf_secret_value", gated
+    (tmp_path / "no-token").write_text(hub.token)
+    assert as_developer(repo).code == code
+    quantize(repo)
+    hub.authorized.clear()
+    for revision in ("main", COMMIT):
+        error = as_developer(repo, revision, allowed_private_repos=["acme/tiny-*"])
+        assert (error.code, "allowed_private_repos" in error.message) == (code, True)
+    assert hub.authorized == []
+    assert as_developer(repo, allowed_private_repos=["ACME/*"]).revision == COMMIT
+    hub.outage = 503
+    assert as_developer(repo, COMMIT).code == "hub_unavailable"
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert as_developer(repo).code == "hub_unavailable"
+
+
+def test_a_public_adapter_does_not_open_its_private_base(hub, repo, as_developer, tmp_path, monkeypatch):
+    hub.token, hub.private = "hf_secret_value", {repo}
+    monkeypatch.setenv("HF_TOKEN", hub.token)
+    adapter = hub.repos["someone/adapter"] = tmp_path / "adapter"
+    adapter.mkdir()
+    (adapter / "adapter_model.safetensors").touch()
+    write_json(adapter / "adapter_config.json", {"peft_type": "LORA", "r": 1, "base_model_name_or_path": repo})
+    assert "allowed_private_repos" in as_developer("someone/adapter").message
+    assert hub.authorized == []
+
+
+@pytest.mark.parametrize("first_by_admin", [True, False])
+def test_a_developer_needs_no_hub_for_a_cached_public_commit(
+    hub, repo, quantize, as_developer, monkeypatch, first_by_admin
+):
+    monkeypatch.setenv("HF_TOKEN", "hf_secret_value")
+    if first_by_admin:
+        quantize(repo)
+    else:
+        as_developer(repo, COMMIT)
+    hub.outage = 503
+    assert as_developer(repo, COMMIT).revision == COMMIT
+
+
+def test_a_developer_cannot_submit_stored_artifacts_from_an_allowed_bucket(minio, llama, as_developer):
+    client, bucket = minio.client(), minio.model_bucket
+    client.create_bucket(Bucket=bucket)
+    for prefix in ("team/run-v1", "0123/secret-v1"):
+        for path in llama.iterdir():
+            client.upload_file(str(path), bucket, f"{prefix}/{path.name}")
+    client.put_object(Bucket=bucket, Key="0123/secret-v1/manifest.json")
+    allowed = {"allowed_s3_sources": [f"s3://{bucket}"]}
+    assert as_developer(f"s3://{bucket}/0123/secret-v1/", **allowed).code == "source_not_allowed"
+    assert as_developer(f"s3://{bucket}/team/run-v1/", **allowed).weights.names == ["model.safetensors"]
 
 
 def test_each_lasting_fault_has_its_own_message(hub, repo, refusal):

@@ -14,7 +14,7 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 from modelyard._errors import InvalidInput
 from modelyard._record import Artifact, Verdict
 from modelyard._submission import Gates, Scheme, Submission, parse_submission, source_kind
-from modelyard._text import decode_text
+from modelyard._text import decode_text, read_limited
 from modelyard_cli.output import Exit, JsonFlag, err, out, print_json, printable
 
 app = typer.Typer()
@@ -37,10 +37,13 @@ def quantize(
     base_model: Annotated[str | None, typer.Option(help="The base of a LoRA adapter.")] = None,
     gguf: Annotated[bool, typer.Option("--gguf", help="Also write model.gguf, for llama.cpp.")] = False,
     fidelity: Annotated[bool, typer.Option(help="Measure what quantization cost.")] = True,
-    max_kl: Annotated[float | None, typer.Option(help="Exit with status 3 above this mean KL.")] = Gates().max_kl,
+    max_kl: Annotated[float | None, typer.Option(help=f"Exit with 3 above this mean KL ({Gates().max_kl}).")] = None,
     json: JsonFlag = False,
 ) -> None:
     """Quantize one model into a folder that transformers and vLLM load."""
+    asks_for_kl = max_kl is not None
+    if asks_for_kl and (not fidelity or scheme == "none"):
+        raise typer.BadParameter("--max-kl needs a measurement, which --no-fidelity and --scheme none rule out")
     quantization = {"scheme": scheme, "bits": bits, "group_size": group_size}
     wanted = _submission(
         calibration,
@@ -49,7 +52,7 @@ def quantize(
         subfolder=subfolder,
         base_model=base_model and _location(base_model),
         quantization=quantization,
-        gates={"max_kl": max_kl},
+        gates={"max_kl": max_kl} if asks_for_kl else {},
     )
     from modelyard_quantizer.settings import QuantizerSettings
     from modelyard_quantizer.startup import heavy_imports
@@ -61,9 +64,9 @@ def quantize(
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with _progress_bars() as report:
         artifact, measured = quantize_into(
-            folder, wanted, QuantizerSettings.load(), report, gguf=gguf, fidelity=fidelity
+            folder, wanted, QuantizerSettings.load(), report, gguf=gguf, fidelity=fidelity, asks_for_kl=asks_for_kl
         )
-    verdict = measured.verdict(max_kl) if measured else None
+    verdict = measured.verdict(wanted.gates.max_kl) if measured else None
     if json:
         print_json({"artifact": artifact, "verdicts": {"fidelity": verdict} if verdict else {}})
     else:
@@ -92,12 +95,9 @@ def _submission(calibration: Path | None, **fields: Any) -> Submission:
 
 
 def _read_calibration(path: Path) -> str:
-    with path.open("rb") as file:
-        data = file.read(_MAX_CALIBRATION_BYTES + 1)
-    if len(data) > _MAX_CALIBRATION_BYTES:
-        raise InvalidInput(f"{path} is over the limit of {_MAX_CALIBRATION_BYTES} bytes; use a sample of it")
     try:
-        text = decode_text(data).strip()
+        with path.open("rb") as file:
+            text = decode_text(read_limited(file, _MAX_CALIBRATION_BYTES)).strip()
     except InvalidInput as error:
         raise InvalidInput(f"{path}: {error}", code=error.code) from None
     if not text:

@@ -6,9 +6,11 @@ import multiprocessing.forkserver
 import os
 import signal
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from ctypes import c_double
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -19,10 +21,17 @@ import structlog
 
 from modelyard._errors import ModelyardError, Unavailable
 from modelyard._logging import configure_logging
+from modelyard._service import in_background
+from modelyard._worker.lease import Lease, LeaseLost
 from modelyard_quantizer.progress import Report
 
 log = structlog.get_logger()
 T = TypeVar("T")
+# Its second argument raises once the lease has run out.
+Work = Callable[[Report, Callable[[], None]], T]
+
+_ROUND_SECONDS = 0.05
+_LONGEST_STOP = 15.0
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["modelyard_quantizer.preload"])
@@ -42,21 +51,37 @@ def fork_server() -> Iterator[None]:
                 helper.kill()
 
 
-async def run_in_child(work: Callable[[Report], T], report: Report) -> T:
+async def run_in_child(work: Work[T], report: Report, lease: Lease) -> T:
     """Relays the child's progress, log lines and error. When this is cancelled, the child is gone before it returns."""
     ours, theirs = _CONTEXT.Pipe()
-    process = _CONTEXT.Process(target=_serve, args=(theirs,), daemon=True)
+    expires_at = _CONTEXT.RawValue(c_double, lease.expires_at)
+    process = _CONTEXT.Process(target=_serve, args=(theirs, expires_at), daemon=True)
     with ours:
         await asyncio.to_thread(_start, process, theirs)
         try:
+            expires_at.value = lease.expires_at  # Starting may have taken many terms.
             ours.send(work)
-            result: T = await _relay(ours, report)
+            async with in_background(_watch(process, lease, expires_at)):
+                result: T = await _relay(ours, report)
             return result
         except (EOFError, ConnectionError):
+            lease.require()
             await asyncio.to_thread(process.join)
             raise _death(process.exitcode) from None
         finally:
             await _end(process)
+
+
+async def _watch(process: BaseProcess, lease: Lease, expires_at: c_double) -> None:
+    """Passes each renewal on. It counts rounds and not time, so that a pause of the whole machine does not count."""
+    rounds_stopped = 0
+    while rounds_stopped * _ROUND_SECONDS < _LONGEST_STOP:
+        await asyncio.sleep(_ROUND_SECONDS)
+        expires_at.value = lease.expires_at
+        with suppress(psutil.NoSuchProcess):
+            is_stopped = psutil.Process(process.pid).status() == psutil.STATUS_STOPPED
+            rounds_stopped = rounds_stopped + 1 if is_stopped else 0
+    raise Unavailable(f"the job's process was frozen for {_LONGEST_STOP:g} seconds", code="job_crashed")
 
 
 def _start(process: BaseProcess, pipe: Connection) -> None:
@@ -102,8 +127,8 @@ def _death(exit_code: int | None) -> Unavailable:
     return Unavailable(f"the quantization crashed with exit code {exit_code}", code="job_crashed")
 
 
-def _serve(pipe: Connection) -> None:
-    """The child's whole life. It does nothing until it is sent work, and dies when the other end of the pipe does."""
+def _serve(pipe: Connection, expires_at: c_double) -> None:
+    """The child's whole life. It does nothing until it is sent work."""
     os.setpgid(0, 0)
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
@@ -111,8 +136,12 @@ def _serve(pipe: Connection) -> None:
         work = pipe.recv()
     except EOFError:
         return
-    threading.Thread(target=_die_with_parent, args=(pipe,), daemon=True).start()
+    threading.Thread(target=_die_with_parent, args=(pipe, expires_at), daemon=True).start()
     lock = threading.Lock()
+
+    def require_lease() -> None:
+        if time.monotonic() >= expires_at.value:
+            raise LeaseLost("the lease on this work ran out, so another worker may have it")
 
     def send(*message: object) -> None:
         with lock:
@@ -125,7 +154,7 @@ def _serve(pipe: Connection) -> None:
     configure_logging("quantizer")  # For libraries' own lines, which go to standard error without their secrets.
     structlog.configure(processors=[structlog.processors.format_exc_info, relay_line])
     try:
-        send("result", work(lambda *figures: send("progress", figures)))
+        send("result", work(lambda *figures: send("progress", figures), require_lease))
     except ModelyardError as error:
         send("error", error)
     except Exception as error:
@@ -135,6 +164,8 @@ def _serve(pipe: Connection) -> None:
         send("error", Unavailable(f"{type(error).__name__}: {error}", code=code))
 
 
-def _die_with_parent(pipe: Connection) -> None:
-    pipe.poll(None)
+def _die_with_parent(pipe: Connection, expires_at: c_double) -> None:
+    """A parent that is frozen or cut off keeps its end of the pipe, but renews no lease."""
+    while (seconds := expires_at.value - time.monotonic()) > 0 and not pipe.poll(seconds):
+        pass
     os.killpg(0, signal.SIGKILL)

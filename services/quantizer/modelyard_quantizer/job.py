@@ -1,23 +1,25 @@
 """One submission, from its sources to the stores."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import structlog
 
 from modelyard._errors import InvalidInput
-from modelyard._names import model_prefix, reward_prefix
+from modelyard._names import reward_prefix
 from modelyard._record import Artifact
 from modelyard._serving import ServingClass
 from modelyard._store import ArtifactStore, open_store
+from modelyard._store.disk import human_bytes
 from modelyard._store.manifest import Manifest
-from modelyard_quantizer import reuse
-from modelyard_quantizer.disk import disk_faults, human_bytes
+from modelyard_quantizer import origins, reuse
+from modelyard_quantizer.disk import disk_faults
 from modelyard_quantizer.intake.checkpoint import Checkpoint, inspect_checkpoint
 from modelyard_quantizer.order import Order, Result
-from modelyard_quantizer.pipeline import Recipe, build, fetch, manifest_of
+from modelyard_quantizer.pipeline import Recipe, build, fetch, manifest_of, require_measurable
 from modelyard_quantizer.progress import Meter, Report
 from modelyard_quantizer.reward import Reward, build_reward
-from modelyard_quantizer.schemes import estimated_bytes
+from modelyard_quantizer.schemes import estimated_bytes, why_unquantized
 from modelyard_quantizer.sources import Sources
 from modelyard_quantizer.summary import Summary
 
@@ -25,37 +27,43 @@ log = structlog.get_logger()
 
 
 @disk_faults()
-def store_model(order: Order, report: Report) -> Result:
-    wanted, sources = order.submission, Sources(order.settings, order.scratch)
+def store_model(order: Order, report: Report, require_lease: Callable[[], None]) -> Result:
+    wanted, sources = order.record.submission, Sources(order.settings, order.scratch, order.record.by_admin)
     checkpoint = inspect_checkpoint(sources, wanted.model_repo, wanted.revision, wanted.subfolder, wanted.base_model)
     log.info("inspected", architecture=checkpoint.blueprint.architecture, revision=checkpoint.revision)
     recipe = _recipe(order, checkpoint)
+    require_measurable(recipe, why_unquantized(checkpoint, recipe.quantization))
     # A bad reward model should not be found only after hours of calibration.
     reward = build_reward(sources, wanted.reward_repo, report) if wanted.reward_repo else None
     if any(files.bytes_to_download for files in checkpoint.weight_sets):  # The fingerprint reads the weights.
-        fetch(checkpoint, recipe, order.scratch, report)
+        fetch(checkpoint, recipe, sources, report)
 
-    store, prefix, folder = open_store(order.settings, "models"), model_prefix(order.id), order.scratch / "artifact"
-    fingerprint = reuse.fingerprint(checkpoint, recipe)
-    manifest = reuse.copy_match(store, fingerprint, prefix)
+    store, folder = open_store(order.settings, "models", require_lease), order.scratch / "artifact"
+    details = {reuse.KEY: reuse.fingerprint(checkpoint, recipe), origins.KEY: origins.describe(sources)}
+    manifest = reuse.copy_match(store, order.reusable, order.prefix, details)
     if manifest:
         summary = Summary.model_validate(manifest.details)
+        require_measurable(recipe, None if summary.fidelity else "none of its layers can be quantized")
     else:
-        summary = build(checkpoint, recipe, folder, order.scratch, report)
-    for note in summary.notes:
+        summary = build(checkpoint, recipe, folder, sources, report)
+    for note in (*checkpoint.notes, *summary.notes):
         log.info("note", note=note)
     verdict = summary.fidelity.verdict(wanted.gates.max_kl) if summary.fidelity else None
     if verdict and verdict.outcome == "failed":
         return Result(verdict, None)
     if not manifest:
-        manifest = manifest_of(folder, summary.engine, summary.model_dump() | {reuse.KEY: fingerprint})
-        _upload(store, prefix, folder, manifest, report, "upload")
-    artifact = summary.artifact(store.uri(prefix), checkpoint.revision, manifest, checkpoint.caveats)
-    return Result(verdict, _with_reward(order, artifact, reward, report) if reward else artifact)
+        manifest = manifest_of(folder, summary.engine, summary.model_dump() | details)
+        _upload(store, order.prefix, folder, manifest, report, "upload")
+    artifact = summary.artifact(store.uri(order.prefix), checkpoint.revision, manifest, checkpoint.notes)
+    artifact.prefix = order.prefix
+    if reward:
+        rewards = open_store(order.settings, "rewards", require_lease)
+        artifact = _with_reward(rewards, reward_prefix(order.record.id, order.prefix), artifact, reward, report)
+    return Result(verdict, artifact)
 
 
 def _recipe(order: Order, checkpoint: Checkpoint) -> Recipe:
-    name, options = order.submission.serving.serving_class, order.submission.quantization
+    name, options = order.record.submission.serving.serving_class, order.record.submission.quantization
     serving = order.settings.serving_classes.get(name, ServingClass())
     size = estimated_bytes(checkpoint, options)
     if serving.max_model_bytes and size > serving.max_model_bytes:
@@ -64,11 +72,10 @@ def _recipe(order: Order, checkpoint: Checkpoint) -> Recipe:
             f"{human_bytes(serving.max_model_bytes)}; choose fewer bits or a larger class"
         )
         raise InvalidInput(message, code="too_large_for_class")
-    return Recipe(options, gguf=serving.engine in (None, "llama.cpp"))
+    return Recipe(options, gguf=serving.engine in (None, "llama.cpp"), asks_for_kl=order.record.asks_for_kl)
 
 
-def _with_reward(order: Order, artifact: Artifact, reward: Reward, report: Report) -> Artifact:
-    store, prefix = open_store(order.settings, "rewards"), reward_prefix(order.id)
+def _with_reward(store: ArtifactStore, prefix: str, artifact: Artifact, reward: Reward, report: Report) -> Artifact:
     _upload(store, prefix, reward.folder, reward.manifest, report, "upload reward model")
     changes = {
         "reward_uri": store.uri(prefix),

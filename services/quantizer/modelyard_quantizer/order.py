@@ -1,20 +1,25 @@
 """What passes between the service and a job's process. It imports no torch, so that the service stays small."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from modelyard._record import Artifact, Verdict
-from modelyard._submission import Submission
+from modelyard._tasks import LiveRecord
 from modelyard_quantizer.progress import Report
+from modelyard_quantizer.scratch import note_process
 from modelyard_quantizer.settings import QuantizerSettings
 
 
 @dataclass(frozen=True)
 class Order:
-    id: str
-    submission: Submission
+    record: LiveRecord
     settings: QuantizerSettings
     scratch: Path
+    # Where the artifact goes.
+    prefix: str
+    # The artifacts that may be reused, each with the hash of its manifest that its record pins.
+    reusable: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,8 @@ class Result:
     artifact: Artifact | None
 
 
-def fulfil(order: Order, report: Report) -> Result:
+def fulfil(order: Order, report: Report, require_lease: Callable[[], None]) -> Result:
     from modelyard_quantizer.job import store_model
 
-    return store_model(order, report)
+    note_process(order.scratch)
+    return store_model(order, report, require_lease)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from modelyard._errors import InvalidInput
 from modelyard._store.manifest import Manifest, StoredFile
 from modelyard._submission import Quantization
 from modelyard_quantizer.chat_files import write_chat_files
 from modelyard_quantizer.compressed import WEIGHTS_FILE, Plan, write_config, write_weights
-from modelyard_quantizer.disk import require_space
 from modelyard_quantizer.families import Decoder
 from modelyard_quantizer.grid import Grid
 from modelyard_quantizer.intake.checkpoint import Checkpoint
@@ -21,7 +21,8 @@ from modelyard_quantizer.llamacpp.hyperparameters import context_tokens, obstacl
 from modelyard_quantizer.llamacpp.probe import probing
 from modelyard_quantizer.llamacpp.repack import GGUF_FILE, packing_obstacle, write_gguf
 from modelyard_quantizer.progress import Report
-from modelyard_quantizer.schemes import estimated_bytes, mean_bits, quantizable_modules
+from modelyard_quantizer.schemes import estimated_bytes, mean_bits, quantizable_modules, why_unquantized
+from modelyard_quantizer.sources import Sources
 from modelyard_quantizer.summary import Summary
 from modelyard_quantizer.windows import Windows
 
@@ -33,27 +34,42 @@ class Recipe:
     quantization: Quantization
     gguf: bool = True
     fidelity: bool = True
+    # The user set `max_kl`, so a model that gets no fidelity verdict is refused.
+    asks_for_kl: bool = False
 
 
-def fetch(checkpoint: Checkpoint, recipe: Recipe, scratch: Path, report: Report) -> None:
+def require_measurable(recipe: Recipe, reason: str | None) -> None:
+    """`reason` says why nothing would be quantized, if that is so."""
+    if reason and recipe.asks_for_kl:
+        message = (
+            f"max_kl was set, and there is no loss to measure, because {reason}; "
+            "submit weights that can be quantized, or leave max_kl out"
+        )
+        raise InvalidInput(message, code="gate_unmeasurable")
+
+
+def fetch(checkpoint: Checkpoint, recipe: Recipe, sources: Sources, report: Report) -> None:
     """Download the weights, if there is room for them and for what is made from them."""
     made = estimated_bytes(checkpoint, recipe.quantization) * (2 if recipe.gguf else 1)
     converted = sum(files.bytes_to_convert for files in checkpoint.weight_sets)
-    require_space([*checkpoint.space_to_download(), (scratch, made + converted)])
+    sources.reserve.require_room([*checkpoint.space_to_download(), (sources.scratch, made + converted)])
     checkpoint.download(report)
 
 
-def build(checkpoint: Checkpoint, recipe: Recipe, folder: Path, scratch: Path, report: Report) -> Summary:
-    """Fill `folder`, which is made here. `scratch` is on the same file system, and the caller removes it."""
+def build(checkpoint: Checkpoint, recipe: Recipe, folder: Path, sources: Sources, report: Report) -> Summary:
+    """Fill `folder`, which is made here. The scratch folder is on the same file system, and the caller removes it."""
+    require_measurable(recipe, why_unquantized(checkpoint, recipe.quantization))
+    scratch = sources.scratch
     vocabulary = read_vocabulary(checkpoint.tokenizer_source, checkpoint.config, scratch)
-    fetch(checkpoint, recipe, scratch, report)
+    fetch(checkpoint, recipe, sources, report)
     model = load_model(checkpoint, scratch)
     folder.mkdir()
     chat = write_chat_files(
         folder, vocabulary, model.blueprint.vocabulary_size, model.config, checkpoint.generation_config
     )
     modules, scheme_notes = quantizable_modules(model, recipe.quantization)
-    summary = _describe(model, [*checkpoint.notes, *model.notes, *chat.notes, *scheme_notes])
+    require_measurable(recipe, None if modules else model.opaque or "none of its layers can be quantized")
+    summary = _describe(model, [*model.notes, *chat.notes, *scheme_notes])
     with _repacking(model, folder, scratch, summary, vocabulary, report) if recipe.gguf else nullcontext():
         plan = _quantize(model, modules, recipe.quantization, vocabulary, folder, report)
         write_config(folder, model, plan, eos_token_id=chat.end_tokens or None)

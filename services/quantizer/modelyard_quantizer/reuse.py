@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from importlib.metadata import version
 
 import structlog
@@ -9,6 +10,7 @@ import structlog
 from modelyard._errors import Unavailable
 from modelyard._store import ArtifactStore
 from modelyard._store.manifest import Manifest
+from modelyard._worker.lease import LeaseLost
 from modelyard_quantizer.intake.checkpoint import Checkpoint
 from modelyard_quantizer.pipeline import Recipe
 
@@ -23,15 +25,19 @@ def fingerprint(checkpoint: Checkpoint, recipe: Recipe) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
-def copy_match(store: ArtifactStore, fingerprint: str, prefix: str) -> Manifest | None:
-    """Make `prefix` a copy of an artifact with this fingerprint, if there is one. An earlier attempt's own counts."""
-    for candidate in sorted(store.prefixes(), key=lambda candidate: candidate != prefix):
+def copy_match(
+    store: ArtifactStore, reusable: Mapping[str, str], prefix: str, details: Mapping[str, object]
+) -> Manifest | None:
+    """Make `prefix` a copy, with these details, of an undamaged artifact that has their fingerprint."""
+    for candidate, sha256 in reusable.items():
         try:
-            manifest = store.manifest(candidate)
-            if manifest is None or manifest.details.get(KEY) != fingerprint:
+            manifest = store.manifest(candidate, sha256)
+            if manifest is None or manifest.details.get(KEY) != details[KEY]:
                 continue
-            if candidate != prefix:
-                store.copy(candidate, prefix, manifest)
+            manifest.details |= details
+            store.copy(candidate, prefix, manifest)
+        except LeaseLost:
+            raise
         except Unavailable as error:
             # It is damaged, or was torn down meanwhile. Neither is this submission's fault.
             log.info("passed over an artifact", error=str(error))

@@ -7,7 +7,6 @@ from modelyard._errors import InvalidInput
 from modelyard._store.manifest import Manifest
 from modelyard_quantizer.chat_files import drop_tokens_without_rows, write_tokenizer
 from modelyard_quantizer.compressed import write_config, write_weights
-from modelyard_quantizer.disk import require_space
 from modelyard_quantizer.intake.checkpoint import inspect_checkpoint
 from modelyard_quantizer.intake.model import load_model
 from modelyard_quantizer.intake.tokenizer import read_vocabulary
@@ -35,11 +34,11 @@ def _build(sources: Sources, location: str, report: Report) -> Reward:
     checkpoint = inspect_checkpoint(sources, location, purpose="classify")
     vocabulary = read_vocabulary(checkpoint.tokenizer_source, checkpoint.config, sources.scratch)
     weights = checkpoint.weights
-    require_space([*checkpoint.space_to_download(), (sources.scratch, weights.bytes + weights.bytes_to_convert)])
+    made = (sources.scratch, weights.bytes + weights.bytes_to_convert)
+    sources.reserve.require_room([*checkpoint.space_to_download(), made])
     checkpoint.download(report)
     model = load_model(checkpoint, sources.scratch)
     notes = [*checkpoint.notes, *model.notes, *drop_tokens_without_rows(vocabulary, model.blueprint.vocabulary_size)]
-    notes += checkpoint.caveats
     folder = sources.scratch / "reward"
     folder.mkdir()
     write_tokenizer(folder, vocabulary)

@@ -8,6 +8,18 @@ from modelyard_quantizer.intake.checkpoint import Checkpoint
 from modelyard_quantizer.intake.model import Model, some_of
 
 
+def why_unquantized(checkpoint: Checkpoint, options: Quantization) -> str | None:
+    """Why no layer will be quantized, where the config alone shows that."""
+    blueprint, size = checkpoint.blueprint, options.group_size
+    if options.scheme == "none":
+        return "the scheme is none"
+    if checkpoint.is_quantized:
+        return "the model is quantized already"
+    if all(blueprint.shapes[f"{module}.weight"][1] % size for module in blueprint.linears):
+        return f"{blueprint.architecture} has no linear layers that can be quantized in groups of {size}"
+    return None
+
+
 def quantizable_modules(model: Model, options: Quantization) -> tuple[list[str], list[str]]:
     """The modules, and notes on what is left unquantized."""
     if options.scheme == "none":

@@ -4,11 +4,13 @@ import asyncio
 import fcntl
 import os
 import shutil
+import signal
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import structlog
 
 from modelyard_quantizer.disk import disk_faults
@@ -16,32 +18,56 @@ from modelyard_quantizer.partials import remove_partials_of
 
 log = structlog.get_logger()
 
+_PROCESS = "process"
+
 
 @asynccontextmanager
-async def scratch_folder(home: Path, submission_id: str) -> AsyncIterator[Path]:
-    root = home / "scratch"
-    await asyncio.to_thread(remove_abandoned, home)
+async def scratch_folder(home: Path, submission_id: str, require_lease: Callable[[], None]) -> AsyncIterator[Path]:
+    await asyncio.to_thread(remove_earlier, home, submission_id, require_lease)
     with ExitStack() as stack:
         with disk_faults():
-            root.mkdir(parents=True, exist_ok=True)
-            with _locked(root):
-                folder = Path(tempfile.mkdtemp(prefix=f"{submission_id}.", dir=root))
-                stack.enter_context(_locked(folder))
+            folder = _new_folder(home / "scratch", submission_id, stack)
         try:
             yield folder
         finally:
             await asyncio.to_thread(_remove, folder)
 
 
+def _new_folder(root: Path, submission_id: str, locks: ExitStack) -> Path:
+    """No lock is ever waited for, as its holder may be frozen. So a sweep can take a folder before its maker does."""
+    root.mkdir(parents=True, exist_ok=True)
+    while True:
+        folder = Path(tempfile.mkdtemp(prefix=f"{submission_id}.", dir=root))
+        with suppress(BlockingIOError, FileNotFoundError):
+            locks.enter_context(_locked(folder))
+            if folder.exists():
+                return folder
+
+
+def note_process(folder: Path) -> None:
+    """Called by the job's process, which leads its own group, so that a later worker can end it."""
+    (folder / _PROCESS).write_text(_identity(os.getpid()))
+
+
+def _identity(pid: int) -> str:
+    return f"{pid} {psutil.Process(pid).create_time()}"
+
+
+def remove_earlier(home: Path, submission_id: str, require_lease: Callable[[], None]) -> None:
+    """For the holder of the lease. An earlier holder's frozen job would keep its disk space and its download locks."""
+    for folder in list((home / "scratch").glob(f"{submission_id}.*")):
+        require_lease()
+        with suppress(OSError, ValueError, psutil.Error):
+            noted = (folder / _PROCESS).read_text()
+            if _identity(pid := int(noted.partition(" ")[0])) == noted:
+                os.killpg(pid, signal.SIGKILL)
+        _remove(folder)
+    remove_abandoned(home)
+
+
 def remove_abandoned(home: Path) -> None:
-    root = home / "scratch"
-    if not root.exists():
-        return
-    # Under the root's lock, no folder is between being made and being locked.
-    with _locked(root):
-        folders = list(root.iterdir())
-    for folder in folders:
-        with suppress(BlockingIOError, FileNotFoundError), _locked(folder, fcntl.LOCK_NB):
+    for folder in list((home / "scratch").glob("*")):
+        with suppress(BlockingIOError, FileNotFoundError), _locked(folder):
             _remove(folder)
             log.info("removed an abandoned scratch folder", folder=folder.name)
 
@@ -52,10 +78,10 @@ def _remove(folder: Path) -> None:
 
 
 @contextmanager
-def _locked(folder: Path, flags: int = 0) -> Iterator[None]:
+def _locked(folder: Path) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         yield
     finally:
         os.close(descriptor)

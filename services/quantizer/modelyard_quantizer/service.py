@@ -1,7 +1,9 @@
 """The quantizer.
 
 Hears `submission.accepted` and `retry.started`; says `verdict.fidelity` and `model.ready`.
+Hears `grace.ended`; says `source.checked`.
 Hears `service.removed` after a failure or a teardown; says `model.removed`.
+Says `model.moved` when the store's address has changed.
 """
 
 import asyncio
@@ -9,20 +11,28 @@ from functools import partial
 
 from modelyard._bus import Bus
 from modelyard._events import Event, ModelReady, ModelRemoved, SourceChecked, VerdictReached
-from modelyard._service import repeat
+from modelyard._service import in_background, repeat
+from modelyard._store.disk import Reserve
 from modelyard._tasks import Task
 from modelyard._worker import Handler, Job, run_worker
+from modelyard_quantizer.catalog import own_prefix, reusable
 from modelyard_quantizer.child import fork_server, run_in_child
 from modelyard_quantizer.cleanup import remove_stored, sweep
 from modelyard_quantizer.order import Order, fulfil
+from modelyard_quantizer.origins import find_gone
 from modelyard_quantizer.scratch import scratch_folder
 from modelyard_quantizer.settings import QuantizerSettings
 
+_DISK_CHECK_SECONDS = 0.1
+_LONGEST_REASON = 2000
+
 
 async def quantize(settings: QuantizerSettings, job: Job) -> list[Event]:
-    async with job.turn(exclusive=False), scratch_folder(settings.home, job.id) as scratch:
-        order = Order(job.id, job.submission, settings, scratch)
-        result = await run_in_child(partial(fulfil, order), job.progress)
+    async with job.turn(exclusive=False), scratch_folder(settings.home, job.id, job.lease.require) as scratch:
+        prefix = await own_prefix(job.bus, settings, job.id)
+        order = Order(job.record, settings, scratch, prefix, await reusable(job.bus, settings, job.id))
+        async with in_background(_watch_disk(Reserve(settings.home, settings.disk_reserve_bytes))):
+            result = await run_in_child(partial(fulfil, order), job.progress, job.lease)
     events: list[Event] = []
     if result.fidelity:
         events.append(VerdictReached(name="fidelity", verdict=result.fidelity))
@@ -31,19 +41,28 @@ async def quantize(settings: QuantizerSettings, job: Job) -> list[Event]:
     return events
 
 
+async def _watch_disk(reserve: Reserve) -> None:
+    """From outside the job, so that it covers every writer, the hub's own downloader included."""
+    while True:
+        await asyncio.sleep(_DISK_CHECK_SECONDS)
+        reserve.require_intact(reserve.home)
+
+
+async def check_source(settings: QuantizerSettings, job: Job) -> SourceChecked:
+    async with scratch_folder(settings.home, job.id, job.lease.require) as scratch:
+        gone = await run_in_child(partial(find_gone, job.record, settings, scratch), job.progress, job.lease)
+    return SourceChecked(gone=gone and gone[:_LONGEST_REASON])
+
+
 async def remove(job: Job) -> ModelRemoved:
-    await asyncio.to_thread(remove_stored, job.settings, job.id)
+    await remove_stored(job)
     return ModelRemoved(cause=job.record.removal or "teardown")
-
-
-async def check_source(job: Job) -> SourceChecked:
-    return SourceChecked()
 
 
 def handlers(settings: QuantizerSettings) -> dict[Task, Handler]:
     return {
         Task.QUANTIZE: Handler(partial(quantize, settings), slots=settings.quantizer_jobs),
-        Task.CHECK_SOURCE: Handler(check_source, slots=4),
+        Task.CHECK_SOURCE: Handler(partial(check_source, settings), slots=4),
         Task.REMOVE_MODEL: Handler(remove, slots=4),
     }
 

@@ -10,6 +10,9 @@ class QuantizerSettings(Settings):
     max_source_bytes: int = Field(
         200 * 2**30, gt=0, description="The most bytes of weights that a submitted checkpoint may have"
     )
+    allowed_private_repos: list[str] = Field(
+        [], description="Hub repos, as patterns such as `acme/*`, that developers may read with the operator's token"
+    )
     allowed_s3_sources: list[Annotated[str, Field(pattern=r"^s3://[^/]+")]] = Field(
         [], description="The `s3://bucket/prefix/` locations that checkpoints may be submitted from"
     )

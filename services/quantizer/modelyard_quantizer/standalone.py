@@ -26,19 +26,20 @@ def quantize_into(
     *,
     gguf: bool = False,
     fidelity: bool = True,
+    asks_for_kl: bool = False,
 ) -> tuple[Artifact, Fidelity | None]:
     with disk_faults(), _scratch_inside(out) as scratch:
-        sources, draft = Sources(settings, scratch), scratch / "artifact"
+        sources, draft = Sources(settings, scratch, by_admin=True), scratch / "artifact"
         checkpoint = inspect_checkpoint(
             sources, wanted.model_repo, wanted.revision, wanted.subfolder, wanted.base_model
         )
-        summary = build(checkpoint, Recipe(wanted.quantization, gguf, fidelity), draft, scratch, report)
+        summary = build(checkpoint, Recipe(wanted.quantization, gguf, fidelity, asks_for_kl), draft, sources, report)
         manifest = manifest_of(draft, summary.engine, summary.model_dump())
         (draft / MANIFEST_NAME).write_bytes(manifest.encoded())
         for name in (*(file.name for file in manifest.files), MANIFEST_NAME):
             (draft / name).rename(out / name)
     uri = f"{out.absolute().as_uri()}/"
-    return summary.artifact(uri, checkpoint.revision, manifest, checkpoint.caveats), summary.fidelity
+    return summary.artifact(uri, checkpoint.revision, manifest, checkpoint.notes), summary.fidelity
 
 
 @contextmanager

@@ -30,8 +30,8 @@ class Summary(BaseModel):
     notes: list[str]
     fidelity: Fidelity | None = None
 
-    def artifact(self, uri: str, revision: str | None, manifest: Manifest, caveats: list[str]) -> Artifact:
-        found = self.model_dump(exclude={"fidelity"}) | {"notes": [*caveats, *self.notes]}
+    def artifact(self, uri: str, revision: str | None, manifest: Manifest, source_notes: list[str]) -> Artifact:
+        found = self.model_dump(exclude={"fidelity"}) | {"notes": [*source_notes, *self.notes]}
         return Artifact(
             uri=uri, revision=revision, bytes=manifest.total_bytes, manifest_sha256=manifest.sha256, **found
         )

@@ -11,6 +11,8 @@ WINDOW_TOKENS = 256
 FIDELITY_TOKENS = 1024
 MAX_CALIBRATION_TOKENS = 16384
 MIN_CALIBRATION_TOKENS = 512
+# Tokenizing takes hundreds of bytes a character. An excerpt of this length holds a window several times over.
+_EXCERPTS, _EXCERPT_CHARACTERS = 64, 4096
 
 
 class Windows:
@@ -23,7 +25,7 @@ class Windows:
         return self.cut(read_text("fidelity"), FIDELITY_TOKENS)
 
     def for_calibration(self, own_text: str | None) -> torch.Tensor:
-        text = own_text or read_text("calibration")
+        text = _excerpts(own_text or read_text("calibration"))
         if (count := len(self._tokenizer.encode(text).ids)) < MIN_CALIBRATION_TOKENS:
             message = f"the calibration text has {count} tokens, and needs at least {MIN_CALIBRATION_TOKENS}"
             raise InvalidInput(message, code="calibration_too_short")
@@ -36,3 +38,11 @@ class Windows:
         count = min(len(ids) // body, most_tokens // self._length)
         starts = [index * (len(ids) // count) for index in range(count)]
         return torch.tensor([self._opening + ids[start : start + body] for start in starts])
+
+
+def _excerpts(text: str) -> str:
+    """A long text is cut down to pieces from all over it."""
+    step = len(text) // _EXCERPTS
+    if step <= _EXCERPT_CHARACTERS:
+        return text
+    return "\n\n".join(text[start : start + _EXCERPT_CHARACTERS] for start in range(0, step * _EXCERPTS, step))

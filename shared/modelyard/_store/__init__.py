@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from modelyard._settings import Settings
 from modelyard._store.cache import ModelCache
+from modelyard._store.disk import Reserve
 from modelyard._store.folder import FolderStore
 from modelyard._store.manifest import Manifest
 
@@ -43,12 +44,13 @@ class ArtifactStore(Protocol):
 
 def open_store(settings: Settings, bucket: Bucket, before_change: Callable[[], None] = lambda: None) -> ArtifactStore:
     """`before_change` is called before each single write or deletion, and stops it by raising."""
+    reserve = Reserve(settings.home, settings.disk_reserve_bytes)
     if settings.store == "folder":
-        return FolderStore(settings.home / "artifacts" / bucket, before_change)
+        return FolderStore(settings.home / "artifacts" / bucket, reserve, before_change)
     from modelyard._store.s3 import S3Store, s3_client  # boto3 takes a third of a second to import.
 
     client = s3_client(settings)
     # This event also comes before each part of an upload, and before each of the client's own retries.
     client.meta.events.register("before-send.s3", lambda **_: before_change())
     name = settings.s3_model_bucket if bucket == "models" else settings.s3_reward_bucket
-    return S3Store(client, name, ModelCache(settings.home / "cache" / bucket))
+    return S3Store(client, name, ModelCache(settings.home / "cache" / bucket, reserve))

@@ -10,17 +10,21 @@ from pathlib import Path
 import structlog
 
 from modelyard._errors import Unavailable
-from modelyard._store.disk import flush
+from modelyard._store.disk import Reserve, flush
 from modelyard._store.manifest import MANIFEST_NAME, Manifest
 
 log = structlog.get_logger()
 
+# Fills a folder, and calls back after each piece that it writes.
+Download = Callable[[Path, Callable[[int], None]], None]
+
 
 class ModelCache:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, reserve: Reserve) -> None:
         self._root = root
+        self._reserve = reserve
 
-    def get(self, prefix: str, manifest: Manifest, download: Callable[[Path], None], uri: str) -> Path:
+    def get(self, prefix: str, manifest: Manifest, download: Download, uri: str) -> Path:
         """The cached folder, filled by `download` unless it already holds exactly this artifact, undamaged."""
         folder = self._folder(prefix)
         marker, wanted = folder / MANIFEST_NAME, manifest.encoded()
@@ -33,12 +37,21 @@ class ModelCache:
                     log.warning("replacing the cached copy", error=error.message)
             _empty(folder)
             try:
-                _fill(folder, manifest, download, uri)
+                self._fill(folder, manifest, download, uri)
                 marker.write_bytes(wanted)
             except Exception:
                 _empty(folder)  # Half a download would keep a full disk full.
                 raise
         return folder
+
+    def _fill(self, folder: Path, manifest: Manifest, download: Download, uri: str) -> None:
+        self._reserve.require_room([(folder, manifest.total_bytes)])
+        for file in manifest.files:
+            (folder / file.name).parent.mkdir(parents=True, exist_ok=True)
+        download(folder, lambda _: self._reserve.require_intact(folder))
+        manifest.verify(folder, uri)
+        for file in manifest.files:
+            flush(folder / file.name)
 
     def _folder(self, prefix: str) -> Path:
         """A home serves one installation, so the last part of a prefix is enough."""
@@ -71,12 +84,3 @@ def _empty(folder: Path) -> None:
             shutil.rmtree(path)
         else:
             path.unlink()
-
-
-def _fill(folder: Path, manifest: Manifest, download: Callable[[Path], None], uri: str) -> None:
-    for file in manifest.files:
-        (folder / file.name).parent.mkdir(parents=True, exist_ok=True)
-    download(folder)
-    manifest.verify(folder, uri)
-    for file in manifest.files:
-        flush(folder / file.name)

@@ -2,9 +2,52 @@
 
 import errno
 import os
+import shutil
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from modelyard._errors import Unavailable
+
+
+@dataclass(frozen=True)
+class Reserve:
+    """The space that model files leave free on the home's disk. NATS stores nothing more once a write has failed."""
+
+    home: Path
+    bytes: int
+
+    def require_room(self, needs: Iterable[tuple[Path, int]]) -> None:
+        """Needs that fall on the same file system are added up."""
+        totals: Counter[Path] = Counter()
+        first_on_device: dict[int, Path] = {}
+        for path, count in needs:
+            existing = _nearest_existing(path)
+            totals[first_on_device.setdefault(existing.stat().st_dev, existing)] += count
+        for folder, count in totals.items():
+            kept = self.bytes if folder.stat().st_dev == _nearest_existing(self.home).stat().st_dev else 0
+            if count + kept > (free := shutil.disk_usage(folder).free):
+                figures = [f"{human_bytes(free)} free"]
+                figures += [f"{human_bytes(count)} needed"] if count else []
+                figures += [f"{human_bytes(kept)} to be left for NATS (disk_reserve_bytes)"] if kept else []
+                raise Unavailable(f"not enough disk space at {folder}: {', '.join(figures)}", code="disk_full")
+
+    def require_intact(self, folder: Path) -> None:
+        """For the middle of a long write: others use the disk too."""
+        self.require_room([(folder, 0)])
+
+
+def _nearest_existing(path: Path) -> Path:
+    return next(folder for folder in (path, *path.absolute().parents) if folder.exists())
+
+
+def human_bytes(count: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if count < 1024:
+            return f"{count:.4g} {unit}"
+        count /= 1024
+    return f"{count:.4g} TiB"
 
 
 def raise_if_full(error: BaseException) -> None:

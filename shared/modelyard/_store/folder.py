@@ -9,15 +9,18 @@ from pathlib import Path
 import structlog
 
 from modelyard._errors import NotFound, Unavailable
-from modelyard._store.disk import flush, raise_if_full
+from modelyard._store.disk import Reserve, flush, raise_if_full
 from modelyard._store.manifest import MANIFEST_NAME, Manifest
 
 log = structlog.get_logger()
 
+_PIECE_BYTES = 16 * 2**20
+
 
 class FolderStore:
-    def __init__(self, root: Path, before_change: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, root: Path, reserve: Reserve, before_change: Callable[[], None]) -> None:
         self._root = root
+        self._reserve = reserve
         self._before_change = before_change
 
     def uri(self, prefix: str) -> str:
@@ -93,9 +96,23 @@ class FolderStore:
     ) -> None:
         for file in manifest.files:
             self._before_change()
-            _link_or_copy(folder / file.name, target / file.name)
+            self._link_or_copy(folder / file.name, target / file.name)
             if on_bytes:
                 on_bytes(file.bytes)
+
+    def _link_or_copy(self, source: Path, target: Path) -> None:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            os.link(source.resolve(), target)
+        except OSError:
+            self._reserve.require_room([(target, source.stat().st_size)])
+            self._before_change()
+            with source.open("rb") as original, target.open("xb") as copy:
+                while piece := original.read(_PIECE_BYTES):
+                    self._before_change()
+                    self._reserve.require_intact(target)
+                    copy.write(piece)
+        flush(target)
 
 
 @contextmanager
@@ -105,12 +122,3 @@ def _disk_faults() -> Iterator[None]:
     except OSError as error:
         raise_if_full(error)
         raise Unavailable(f"the artifact store failed: {error}", code="store_unavailable") from error
-
-
-def _link_or_copy(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        os.link(source.resolve(), target)
-    except OSError:
-        shutil.copyfile(source, target)
-    flush(target)

@@ -102,9 +102,11 @@ class S3Store:
         if manifest is None:
             raise NotFound(f"there is no complete artifact at {self.uri(prefix)}", code="artifact_missing")
 
-        def download(folder: Path) -> None:
+        def download(folder: Path, on_bytes: Callable[[int], None]) -> None:
+            progress = [ProgressCallbackInvoker(on_bytes)]
+
             def receive(transfers: TransferManager, name: str) -> Any:
-                return transfers.download(self._bucket, f"{prefix}/{name}", str(folder / name))
+                return transfers.download(self._bucket, f"{prefix}/{name}", str(folder / name), None, progress)
 
             with _ignoring("404", "NoSuchKey"):
                 return self._transfer(manifest, receive)

@@ -1,15 +1,14 @@
 """Everything that can be learnt of a checkpoint, and refused, before its weights are fetched."""
 
-import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from modelyard._errors import InvalidInput
+from modelyard._store.disk import human_bytes
 from modelyard._submission import source_kind
 from modelyard_quantizer.blueprint import Blueprint, Purpose, blueprint_of
-from modelyard_quantizer.disk import human_bytes
 from modelyard_quantizer.intake.config import read_config
 from modelyard_quantizer.intake.lora import ADAPTER_CONFIG, Adapter
 from modelyard_quantizer.intake.tokenizer import tokenizer_files
@@ -29,7 +28,8 @@ class Checkpoint:
     weights: WeightFiles
     adapter: Adapter | None
     tokenizer_source: Source
-    notes: list[str] = field(default_factory=list)
+    # They name where it came from, so they stay out of a manifest's summary, which another owner may reuse.
+    notes: list[str]
 
     @property
     def is_quantized(self) -> bool:
@@ -39,13 +39,9 @@ class Checkpoint:
     def weight_sets(self) -> list[WeightFiles]:
         return [self.weights, self.adapter.weights] if self.adapter else [self.weights]
 
-    @property
-    def caveats(self) -> list[str]:
-        """These hold for one reading of the sources, so they stay out of a manifest, which may be reused."""
-        return [files.source.caveat for files in self.weight_sets if files.source.caveat]
-
     def space_to_download(self) -> list[tuple[Path, int]]:
-        return [(files.source.download_folder, files.bytes_to_download) for files in self.weight_sets]
+        needs = [(files.source.download_folder, files.bytes_to_download) for files in self.weight_sets]
+        return [(folder, count) for folder, count in needs if count]
 
     def download(self, report: Report) -> None:
         if total := sum(files.bytes_to_download for files in self.weight_sets):
@@ -59,7 +55,7 @@ class Checkpoint:
         tokenizer = WeightFiles(self.tokenizer_source, tokenizer_files(self.tokenizer_source))
         for files in (*self.weight_sets, tokenizer):
             for name in files.names:
-                yield name, _sha256(files.source.fetch(name))
+                yield name, files.source.sha256(name)
 
 
 def inspect_checkpoint(
@@ -94,6 +90,7 @@ def inspect_checkpoint(
         raise _no_model(source, "tokenizer (tokenizer.json, tokenizer.model, or vocab.json with merges.txt)")
     generation = source.read_json("generation_config.json") or base.read_json("generation_config.json")
     blueprint = blueprint_of(config, purpose)
+    notes += dict.fromkeys(opened.caveat for opened in (source, base) if opened.caveat)
     return Checkpoint(
         purpose, source.revision, config, generation, blueprint, weights, adapter, tokenizer_source, notes
     )
@@ -141,8 +138,3 @@ def _check_size(weight_sets: list[WeightFiles], limit: int) -> None:
     if (total := sum(files.bytes for files in weight_sets)) > limit:
         message = f"the weights are {human_bytes(total)}, over the limit of {human_bytes(limit)} (max_source_bytes)"
         raise InvalidInput(message, code="too_large")
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

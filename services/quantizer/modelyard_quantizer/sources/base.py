@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from modelyard._errors import InvalidInput
+from modelyard._store.disk import human_bytes
+from modelyard._store.manifest import sha256_of
 from modelyard._text import decode_text, parse_json
-from modelyard_quantizer.disk import human_bytes
 
 MAX_SMALL_FILE_BYTES = 128 * 2**20
 _LFS_POINTER = b"version https://git-lfs"
@@ -18,17 +19,23 @@ OnBytes = Callable[[int], None]
 class SourceFile:
     bytes: int
     is_local: bool = True
+    # It changes whenever the file is written.
+    stamp: str = ""
 
 
 class Source(ABC):
     """One folder of a repo. Only the names in `files` can be fetched, so no name can lead outside it."""
 
-    name: str
     files: dict[str, SourceFile]
     download_folder: Path
     revision: str | None = None
     # What the user should know of how this source was read.
     caveat: str | None = None
+
+    def __init__(self, location: str) -> None:
+        self.name = location
+        self.fetched: dict[str, Path] = {}
+        self._hashes: dict[str, str] = {}
 
     @abstractmethod
     def _fetch(self, file: str, on_bytes: OnBytes) -> Path: ...
@@ -36,7 +43,7 @@ class Source(ABC):
     def fetch(self, file: str, on_bytes: OnBytes = lambda _: None) -> Path:
         if file not in self.files:
             raise InvalidInput(f"{self.name} has no {file}", code="missing_file")
-        path = self._fetch(file, on_bytes)
+        path = self.fetched[file] = self.fetched.get(file) or self._fetch(file, on_bytes)
         try:
             with path.open("rb") as opened:
                 start = opened.read(len(_LFS_POINTER))
@@ -46,6 +53,11 @@ class Source(ABC):
             message = f"{file} in {self.name} is a Git LFS pointer, not the file itself; run `git lfs pull` there"
             raise InvalidInput(message, code="lfs_pointer")
         return path
+
+    def sha256(self, file: str) -> str:
+        if file not in self._hashes:
+            self._hashes[file] = sha256_of(self.fetch(file))
+        return self._hashes[file]
 
     def read(self, file: str) -> bytes:
         """A config or tokenizer file."""

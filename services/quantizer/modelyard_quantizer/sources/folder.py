@@ -8,7 +8,7 @@ class FolderSource(Source):
     """A folder on this machine. It is only ever read."""
 
     def __init__(self, folder: Path) -> None:
-        self.name = str(folder)
+        super().__init__(str(folder))
         try:
             self.download_folder = folder = folder.expanduser()
             entries = list(folder.iterdir())
@@ -20,9 +20,9 @@ class FolderSource(Source):
             raise InvalidInput(f"{folder} cannot be read: {error.strerror}", code="unreadable") from None
         # One level further down is enough to point at a trainer's checkpoint folders.
         paths = [*entries, *folder.glob("*/*")]
-        self.files = {
-            path.relative_to(folder).as_posix(): SourceFile(path.stat().st_size) for path in paths if _is_file(path)
-        }
+        found = {path.relative_to(folder).as_posix(): path.stat() for path in paths if _is_file(path)}
+        # Unlike the time of modification, that of the last change cannot be set back by whatever copies a file.
+        self.files = {name: SourceFile(stat.st_size, stamp=str(stat.st_ctime_ns)) for name, stat in found.items()}
 
     def _fetch(self, file: str, on_bytes: OnBytes) -> Path:
         return self.download_folder / file

@@ -3,11 +3,14 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
 
 from botocore.exceptions import ClientError, ParamValidationError
 
 from modelyard._errors import InvalidInput, Unavailable
+from modelyard._names import id_of
+from modelyard._store.manifest import MANIFEST_NAME
 from modelyard._store.s3 import S3_FAULTS, cause_of, s3_client
 from modelyard_quantizer.settings import QuantizerSettings
 from modelyard_quantizer.sources.base import OnBytes, Source, SourceFile
@@ -18,29 +21,34 @@ _OUR_OWN_FAULTS = ("InvalidAccessKeyId", "SignatureDoesNotMatch", "RequestTimeTo
 
 
 class S3Source(Source):
-    def __init__(self, location: str, settings: QuantizerSettings, scratch: Path) -> None:
+    def __init__(self, location: str, settings: QuantizerSettings, scratch: Path, by_admin: bool) -> None:
         _check_allowed(location, settings.allowed_s3_sources)
-        self.name, self.download_folder = location, scratch
+        super().__init__(location)
+        self.download_folder = scratch
         self._bucket, _, self._prefix = location.removeprefix("s3://").partition("/")
         self._client = s3_client(settings)
-        self._fetched: dict[str, Path] = {}
         with self._faults():
             pages = self._client.get_paginator("list_objects_v2").paginate(
                 Bucket=self._bucket, Prefix=self._prefix, PaginationConfig={"MaxItems": _MOST_KEYS}
             )
-            sizes = {item["Key"]: item["Size"] for page in pages for item in page.get("Contents", [])}
-        if len(sizes) == _MOST_KEYS:
+            items = {item["Key"]: item for page in pages for item in page.get("Contents", [])}
+        if len(items) == _MOST_KEYS:
             raise InvalidInput(f"{location} holds too many keys; name the checkpoint's own prefix", code="too_large")
-        self.files = {key.removeprefix(self._prefix): SourceFile(size, is_local=False) for key, size in sizes.items()}
+        is_our_bucket = self._bucket in (settings.s3_model_bucket, settings.s3_reward_bucket)
+        if is_our_bucket and not by_admin and any(map(_is_a_stored_manifest, items)):
+            message = f"{location} holds artifacts that Modelyard stored, and only an admin may submit those"
+            raise InvalidInput(message, code="source_not_allowed")
+        self.files = {
+            key.removeprefix(self._prefix): SourceFile(item["Size"], is_local=False, stamp=item["ETag"])
+            for key, item in items.items()
+        }
 
     def _fetch(self, file: str, on_bytes: OnBytes) -> Path:
-        if file not in self._fetched:
-            target = Path(tempfile.mkdtemp(dir=self.download_folder)) / Path(file).name
-            with self._faults():
-                self._client.download_file(self._bucket, self._prefix + file, str(target), Callback=on_bytes)
-            self._fetched[file] = target
-            self.files[file] = SourceFile(self.files[file].bytes)
-        return self._fetched[file]
+        target = Path(tempfile.mkdtemp(dir=self.download_folder)) / Path(file).name
+        with self._faults():
+            self._client.download_file(self._bucket, self._prefix + file, str(target), Callback=on_bytes)
+        self.files[file] = replace(self.files[file], is_local=True)
+        return target
 
     @contextmanager
     def _faults(self) -> Iterator[None]:
@@ -59,6 +67,11 @@ class S3Source(Source):
 def _is_refusal(error: ClientError) -> bool:
     status, code = error.response["ResponseMetadata"]["HTTPStatusCode"], error.response.get("Error", {}).get("Code")
     return status in (403, 404) and code not in _OUR_OWN_FAULTS
+
+
+def _is_a_stored_manifest(key: str) -> bool:
+    path = PurePosixPath(key)
+    return path.name == MANIFEST_NAME and id_of(path.parent.name) is not None
 
 
 def _check_allowed(location: str, allowed: list[str]) -> None:

@@ -1,0 +1,37 @@
+"""Which of the stores' prefixes are this installation's."""
+
+import asyncio
+
+from modelyard._bus import Bus
+from modelyard._names import id_of, service_name
+from modelyard._settings import Settings
+from modelyard._store import open_store
+from modelyard._tasks import LiveRecord
+
+
+async def own_parent(bus: Bus, settings: Settings) -> str:
+    """Installations give out the same ids, and may share a bucket. The folder store is inside one's home."""
+    return f"{await bus.installation()}/" if settings.store == "s3" else ""
+
+
+async def own_prefix(bus: Bus, settings: Settings, submission_id: str) -> str:
+    return await own_parent(bus, settings) + service_name(submission_id)
+
+
+async def stored_records(bus: Bus, settings: Settings, parent: str) -> list[LiveRecord]:
+    """The records of the ids that have files under `parent`. Of files without a record, nothing is known."""
+
+    def stored_ids() -> list[str]:
+        stores = open_store(settings, "models"), open_store(settings, "rewards")
+        names = [prefix.removeprefix(parent) for store in stores for prefix in store.prefixes(parent)]
+        return sorted({submission_id for name in names if (submission_id := id_of(name))})
+
+    records = [await bus.record(submission_id) for submission_id in await asyncio.to_thread(stored_ids)]
+    return [record for record in records if record]
+
+
+async def reusable(bus: Bus, settings: Settings, submission_id: str) -> dict[str, str]:
+    """The other artifacts whose manifest a record vouches for, each with that manifest's hash."""
+    records = await stored_records(bus, settings, await own_parent(bus, settings))
+    artifacts = [record.artifact for record in records if record.artifact and record.id != submission_id]
+    return {each.prefix: each.manifest_sha256 for each in artifacts if each.prefix and each.manifest_sha256}
