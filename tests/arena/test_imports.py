@@ -8,6 +8,7 @@ from functools import partial
 from itertools import combinations
 
 import pytest
+from structlog.testing import capture_logs
 from typer.testing import CliRunner
 
 from modelyard import Conflict, Unavailable
@@ -31,7 +32,8 @@ class Files:
 
     def run(self, *arguments, key=ADMIN_KEY):
         env = {"MODELYARD_GATEWAY_URL": self.ring.gateway.url, "MODELYARD_API_KEY": key}
-        return CliRunner().invoke(votes.app, list(map(str, arguments)), env=env, catch_exceptions=False).stdout
+        with capture_logs():  # The services run in this process too, and would log to the same output.
+            return CliRunner().invoke(votes.app, list(map(str, arguments)), env=env, catch_exceptions=False).stdout
 
     def send(self, rows, name="votes.csv", *flags, **options):
         self.last = json.loads(self.run("import", self.write(rows, name), "--json", *flags, **options))
