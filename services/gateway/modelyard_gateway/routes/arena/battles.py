@@ -16,6 +16,7 @@ from modelyard._topology import BATTLES
 from modelyard_gateway.dependencies import AnyKey, Context
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.hangup import until_hangup
+from modelyard_gateway.keys import KeyHolder
 from modelyard_gateway.routes.arena.wire import ask_arena, cast
 
 router = APIRouter(prefix="/battles")
@@ -48,7 +49,7 @@ class BattleRequest(BaseModel, extra="forbid"):
     def _given(self, fields: set[str]) -> dict[str, Any]:
         return self.model_dump(include=fields, exclude_none=True)
 
-    async def reply_of(self, record: LiveRecord, gateway: Gateway, caller: Caller) -> str:
+    async def reply_of(self, record: LiveRecord, gateway: Gateway, caller: KeyHolder) -> str:
         own_limit = record.submission.generation_params.max_output_tokens
         body: dict[str, Any] = {"max_tokens": self.max_tokens or own_limit or _DEFAULT_MAX_TOKENS}
         if self._given(_PERSONA_FIELDS):
@@ -143,7 +144,7 @@ async def _chosen(gateway: Gateway, project: str | None) -> list[LiveRecord]:
     return [ready[model] for model in (await ask_arena(gateway.bus, PAIRING_SUBJECT, question, Pairing)).ids]
 
 
-async def _replies(body: BattleRequest, pair: list[LiveRecord], gateway: Gateway, caller: Caller) -> list[str]:
+async def _replies(body: BattleRequest, pair: list[LiveRecord], gateway: Gateway, caller: KeyHolder) -> list[str]:
     """Both or neither. They arrive together, so that speed does not give a model away."""
     try:
         async with asyncio.TaskGroup() as group:
