@@ -22,7 +22,6 @@ from modelyard_gateway.privacy import hide_calibration_text
 Frames = AsyncGenerator[ServerSentEvent, None]
 
 _PING_SECONDS = 5
-_STALLED_SECONDS = 60
 
 
 def _fields(data: bytes) -> dict[str, Any]:
@@ -77,8 +76,9 @@ class EventStream(EventSourceResponse):
     def __init__(self, gateway: Gateway, request: Request, *sources: Frames) -> None:
         self._gateway = gateway
         self._key = presented_key(request)
+        self._key_id: str = request.scope["caller"].key_id
         self._is_whole = False
-        super().__init__(self._merged(sources), ping=0, send_timeout=_STALLED_SECONDS)
+        super().__init__(self._merged(sources), ping=0)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def marking_a_cut(message: Message) -> None:
@@ -87,7 +87,7 @@ class EventStream(EventSourceResponse):
                 message = {**message, "body": _error_frame(Unavailable("the gateway is stopping")).encode()}
             await send(message)
 
-        with self._gateway.streams.hold(), suppress(TimeoutError):
+        with self._gateway.streams.hold(self._key_id):
             await super().__call__(scope, receive, marking_a_cut)
 
     async def _merged(self, sources: tuple[Frames, ...]) -> Frames:
