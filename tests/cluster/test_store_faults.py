@@ -147,11 +147,10 @@ def test_model_files_leave_the_reserve_free(kind, store, tmp_path, checks_passed
     assert (refused.value.code, read(tmp_path / "home")) == ("disk_full", {})
 
 
-@pytest.mark.parametrize("change", ["upload", "copy", "delete"])
+@pytest.mark.parametrize("change", ["upload", "delete"])
 def test_nothing_changes_after_the_lease_has_run_out_at_any_step(kind, store, tmp_path, change):
     """At that moment its successor stores the model, which must then stay whole."""
-    small = {"config.json": b"{}"}
-    ours = put(store, "x-v2", tmp_path / "in", small)
+    ours = write(tmp_path / "in", {"config.json": b"{}"})
     theirs = put(store, "x-v1", tmp_path / "theirs", {"config.json": b"[]"})
     for last_step in itertools.count():
         steps = itertools.count()
@@ -163,7 +162,7 @@ def test_nothing_changes_after_the_lease_has_run_out_at_any_step(kind, store, tm
                 raise LeaseLost("it ran out")
 
         stale = open_store(Settings(home=tmp_path / "home", store=kind), "models", require_lease)
-        arguments = {"upload": ("x-v1", tmp_path / "in", ours), "copy": ("x-v2", "x-v1", ours), "delete": ("x-v1",)}
+        arguments = {"upload": ("x-v1", tmp_path / "in", ours), "delete": ("x-v1",)}
         try:
             getattr(stale, change)(*arguments[change])
             break

@@ -1,17 +1,16 @@
 import itertools
+from functools import partial
 
 import pytest
 
 from modelyard._errors import InvalidInput
 from modelyard._submission import parse_submission
-from modelyard._worker import worker
-from modelyard_quantizer.service import handlers
 from modelyard_quantizer.settings import QuantizerSettings
 from tests.quantizer.hub import FakeHub
 from tests.quantizer.reference import Built
+from tests.quantizer.service import start_quantizer
 from tests.support.minio import Minio, minio, minio_url  # noqa: F401
 from tests.support.models import tiny_model
-from tests.support.yard import succeed
 
 
 @pytest.fixture(autouse=True)
@@ -40,14 +39,7 @@ def llama(tmp_path):
 
 @pytest.fixture
 def start(yard):
-    """Starts the real quantizer, and trivial workers for the other stages."""
-
-    def start_quantizer(yard=yard, deploy=succeed, **changes):
-        settings = QuantizerSettings(home=yard.settings.home, **changes)
-        yard.start_workers("deployer", "checker", "scorer", deploy=deploy)
-        yard.start("quantizer", worker(handlers(settings)))
-
-    return start_quantizer
+    return partial(start_quantizer, yard)
 
 
 @pytest.fixture

@@ -28,11 +28,6 @@ class Built:
         return "\n".join(self.artifact.notes)
 
 
-def files_in(yard):
-    folders = [yard.settings.home / name for name in ("artifacts", "scratch")]
-    return [path for folder in folders for path in folder.rglob("*") if path.is_file()]
-
-
 def load(folder):
     """In plain transformers, with every tensor accounted for."""
     import torch

@@ -9,6 +9,7 @@ from structlog.testing import capture_logs
 from modelyard._errors import Unavailable
 from modelyard._events import ModelReady
 from modelyard._record import Artifact
+from modelyard._serving import ServingClass
 from modelyard._store import open_store
 from modelyard._store.manifest import StoredFile
 from modelyard._submission import parse_submission
@@ -21,7 +22,7 @@ from modelyard_quantizer.service import handlers
 from modelyard_quantizer.settings import QuantizerSettings
 from modelyard_quantizer.sources import Sources
 from tests.cluster.artifacts import FILES, put, read, write
-from tests.quantizer.reference import files_in
+from tests.quantizer.service import files_in, start_quantizer
 from tests.support.models import WORDS, tiny_classifier, tiny_model
 from tests.support.nats import NatsServer
 from tests.support.yard import ARTIFACT, open_yard, succeed
@@ -30,12 +31,12 @@ UNQUANTIZED = {"quantization": {"scheme": "none"}}
 
 
 async def test_a_damaged_or_swapped_artifact_is_not_reused_and_gives_no_verdict(yard, start, llama):
-    start()
+    start(serving_classes={"default": ServingClass(engine="transformers")})
     store = open_store(yard.settings, "models")
     first = await yard.settled(await yard.submit(model_repo=str(llama)), "deployed")
     folder = store.fetch(first.artifact.prefix)
     expected = read(folder)
-    with (folder / "model.gguf").open("r+b") as file:
+    with (folder / "model.safetensors").open("r+b") as file:
         file.seek(-8192, os.SEEK_END)
         file.write(bytes(4096))
     second = await yard.settled(await yard.submit(model_repo=str(llama)), "deployed")
@@ -43,7 +44,7 @@ async def test_a_damaged_or_swapped_artifact_is_not_reused_and_gives_no_verdict(
     assert read(folder) == expected
 
     manifest = store.manifest(second.artifact.prefix)
-    (folder / "model.gguf").write_bytes(b"another model")
+    (folder / "model.safetensors").write_bytes(b"another model")
     manifest.files = [StoredFile.of(folder, file.name) for file in manifest.files]
     manifest.details["fidelity"]["mean_kl"] = 0
     (folder / "manifest.json").write_bytes(manifest.encoded())
@@ -52,14 +53,14 @@ async def test_a_damaged_or_swapped_artifact_is_not_reused_and_gives_no_verdict(
     assert third.verdicts["fidelity"] == first.verdicts["fidelity"]
 
 
-async def test_two_installations_share_a_bucket_and_touch_only_their_own(minio, start, llama, tmp_path):
+async def test_two_installations_share_a_bucket_and_touch_only_their_own(minio, llama, tmp_path):
     other = tiny_model(tmp_path / "other/llama", seed=1)
     with NatsServer(tmp_path / "a") as a, NatsServer(tmp_path / "b") as b:
         async with open_yard(a.url, tmp_path / "a") as ours, open_yard(b.url, tmp_path / "b") as theirs:
             store, records = open_store(ours.settings, "models"), []
             put(store, "llama-v1", tmp_path / "of a third, without a prefix")
             for yard, model in ((ours, llama), (theirs, other)):
-                start(yard)
+                start_quantizer(yard)
                 records.append(await yard.settled(await yard.submit(model_repo=str(model), **UNQUANTIZED), "deployed"))
             gone, kept = (record.artifact for record in records)
             minio.client().create_multipart_upload(Bucket=minio.model_bucket, Key="another/llama-v1/big")
@@ -94,14 +95,14 @@ async def test_a_place_without_a_prefix_is_emptied_only_while_it_holds_the_recor
     assert store.prefixes() == ["overwritten-v1"]
 
 
-async def test_an_artifact_outlives_a_failed_deployment_and_its_source_and_a_move(nats_server, start, llama, tmp_path):
+async def test_an_artifact_outlives_a_failed_deployment_and_its_source_and_a_move(nats_server, llama, tmp_path):
     async def deploy(job):
         if job.generation == 1:
             raise Unavailable("the machine is broken")
         return await succeed(job)
 
     async with open_yard(nats_server.url, tmp_path / "restored", grace_seconds=1) as yard:
-        start(yard, deploy)
+        start_quantizer(yard, deploy)
         name = await yard.submit(model_repo=str(llama), **UNQUANTIZED)
         await yard.ask(name, "pin")
         await yard.settled(name, "failed")

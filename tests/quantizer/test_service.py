@@ -20,7 +20,7 @@ from modelyard_quantizer.cleanup import sweep
 from modelyard_quantizer.partials import remove_partials_of
 from modelyard_quantizer.scratch import note_process, remove_abandoned, scratch_folder
 from tests.quantizer import jobs
-from tests.quantizer.reference import files_in
+from tests.quantizer.service import files_in
 from tests.support.models import edit_weights, tiny_classifier, tiny_model
 from tests.support.waiting import eventually, until
 
@@ -170,7 +170,7 @@ async def test_a_frozen_job_is_a_passing_fault(monkeypatch):
     assert has_ended(pid)
 
 
-async def test_the_job_of_a_frozen_quantizer_ends_with_its_lease(yard, nats_server, pytestconfig):
+async def test_the_job_of_a_frozen_quantizer_ends_with_its_lease(yard, pytestconfig):
     script = "import asyncio, tests.quantizer.jobs as jobs; asyncio.run(jobs.work_under_a_lease())"
     env = os.environ | {"MODELYARD_NATS_URL": yard.settings.nats_url.get_secret_value()}
     quantizer = await asyncio.create_subprocess_exec(

@@ -1,0 +1,16 @@
+"""The real quantizer in a yard, with trivial workers for the other stages."""
+
+from modelyard._worker import worker
+from modelyard_quantizer.service import handlers
+from modelyard_quantizer.settings import QuantizerSettings
+from tests.support.yard import succeed
+
+
+def start_quantizer(yard, deploy=succeed, **settings):
+    yard.start_workers("deployer", "checker", "scorer", deploy=deploy)
+    yard.start("quantizer", worker(handlers(QuantizerSettings(home=yard.settings.home, **settings))))
+
+
+def files_in(yard):
+    folders = [yard.settings.home / name for name in ("artifacts", "scratch")]
+    return [path for folder in folders for path in folder.rglob("*") if path.is_file()]
