@@ -3,6 +3,7 @@ import os
 from unittest.mock import AsyncMock, Mock
 
 import httpx
+import pytest
 
 from modelyard import Unavailable
 from modelyard._names import service_name, twin_name
@@ -99,10 +100,17 @@ async def test_a_waiting_submission_shows_the_outage_that_holds_it_up(yard, site
     assert record.status == "pending"
 
 
-async def test_a_twin_that_dies_is_started_again(yard, site):
+@pytest.fixture
+def impatient(monkeypatch):
+    """A server that does not run is taken for frozen sooner."""
+    monkeypatch.setattr(silence, "FROZEN_SECONDS", 1)
+
+
+@pytest.mark.parametrize("fault", ["kill", "suspend"])
+async def test_a_twin_that_dies_or_freezes_is_started_again(yard, site, impatient, fault):
     async def profile(job):
         if not await yard.events("modelyard.profiler.yielded.*"):
-            site.predictors(twin_name(job.id))[0].kill()
+            getattr(site.predictors(twin_name(job.id))[0], fault)()
             await asyncio.Event().wait()
         assert await answers(job.record.twin_url)
         return await succeed(job)
@@ -157,8 +165,7 @@ async def test_a_dead_predictor_is_restarted_and_an_outage_of_the_store_loses_no
     assert (log.count('"event": "serving"'), "no complete artifact" in log) == (2, True)
 
 
-async def test_a_frozen_predictor_is_replaced_without_the_patience_that_a_slow_one_gets(yard, site, monkeypatch):
-    monkeypatch.setattr(silence, "FROZEN_SECONDS", 1)
+async def test_a_frozen_predictor_is_replaced_without_the_patience_that_a_slow_one_gets(yard, site, impatient):
     site.start(unresponsive_seconds=3600, stop_seconds=3600)
     record = await deploy(yard)
     [hung] = site.predictors(service_name(record.id))

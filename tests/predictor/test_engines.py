@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import shutil
+import threading
 from contextlib import closing
 
 import pytest
@@ -12,11 +13,12 @@ import torch
 from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM
 
-from modelyard import InvalidInput
+from modelyard import InvalidInput, Unavailable
 from modelyard_predictor.artifact import Artifact
 from modelyard_predictor.engines import vllm
 from modelyard_predictor.engines.interface import EngineSetup, Sampling
 from modelyard_predictor.engines.selection import start_engine
+from modelyard_predictor.engines.watchdog import Watchdog
 from modelyard_predictor.predictor import Reply
 from modelyard_predictor.settings import PredictorSettings
 from tests.predictor.harness import STORY, copied, spec_of
@@ -187,6 +189,17 @@ async def test_generating_shows_as_activity(engine, sample):
 
     assert await eventually(has_worked)
     assert not engine.activity().is_suspended
+
+
+@pytest.mark.parametrize("engine", ["transformers"], indirect=True)
+async def test_a_transformers_thread_that_is_stuck_is_a_hang(engine, monkeypatch):
+    released = threading.Event()
+    monkeypatch.setattr(engine, "_run", lambda *_: released.wait())
+    try:
+        with pytest.raises(Unavailable, match="transformers hangs"):
+            await Watchdog(engine, hang_seconds=0.1).watch()
+    finally:
+        released.set()
 
 
 async def test_json_mode_gives_json_or_is_refused(engine, sample, tokenizer):

@@ -40,7 +40,8 @@ _SILENT = "the model server does not answer"
 @dataclass
 class _Case:
     check: asyncio.Task[None] | None = None
-    silence: Silence | None = None
+    # By the address that does not answer.
+    silences: dict[str, Silence] = field(default_factory=dict)
     recent_restarts: int = 0
     restarted_at: float = 0.0
     dead_twins: set[int] = field(default_factory=set)
@@ -85,24 +86,33 @@ class Healer:
     async def _check_twin(self, record: LiveRecord, twin: Server | None, case: _Case) -> None:
         """Only so often: a twin that the profile's own load kills must end in an inconclusive profile."""
         profiling = record.wanted.get(Task.PROFILE)
-        if profiling and not (twin and twin.alive) and len(case.dead_twins) < self._settings.max_attempts:
+        if not profiling or len(case.dead_twins) >= self._settings.max_attempts:
+            return
+        if not (twin and twin.alive) or await self._ask(record.twin_url or "", twin, case) == "down":
             case.dead_twins.add(profiling.token)
             await restart_twin(self._bus, record)
 
+    async def _ask(self, url: str, server: Server, case: _Case) -> Health:
+        asked_at, silence = time.monotonic(), case.silences.pop(url, None)
+        if await self._probe.is_up(url, server.name, server.generation):
+            return "ok"
+        silence = silence or Silence(asked_at, self._settings.heal_seconds)
+        silence.note(server.cpu_seconds)
+        if silence.means_down(self._settings.unresponsive_seconds):
+            return "down"
+        case.silences[url] = silence
+        return "degraded"
+
     async def _check_running(self, record: LiveRecord, server: Server, case: _Case) -> None:
-        asked_at = time.monotonic()
-        if await self._probe.is_up(record.url or "", server.name, record.generation):
-            case.silence = None
+        found = await self._ask(record.url or "", server, case)
+        if found == "ok":
             await self._report(record, "ok", restarts=max(record.restarts, server.restarts))
             return
-        case.silence = case.silence or Silence(asked_at, self._settings.heal_seconds)
-        case.silence.note(server.cpu_seconds)
-        is_down = case.silence.means_down(self._settings.unresponsive_seconds)
-        health: Health = "down" if is_down or record.health == "down" else "degraded"
+        health: Health = "down" if record.health == "down" else found
         await self._report(record, health, _reason(server.fault) if server.fault else record.health_reason or _SILENT)
         # Where only the record says down, it may be a restart that another deployer began, and at another address.
         if health == "down" and not self._backend.heals_itself:
-            await self._restart_while_wanted(record, case, replace=is_down)
+            await self._restart_while_wanted(record, case, replace=found == "down")
 
     async def _restart_while_wanted(self, record: LiveRecord, case: _Case, *, replace: bool) -> None:
         async with watch_record(self._bus, record.id) as watch:
@@ -112,6 +122,7 @@ class Healer:
     async def _restart(self, record: LiveRecord, case: _Case, replace: bool) -> None:
         async with hold_lease(self._bus, record.id, self._settings.lease_seconds) as lease:
             await self._back_off(case)
+            case.silences.pop(record.url or "", None)
             # Both waits may have been long, and this deployer may have been paused since it looked.
             if _has_moved_on(record, await self._bus.record(record.id)):
                 return
@@ -144,25 +155,25 @@ class Healer:
             await asyncio.sleep(
                 min(self._settings.retry_delay * 2 ** min(case.recent_restarts - 1, 10), _LONGEST_BACK_OFF)
             )
-        case.recent_restarts, case.restarted_at, case.silence = case.recent_restarts + 1, time.monotonic(), None
+        case.recent_restarts, case.restarted_at = case.recent_restarts + 1, time.monotonic()
 
     async def _report(
-        self, record: LiveRecord, health: Health, reason: str | None = None, *, url: str = "", restarts: int = 0
+        self,
+        record: LiveRecord,
+        health: Health,
+        reason: str | None = None,
+        *,
+        url: str | None = None,
+        restarts: int = 0,
     ) -> None:
-        change = HealthChanged(
-            health=health, reason=reason, url=url or record.url, restarts=restarts or record.restarts
-        )
-        if (health, reason, change.url, change.restarts) == (
-            record.health,
-            record.health_reason,
-            record.url,
-            record.restarts,
-        ):
+        url, restarts = url or record.url, restarts or record.restarts
+        if (health, reason, url, restarts) == (record.health, record.health_reason, record.url, record.restarts):
             return
         # What was seen before a pause must not undo what another deployer has reported since.
         latest = await patiently(lambda: self._bus.record(record.id))
         if latest and not _has_moved_on(record, latest):
-            log.info("health changed", health=health, reason=reason, restarts=change.restarts)
+            change = HealthChanged(health=health, reason=reason, url=url, restarts=restarts)
+            log.info("health changed", health=health, reason=reason, restarts=restarts)
             message_id = f"{record.id}.health-{latest.version}.{zlib.crc32(change.model_dump_json().encode())}"
             await patiently(lambda: self._bus.publish(Message(record.id, change, record.generation), message_id))
 
