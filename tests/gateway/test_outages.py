@@ -48,7 +48,7 @@ def test_what_one_replica_changes_holds_on_the_other_at_once(first, second):
         list(open_stream)
 
 
-@pytest.mark.parametrize("kind", ["generations"])
+@pytest.mark.parametrize("kind", ["generations", "streams"])
 def test_load_over_a_keys_share_or_the_bound_gets_429_until_a_place_is_free(first, second, kind):
     id = first.deploy()
     greedy, other = (second.client_with(first.key("developer")) for _ in range(2))

@@ -62,13 +62,8 @@ class LocalBackend:
         if deployment.replicas > 1:
             raise InvalidInput("the local back end runs one replica of a model", code="too_many_replicas")
         old = self._read(deployment.name)
-        if (
-            old
-            and old.generation == deployment.spec.generation
-            and old.process()
-            and not old.is_suspended()
-            and not replace
-        ):
+        can_stay = old and old.generation == deployment.spec.generation and old.process() and not old.is_suspended()
+        if can_stay and not replace:
             return
         if old:  # Its entry stays, so that nobody else takes its place meanwhile.
             await to_its_end(asyncio.to_thread(self._stop, deployment.name, leases, drain=not replace))

@@ -25,11 +25,11 @@ class Slots:
         _OPEN.labels(kind).set_function(lambda: self._taken)
 
     @contextmanager
-    def hold(self, key_id: str = "", amount: int = 1) -> Iterator[None]:
+    def hold(self, key_id: str, amount: int = 1) -> Iterator[None]:
         left, own = self._most - self._taken - amount, self._held[key_id]
         if left < 0:
             raise Unavailable(f"the gateway is at its limit of {self._most} open {self._kind}", code="overloaded")
-        if own and amount and own + amount > _HELD_FOR_EACH_LEFT * left:
+        if own and own + amount > _HELD_FOR_EACH_LEFT * left:
             message = f"this key holds its share of the gateway's limit of {self._most} open {self._kind}"
             raise Unavailable(message, code="overloaded")
         self._taken += amount
