@@ -48,7 +48,7 @@ def _origin(source: Source) -> _Origin:
 @disk_faults()
 def find_gone(record: LiveRecord, settings: QuantizerSettings, scratch: Path, *_: object) -> str | None:
     """A sentence on a source that cannot give this model any more. An outage raises."""
-    sources, listed = Sources(settings, scratch, by_admin=True), _listed(record, settings)
+    sources, listed = Sources(settings, scratch, record.by_admin), _listed(record, settings)
     if listed is None:
         return next(_without_a_model(sources, record.submission), None)
     return next((gone for origin in listed for gone in _changes(sources, origin)), None)
