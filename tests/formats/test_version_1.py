@@ -1,9 +1,7 @@
-"""What format version 1 stored. The samples in v1/ never change: every later release must open them whole."""
+"""Samples of format version 1, with fields from a later release added. test_release.py opens a whole home."""
 
 import json
 from pathlib import Path
-
-import pytest
 
 from modelyard._bus import connect
 from modelyard._envelope import SUBMIT_SUBJECT, decode
@@ -42,18 +40,23 @@ def test_every_event_opens_whole():
         assert holds(json.loads(message.body()), {key: value for key, value in event["body"].items() if key != "time"})
 
 
+def test_a_record_opens_whole():
+    for sample in (message["body"] for message in stored(RECORDS.subject(""))):
+        record = Record.model_validate(sample | FROM_THE_FUTURE).model_dump(mode="json")
+        assert holds(record, {key: value for key, value in sample.items() if key in Record.model_fields})
+
+
 def test_a_manifest_opens_whole():
     sample = json.loads((SAMPLES / "manifest.json").read_text())
     assert holds(Manifest.model_validate(sample | FROM_THE_FUTURE).model_dump(mode="json"), sample)
 
 
-@pytest.mark.parametrize("lost", [None, RECORDS], ids=["as stored", "with the records rebuilt"])
-async def test_an_installation_opens_whole_and_goes_on_working(nats_server, tmp_path, lost):
+async def test_lost_records_are_rebuilt_from_decisions_with_unknown_fields(nats_server, tmp_path):
     settings = ManagerSettings(nats_url=nats_server.url)
     async with connect("restore", settings) as bus:
         await declare(bus, settings)
         for message in STORED:
-            if not (lost and message["subject"].startswith(lost.subject(""))):
+            if not message["subject"].startswith(RECORDS.subject("")):
                 later = {} if message["subject"] == SUBMIT_SUBJECT else FROM_THE_FUTURE
                 # Message ids name positions, which are new here. They would block writes for the duplicate window.
                 headers = {name: value for name, value in message["headers"].items() if name != "Nats-Msg-Id"}

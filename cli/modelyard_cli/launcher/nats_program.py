@@ -39,7 +39,7 @@ def find_nats_server(named: Path | None = None, say: Callable[[str], None] = lam
         raise InvalidInput(f"setting nats_server: {named} is not {NATS_NEEDED}", code="invalid_setting")
     cached = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "modelyard" / "nats-server"
     # Debian installs it in /usr/sbin, which is not on an ordinary user's PATH.
-    for folder in (*os.get_exec_path(), "/usr/sbin", cached.parent):
+    for folder in (*os.get_exec_path(), "/usr/sbin", str(cached.parent)):
         if _is_usable(candidate := Path(folder, "nats-server").absolute()):
             return candidate
     say(f"Fetching nats-server into {cached.parent}")
