@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from modelyard import Record
-from modelyard._submission import BUILT_IN_VERDICTS
+from modelyard._pipeline import BUILT_IN_VERDICTS
 from modelyard_cli.output import printable
 from modelyard_cli.report import coloured, describe_verdict, describe_wait, plain
 

@@ -10,8 +10,8 @@ from structlog.testing import capture_logs
 from modelyard._bus import Bus, connect
 from modelyard._errors import Unavailable
 from modelyard._logging import redactor
+from modelyard._pipeline import Task
 from modelyard._settings import Settings
-from modelyard._tasks import Task
 from modelyard._topology import CONSUMERS, consumers_for
 
 TASKS_OF = {

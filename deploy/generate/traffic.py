@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from modelyard import _topology as topology
 from modelyard._arena import PAIRING_SUBJECT, RANKING_SUBJECT
 from modelyard._envelope import EVENT_TYPES, SUBMIT_SUBJECT
-from modelyard._submission import BUILT_IN_VERDICTS
+from modelyard._pipeline import BUILT_IN_VERDICTS
 from modelyard._topology import ALIASES, ARENA, BATTLES, CHECKPOINTS, KEYS, LEASES, RECORDS, SERVING, Consumer, Stream
 from modelyard_cli.operator_bus import CONSUMERS_OF, TASKS_OF
 

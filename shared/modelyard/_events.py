@@ -4,9 +4,10 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, Field
 
+from modelyard._pipeline import Task
 from modelyard._record import Artifact, Failure, Health, Status, Verdict
 from modelyard._submission import Submission
-from modelyard._tasks import Cause, Task
+from modelyard._tasks import Cause
 
 Action = Literal["deactivate", "redeploy", "retry", "teardown", "pin", "unpin"]
 _Text = Annotated[str, Field(max_length=2000)]
@@ -68,6 +69,13 @@ class ServiceReady(Event):
 
     pattern = "service.ready"
     url: _Text
+
+
+class EvaluationStarted(Event):
+    """The model has passed its stress check, and waits for these verdicts from users' own gates."""
+
+    pattern = "evaluation.started"
+    verdicts: list[str]
 
 
 class StatusChanged(Event):

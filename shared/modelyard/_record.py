@@ -86,6 +86,13 @@ class StatusEntry(BaseModel):
     time: datetime
 
 
+class PlannedStage(BaseModel):
+    name: str
+    verdict: str | None = None
+    # Its verdict must pass before the model is deployed.
+    gate: bool = False
+
+
 class StageTime(BaseModel):
     name: str
     seconds: float
@@ -110,6 +117,8 @@ class Record(BaseModel):
     history: list[StatusEntry] = []
     # How many changes after the first have made way for later ones. The `status.changed` events have them all.
     history_omitted: int = 0
+    # Fixed when it is submitted or retried, so that an upgrade does not change what is asked of it.
+    plan: list[PlannedStage] = []
     stages: list[StageTime] = []
     artifact: Artifact | None = None
     verdicts: dict[str, Verdict] = {}
@@ -122,6 +131,11 @@ class Record(BaseModel):
     # Every reason to spare the model: `pin`, `alias:NAME`, `rollback:NAME` and `only_copy`.
     holds: list[str] = []
     teardown_due: datetime | None = None
+
+    @property
+    def gates(self) -> list[str]:
+        """The verdicts that must pass."""
+        return [stage.verdict for stage in self.plan if stage.verdict and stage.gate]
 
 
 class Alias(BaseModel):

@@ -16,25 +16,18 @@ from pydantic_settings import (
 )
 
 from modelyard._errors import InvalidInput, reasons_of
+from modelyard._pipeline import DEFAULT_DEADLINES
 from modelyard._serving import ServingClass
 from modelyard._text import decode_text, pasting_fault, read_limited
 from modelyard._trust import is_key_for, refuse_overreach
 
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
-Deadline = Literal["quantize", "deploy", "stress", "safety", "profile", "evaluate", "teardown"]
-DEFAULT_DEADLINES: dict[Deadline, float] = {
-    "quantize": 14400,
-    "deploy": 1800,
-    "stress": 1800,
-    "safety": 7200,
-    "profile": 14400,
-    "evaluate": 21600,
-    "teardown": 900,
-}
 _LARGEST_FILE = 2**20
 
 
-def _with_default_deadlines(given: dict[Deadline, float]) -> dict[Deadline, float]:
+def _with_default_deadlines(given: dict[str, float]) -> dict[str, float]:
+    if given.keys() - DEFAULT_DEADLINES:
+        raise ValueError(f"the stages are {', '.join(DEFAULT_DEADLINES)}")
     return DEFAULT_DEADLINES | given
 
 
@@ -94,7 +87,7 @@ class Settings(BaseSettings):
 
     max_attempts: int = Field(3, ge=1, description="Tries at a stage before it fails")
     retry_delay: float = Field(2.0, ge=0, description="Seconds before the second try; it doubles with each further one")
-    stage_deadlines: Annotated[dict[Deadline, PositiveFloat], AfterValidator(_with_default_deadlines)] = Field(
+    stage_deadlines: Annotated[dict[str, PositiveFloat], AfterValidator(_with_default_deadlines)] = Field(
         DEFAULT_DEADLINES, description="Seconds that a stage may work, or a required verdict (`evaluate`) may take"
     )
     lease_seconds: float = Field(15.0, ge=1, description="How long a dead worker's work stays locked")

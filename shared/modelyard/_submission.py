@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 from modelyard._errors import InvalidInput, reasons_of
 from modelyard._formatter import FormatterOrPreset
 from modelyard._names import NAME_PATTERN
+from modelyard._pipeline import BUILT_IN_VERDICTS
 
-BUILT_IN_VERDICTS = ("fidelity", "stress", "safety", "profile")
 DEFAULT_AUTO_BITS = 6.5
 DEFAULT_MAX_KL = 0.25
 MAX_SUBMISSION_BYTES = 256 * 1024

@@ -1,47 +1,17 @@
-"""The units of work that the manager hands out, and the part of the record that says which are wanted."""
+"""The record as services read it: with the tasks that the manager wants done."""
 
 from datetime import datetime
-from enum import StrEnum
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 from pydantic import BaseModel, model_validator
 
-from modelyard._record import PIN, Record, Waiting, alias_hold, rollback_hold
-from modelyard._settings import Deadline
-from modelyard._submission import DEFAULT_MAX_KL, Submission
+from modelyard._first_release import from_the_first_release
+from modelyard._pipeline import Task
+from modelyard._record import Record, Waiting
 
 EVENTS_REMEMBERED = 256
 
 Cause = Literal["deactivate", "failure", "teardown"]
-
-
-class Task(StrEnum):
-    QUANTIZE = "quantize"
-    DEPLOY = "deploy"
-    STRESS = "stress"
-    SAFETY = "safety"
-    DEPLOY_TWIN = "deploy_twin"
-    PROFILE = "profile"
-    REMOVE_TWIN = "remove_twin"
-    CHECK_SOURCE = "check_source"
-    REMOVE_SERVICE = "remove_service"
-    REMOVE_MODEL = "remove_model"
-
-    @property
-    def stage(self) -> Deadline:
-        """The stage that users see this task as part of."""
-        if self in (Task.CHECK_SOURCE, Task.REMOVE_SERVICE, Task.REMOVE_MODEL):
-            return "teardown"
-        return "profile" if self in (Task.DEPLOY_TWIN, Task.REMOVE_TWIN) else cast(Deadline, self.value)
-
-    @property
-    def is_for_twin(self) -> bool:
-        return self.stage == "profile"
-
-    @property
-    def is_removal(self) -> bool:
-        """Giving up on a removal would leak what it removes, so these are tried until they succeed."""
-        return self in (Task.REMOVE_TWIN, Task.REMOVE_SERVICE, Task.REMOVE_MODEL)
 
 
 class Want(BaseModel):
@@ -84,18 +54,9 @@ class LiveRecord(Record):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_the_first_release(cls, fields: Any) -> Any:
-        """Its records say these things in other ways."""
-        if not isinstance(fields, dict) or "version" not in fields or "holds" in fields:
-            return fields
-        holds = [
-            *([PIN] if fields.get("pinned") else []),
-            *map(alias_hold, fields.get("aliases", ())),
-            *map(rollback_hold, fields.get("rollback_for", ())),
-        ]
-        max_kl = Submission.model_validate(fields["submission"]).gates.max_kl
-        derived = {"by_admin": fields["owner"] == "admin", "asks_for_kl": max_kl not in (None, DEFAULT_MAX_KL)}
-        return derived | fields | {"holds": sorted(holds)}
+    def _fill_in_what_older_records_lack(cls, fields: Any) -> Any:
+        is_stored = isinstance(fields, dict) and "version" in fields
+        return from_the_first_release(fields) | fields if is_stored and "plan" not in fields else fields
 
     def has_heard(self, seq: int) -> bool:
         return seq in self.heard or (len(self.heard) >= EVENTS_REMEMBERED and seq < self.heard[0])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from modelyard._envelope import SUBMIT_SUBJECT
-from modelyard._tasks import Task
+from modelyard._pipeline import WORKERS, Task, tasks_of
 
 _DAY = 24 * 3600
 
@@ -72,33 +72,17 @@ EVENTS_CONSUMER = Consumer("manager--events", EVENTS, "modelyard.*.*.*")
 ALIASES_CONSUMER = Consumer("manager--aliases", EVENTS, "modelyard.alias.requested.*", serial=True)
 TIMERS_CONSUMER = Consumer("manager--timers", TIMERS, "modelyard-timer.*")
 
-# The events after which a task may have become wanted.
-WAKES: dict[Task, tuple[str, ...]] = {
-    Task.QUANTIZE: ("submission.accepted", "retry.started"),
-    Task.DEPLOY: ("model.ready", "retry.started", "redeploy.started"),
-    Task.STRESS: ("service.ready",),
-    Task.SAFETY: ("verdict.stress",),
-    Task.DEPLOY_TWIN: ("status.changed", "profiler.yielded"),
-    Task.PROFILE: ("profiler.ready",),
-    Task.REMOVE_TWIN: ("verdict.profile",),
-    Task.CHECK_SOURCE: ("grace.ended",),
-    Task.REMOVE_SERVICE: ("deactivate.accepted", "teardown.accepted", "cleanup.started"),
-    Task.REMOVE_MODEL: ("service.removed",),
-}
-
 
 def consumers_for(task: Task) -> list[Consumer]:
     """One for each waking event, so that a new waking event leaves the others' positions as they are."""
-    return [Consumer(f"{task}--{wake.replace('.', '-')}", EVENTS, f"modelyard.{wake}.*") for wake in WAKES[task]]
+    return [Consumer(f"{task}--{wake.replace('.', '-')}", EVENTS, f"modelyard.{wake}.*") for wake in task.row.woken_by]
 
 
-CONSUMERS = (
-    SUBMISSIONS_CONSUMER,
-    EVENTS_CONSUMER,
-    ALIASES_CONSUMER,
-    TIMERS_CONSUMER,
-    *(consumer for task in Task for consumer in consumers_for(task)),
-)
+CONSUMERS_OF = {
+    "manager": [SUBMISSIONS_CONSUMER, EVENTS_CONSUMER, ALIASES_CONSUMER, TIMERS_CONSUMER],
+    **{service: [each for task in tasks_of(service) for each in consumers_for(task)] for service in WORKERS},
+}
+CONSUMERS = [consumer for consumers in CONSUMERS_OF.values() for consumer in consumers]
 
 
 def log_subject(submission_id: str) -> str:

@@ -5,7 +5,7 @@ import pytest
 from deploy.generate.channels import CHANNELS, overlaps
 from deploy.generate.files import FILES
 from deploy.generate.traffic import TRAFFIC
-from modelyard._tasks import Task
+from modelyard._pipeline import Task
 from modelyard._topology import BUCKETS, STREAMS
 from modelyard_cli.operator_bus import TASKS_OF
 

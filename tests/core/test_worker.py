@@ -9,8 +9,8 @@ import pytest
 
 from modelyard import InvalidInput, Unavailable
 from modelyard._events import StageStarted
+from modelyard._pipeline import Task
 from modelyard._sockets import listen_on_free_port
-from modelyard._tasks import Task
 from modelyard._topology import EVENTS, consumers_for
 from modelyard._worker import StageError
 from tests.support.waiting import eventually

@@ -7,10 +7,10 @@ import pytest
 
 from modelyard import Unavailable
 from modelyard._names import service_name, twin_name
+from modelyard._pipeline import Task
 from modelyard._record import utc_now
 from modelyard._service import in_background
 from modelyard._store.manifest import Manifest, StoredFile
-from modelyard._tasks import Task
 from modelyard_deployer import silence
 from modelyard_deployer.backend import plan
 from modelyard_deployer.capacity import CapacityQueue

@@ -9,7 +9,7 @@ from anyio.from_thread import start_blocking_portal
 
 from modelyard import Client, InvalidInput
 from modelyard._events import ServiceReady
-from modelyard._tasks import Task
+from modelyard._pipeline import Task
 from tests.gateway import predictors
 from tests.support.daemons import answers, daemon, free_ports
 from tests.support.nats import NatsServer

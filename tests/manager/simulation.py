@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 from modelyard import _events as events
 from modelyard._envelope import Caller, Message
+from modelyard._pipeline import DEFAULT_DEADLINES
 from modelyard._record import Failure
-from modelyard._settings import DEFAULT_DEADLINES
 from modelyard._submission import parse_submission
 from modelyard_manager import core
 from modelyard_manager.state import Policy

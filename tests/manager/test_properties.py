@@ -8,11 +8,9 @@ from hypothesis import strategies as st
 
 from modelyard import _events as events
 from modelyard._envelope import Caller, Message
+from modelyard._pipeline import DEFAULT_DEADLINES, Task
 from modelyard._record import Failure
-from modelyard._settings import DEFAULT_DEADLINES
 from modelyard._submission import parse_submission
-from modelyard._tasks import Task
-from modelyard._topology import WAKES
 from modelyard_manager import core
 from modelyard_manager.state import Policy
 from tests.support.yard import success, verdict
@@ -56,7 +54,7 @@ class World:
         wakes = {event.type for event in decision.events} | {cause}
         for task, want in self.state.wanted.items():
             if before is None or task not in before.wanted or before.wanted[task].token != want.token:
-                assert wakes & set(WAKES[task]), f"nothing wakes {task} after {wakes}"
+                assert wakes & set(task.row.woken_by), f"nothing wakes {task} after {wakes}"
                 self.woken.add((task, want.token))
         for event in decision.events:
             if isinstance(event, events.StatusChanged):

@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 
 from modelyard._events import ActionRequested, SourceChecked
+from modelyard._pipeline import Task
 from modelyard._record import rollback_hold
-from modelyard._tasks import Task
 from tests.manager.simulation import GRACE, OWNER, Simulation, outage
 from tests.support.yard import verdict
 
@@ -132,6 +132,8 @@ def test_a_developer_cannot_tear_down_what_is_pinned_or_a_rollback_target():
 
 
 def test_a_judge_that_cannot_be_had_is_an_outage_and_not_a_bad_model():
-    no_judge = verdict("safety", "inconclusive", code="judge_unavailable")
-    failure = Simulation({Task.SAFETY: [no_judge]}, gates={"min_family_friendly": 0.5}).state.failure
-    assert (failure.kind, failure.code) == ("infrastructure", "safety_failed")
+    state = Simulation(
+        {Task.SAFETY: outage(Task.SAFETY, "judge_unavailable")}, gates={"min_family_friendly": 0.5}
+    ).state
+    assert (state.failure.kind, state.failure.code) == ("infrastructure", "judge_unavailable")
+    assert state.verdicts["safety"].outcome == "inconclusive"

@@ -4,8 +4,8 @@ import pytest
 from structlog.testing import capture_logs
 
 from modelyard._events import ActionRequested, ModelReady
+from modelyard._pipeline import Task
 from modelyard._submission import MAX_VERDICT_BYTES
-from modelyard._tasks import Task
 from tests.manager.simulation import Simulation
 from tests.support.nats import NatsServer
 from tests.support.yard import ARTIFACT, open_yard, verdict

@@ -9,9 +9,9 @@ from functools import partial
 from modelyard import _events as events
 from modelyard._bus import connect, patiently
 from modelyard._envelope import SUBMIT_SUBJECT, Caller, Message
+from modelyard._pipeline import WORKERS, Task, tasks_of
 from modelyard._record import Artifact, Verdict
 from modelyard._service import serve
-from modelyard._tasks import Task
 from modelyard._topology import CONSUMERS, EVENTS
 from modelyard._worker import Handler, worker
 from modelyard_manager.service import manage
@@ -20,12 +20,6 @@ from tests.support.waiting import eventually
 
 ADMIN = Caller()
 ARTIFACT = Artifact(uri="file:///nowhere/", scheme="w8", engine="llama.cpp", bytes=1)
-SERVICE_TASKS = {
-    "quantizer": (Task.QUANTIZE, Task.CHECK_SOURCE, Task.REMOVE_MODEL),
-    "deployer": (Task.DEPLOY, Task.DEPLOY_TWIN, Task.REMOVE_TWIN, Task.REMOVE_SERVICE),
-    "checker": (Task.STRESS, Task.PROFILE),
-    "scorer": (Task.SAFETY,),
-}
 
 
 def verdict(name, outcome="passed", **figures):
@@ -49,7 +43,7 @@ def success(task, record):
             return [events.ServiceRemoved(cause=record.removal)]
         case Task.REMOVE_MODEL:
             return [events.ModelRemoved(cause=record.removal)]
-    return [verdict(task.value)]
+    return [verdict(task.verdict)]
 
 
 async def succeed(job):
@@ -74,8 +68,8 @@ class Yard:
     def start_workers(self, *names, slots=8, **handlers):
         """All four services, or those named. A keyword such as `stress=fn` replaces that task's trivial work."""
         return [
-            self.start(name, worker({task: Handler(handlers.get(task, succeed), slots) for task in tasks}))
-            for name, tasks in SERVICE_TASKS.items()
+            self.start(name, worker({task: Handler(handlers.get(task, succeed), slots) for task in tasks_of(name)}))
+            for name in WORKERS
             if name in names or not names
         ]
 

@@ -6,8 +6,8 @@ from functools import partial
 from modelyard import Unavailable
 from modelyard._endpoint import Endpoint
 from modelyard._events import VerdictReached
+from modelyard._pipeline import Task
 from modelyard._predictor import reach_predictor
-from modelyard._tasks import Task
 from modelyard._worker import Handler, Job, run_worker
 from modelyard_checker.gpus import open_sensor
 from modelyard_checker.profile import Profile

@@ -14,7 +14,8 @@ from modelyard._errors import Unavailable
 from modelyard._events import ProfilerYielded
 from modelyard._logging import redactor
 from modelyard._names import id_of, service_name, twin_name
-from modelyard._tasks import LiveRecord, Task
+from modelyard._pipeline import Task
+from modelyard._tasks import LiveRecord
 from modelyard._worker import Job, StageError
 from modelyard._worker.lease import hold_lease
 from modelyard_deployer.backend import Backend, Deployment, Resources, Server

@@ -16,8 +16,9 @@ from modelyard._errors import ModelyardError
 from modelyard._events import HealthChanged
 from modelyard._logging import redactor
 from modelyard._names import service_name, twin_name
+from modelyard._pipeline import Task
 from modelyard._record import Health
-from modelyard._tasks import LiveRecord, Task
+from modelyard._tasks import LiveRecord
 from modelyard._worker.lease import Lease, hold_lease
 from modelyard._worker.watch import watch_record
 from modelyard_deployer.backend import Backend, Deployment, Server, plan

@@ -7,7 +7,8 @@ import structlog
 from modelyard._bus import Bus
 from modelyard._errors import ModelyardError
 from modelyard._names import id_of, twin_name
-from modelyard._tasks import LiveRecord, Task
+from modelyard._pipeline import Task
+from modelyard._tasks import LiveRecord
 from modelyard._worker.lease import hold_lease
 from modelyard_deployer.backend import Backend
 from modelyard_deployer.settings import DeployerSettings

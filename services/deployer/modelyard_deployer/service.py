@@ -9,8 +9,8 @@ import asyncio
 from modelyard._bus import Bus
 from modelyard._events import Event, ProfilerReady, ProfilerRemoved, ServiceReady, ServiceRemoved
 from modelyard._names import service_name, twin_name
+from modelyard._pipeline import Task
 from modelyard._service import ServiceMain, repeat, run_service
-from modelyard._tasks import Task
 from modelyard._worker import Handler, Job, worker
 from modelyard._worker.lease import Lease, hold_lease
 from modelyard_deployer.backend import Backend, plan

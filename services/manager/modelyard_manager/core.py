@@ -5,8 +5,9 @@ from datetime import datetime
 
 from modelyard import _events as events
 from modelyard._envelope import Caller, Message
+from modelyard._pipeline import BUILT_IN_VERDICTS, EVALUATE
 from modelyard._record import PIN, Waiting
-from modelyard._submission import BUILT_IN_VERDICTS, Submission
+from modelyard._submission import Submission
 from modelyard_manager import deadlines, requests, results, size
 from modelyard_manager.lifecycle import Draft
 from modelyard_manager.state import Decision, Policy, Refusal, State
@@ -27,6 +28,7 @@ def admit(submission_id: str, submission: Submission, caller: Caller, now: datet
         events.SubmissionAccepted(request_id=submission.request_id, submission=submission.without_calibration_text())
     )
     draft.begin_pipeline("submitted", caller.actor)
+    draft.want_next_tasks()
     return _conclude(draft, state)
 
 
@@ -42,6 +44,7 @@ def amend(state: State, now: datetime, policy: Policy, change: Callable[[Draft],
     draft = Draft(state, now, policy)
     deadlines.excuse_downtime(draft)
     change(draft)
+    draft.want_next_tasks()
     deadlines.arm(draft)
     return _conclude(draft, state)
 
@@ -72,7 +75,7 @@ def _conclude(draft: Draft, before: State) -> Decision:
     state.stage = next((task.stage for task in state.wanted), None)
     state.waiting = next((want.waiting for want in state.wanted.values() if want.waiting), None)
     if state.stage is None and (missing := deadlines.missing_evaluations(state)):
-        state.stage, state.waiting = "evaluate", Waiting(reason=f"waiting for the verdict {', '.join(missing)}")
+        state.stage, state.waiting = EVALUATE, Waiting(reason=f"waiting for the verdict {', '.join(missing)}")
     state.pinned, state.aliases, state.urgent = PIN in state.holds, state.held_by("alias"), bool(state.rollbacks)
     if state.status == "torndown":
         state.submission = state.submission.without_calibration_text()

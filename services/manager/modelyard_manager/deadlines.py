@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
 
+from modelyard._pipeline import EVALUATE, Task
 from modelyard._record import Failure
-from modelyard._tasks import Task
 from modelyard_manager import grace
 from modelyard_manager.lifecycle import Draft
 from modelyard_manager.results import give_up
@@ -16,7 +16,7 @@ _FIRST_TIMER = timedelta(seconds=60)
 
 
 def missing_evaluations(state: State) -> list[str]:
-    return [name for name in state.submission.gates.require if name in state.awaiting and state.evaluating_since]
+    return state.own_verdicts_awaited if state.evaluating_since else []
 
 
 def _deadlines(draft: Draft) -> Iterator[tuple[datetime, Callable[[], None]]]:
@@ -29,8 +29,8 @@ def _deadlines(draft: Draft) -> Iterator[tuple[datetime, Callable[[], None]]]:
             left = timedelta(seconds=limit - want.spent + want.excused)
             yield want.working_since + left, partial(give_up, draft, task, failure)
     if (missing := missing_evaluations(state)) and state.evaluating_since:
-        limit = limits["evaluate"]
-        failure = _late("evaluate", f"the verdict {', '.join(missing)} did not arrive within {limit:g} s")
+        limit = limits[EVALUATE]
+        failure = _late(EVALUATE, f"the verdict {', '.join(missing)} did not arrive within {limit:g} s")
         yield state.evaluating_since + timedelta(seconds=limit), partial(draft.fail, failure)
     if state.teardown_due and Task.CHECK_SOURCE not in state.wanted:
         yield state.teardown_due, partial(grace.end, draft)
@@ -65,6 +65,7 @@ def expire(draft: Draft) -> None:
     """A timer went off."""
     while overdue := next((act for due, act in _deadlines(draft) if due <= draft.now), None):
         overdue()
+        draft.want_next_tasks()
     if draft.state.timer_at and draft.state.timer_at <= draft.now:
         draft.state.timer_at = _next_due(draft)
 

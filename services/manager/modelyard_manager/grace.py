@@ -3,8 +3,8 @@
 from datetime import timedelta
 
 from modelyard._events import ActionAccepted, GraceEnded
+from modelyard._pipeline import Task
 from modelyard._record import ONLY_COPY
-from modelyard._tasks import Task
 from modelyard_manager.lifecycle import MANAGER, Draft
 from modelyard_manager.state import Operation
 
@@ -23,7 +23,6 @@ def update(draft: Draft) -> None:
 
 def end(draft: Draft) -> None:
     """Trainers delete old checkpoints, so nothing goes before the quantizer has seen the sources."""
-    draft.want(Task.CHECK_SOURCE)
     draft.events.append(GraceEnded())
 
 

@@ -4,8 +4,10 @@ from datetime import datetime
 from typing import Literal
 
 from modelyard import _events as events
+from modelyard._pipeline import Task
 from modelyard._record import ONLY_COPY, Failure, StageTime, Status, StatusEntry, Verdict
-from modelyard._tasks import EVENTS_REMEMBERED, Cause, Task, Want
+from modelyard._tasks import EVENTS_REMEMBERED, Cause, Want
+from modelyard_manager.plan import make_plan, tasks_woken, verdicts_to_come
 from modelyard_manager.state import Policy, Refusal, State
 
 MANAGER = "manager"
@@ -32,6 +34,8 @@ class Draft:
         self.policy = policy
         self.events: list[events.Event] = []
         self.refusal: Refusal | None = None
+        # The type of the worker's event that was just taken in, if it was still wanted.
+        self.result = ""
         self._seq = 0
 
     def is_first_delivery(self, seq: int) -> bool:
@@ -51,8 +55,10 @@ class Draft:
     def hold(self, hold: str, is_held: bool = True) -> None:
         self.state.holds = sorted({*self.state.holds, hold} if is_held else {*self.state.holds} - {hold})
 
-    def want(self, task: Task) -> None:
-        self.state.wanted[task] = Want(token=self.state.version + 1)
+    def want_next_tasks(self) -> None:
+        """The only way in which a task becomes wanted, so that none ever is without an event to wake its worker."""
+        for task in tasks_woken(self.state, {self.result, *(event.type for event in self.events)}):
+            self.state.wanted[task] = Want(token=self.state.version + 1)
 
     def end(self, *tasks: Task) -> None:
         for task in tasks:
@@ -81,64 +87,47 @@ class Draft:
 
     def begin_pipeline(self, reason: str, actor: str) -> None:
         state = self.state
-        if state.keeps_artifact:
-            state.keeps_artifact = False
-            state.verdicts = {name: verdict for name, verdict in state.verdicts.items() if name == "fidelity"}
-            state.stages = [entry for entry in state.stages if entry.name == "quantize"]
-            self._begin_checks([])
-            self.want(Task.DEPLOY)
+        plan = make_plan(state.submission)
+        if state.keeps_artifact:  # What quantizing found stands with it.
+            state.keeps_artifact, state.plan = False, [state.plan[0], *plan[1:]]
+            state.verdicts = {
+                name: verdict for name, verdict in state.verdicts.items() if name == Task.QUANTIZE.verdict
+            }
+            state.stages = [entry for entry in state.stages if entry.name == Task.QUANTIZE.stage]
         else:
-            state.artifact, state.verdicts, state.stages = None, {}, []
+            state.plan, state.artifact, state.verdicts, state.stages = plan, None, {}, []
             state.installation = self.policy.installation
-            self._begin_checks(["fidelity"] if state.submission.quantization.scheme != "none" else [])
-            self.want(Task.QUANTIZE)
+        self._begin_checks(will_serve=state.submission.after_checks == "serve")
         self.set_status("pending", reason, actor)
 
     def begin_redeploy(self) -> None:
+        again = {Task.DEPLOY.stage, Task.REMOVE_SERVICE.stage} | {t.stage for t in Task if t.row.repeats_on_redeploy}
+        self.state.stages = [entry for entry in self.state.stages if entry.name not in again]
+        self._begin_checks(will_serve=True)
+
+    def _begin_checks(self, *, will_serve: bool) -> None:
         state = self.state
-        state.stages = [entry for entry in state.stages if entry.name not in ("deploy", "stress", "teardown")]
-        self._begin_checks([])
-        self.want(Task.DEPLOY)
-
-    def _begin_checks(self, first: list[str]) -> None:
-        state, submission = self.state, self.state.submission
-        will_serve = submission.after_checks == "serve" or state.status == "inactive"
-        others = ["safety", *submission.gates.require, *(["profile"] if submission.profile and will_serve else [])]
-        settled = {name for name, verdict in state.verdicts.items() if self._stands(name, verdict)}
-        state.awaiting = [*first, "stress", *(name for name in others if name not in settled)]
+        state.awaiting = verdicts_to_come(state, will_serve=will_serve)
         state.checking, state.failure, state.restarts = True, None, 0
-
-    def _stands(self, name: str, verdict: Verdict) -> bool:
-        return verdict.outcome == "passed" or (verdict.outcome == "measured" and not self.is_gate(name))
-
-    def is_gate(self, verdict: str) -> bool:
-        is_safety_gated = self.state.submission.gates.min_family_friendly is not None
-        return is_safety_gated if verdict == "safety" else verdict != "profile"
 
     def conclude_checks(self) -> None:
         """Serve or park, if no verdict that has to come first is missing."""
         state = self.state
         parking = state.status == "pending" and state.submission.after_checks == "park"
-        if not state.checking or any(parking or self.is_gate(name) for name in state.awaiting):
+        if not state.checking or any(parking or name in state.gates for name in state.awaiting):
             return
         state.checking, state.evaluating_since = False, None
         if parking:
-            reason = f"passed every gate ({self._gates_passed()}) and was parked"
+            reason = f"passed every gate ({', '.join(state.gates)}) and was parked"
             self.set_status("inactive", reason, MANAGER)
             self.begin_removal("deactivate", events.ActionAccepted(action="deactivate", reason=reason))
             return
         if state.status == "inactive" and state.operation:
             self.set_status("deployed", state.operation.reason, state.operation.actor)
         else:
-            self.set_status("deployed", f"passed every gate: {self._gates_passed()}", MANAGER)
+            self.set_status("deployed", f"passed every gate: {', '.join(state.gates)}", MANAGER)
         for name, rollback in state.rollbacks.items():
             self.events.append(events.AliasRequested(name=name, rollback=True, **rollback.model_dump()))
-        if "profile" in state.awaiting:
-            self.want(Task.DEPLOY_TWIN)
-
-    def _gates_passed(self) -> str:
-        gates = [name for name in self.state.verdicts if self.is_gate(name)]
-        return ", ".join(name for name in gates if name != "fidelity" or self.state.submission.gates.max_kl is not None)
 
     def fail(self, failure: Failure, *, is_bad_model: bool = False) -> None:
         """The artifact may be the only copy, so it goes only if it is at fault. A failed redeploy always keeps it."""
@@ -159,7 +148,6 @@ class Draft:
         state.checking, state.deferred, state.evaluating_since, state.awaiting = False, False, None, []
         state.url = state.twin_url = state.health = state.health_reason = None
         state.removal = cause
-        self.want(Task.REMOVE_SERVICE)
         self.events.append(announcement)
         if state.rollbacks:
             why = state.failure.message if cause == "failure" and state.failure else f"it was stopped for {cause}"

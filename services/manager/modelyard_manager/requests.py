@@ -2,8 +2,9 @@
 
 from modelyard import _events as events
 from modelyard._envelope import Caller
+from modelyard._pipeline import BUILT_IN_VERDICTS
 from modelyard._record import PIN, Failure
-from modelyard._submission import BUILT_IN_VERDICTS, MAX_VERDICT_BYTES
+from modelyard._submission import MAX_VERDICT_BYTES
 from modelyard_manager import size
 from modelyard_manager.lifecycle import Draft
 from modelyard_manager.results import record_verdict
@@ -110,7 +111,7 @@ def evaluate(draft: Draft, reached: events.VerdictReached) -> None:
         draft.refuse("evaluation", "too_large", f"this would take the record over {size.MAX_RECORD_BYTES} bytes")
     elif not state.checking:
         draft.refuse("evaluation", "conflict", f"{state.id} takes no more verdicts: it is {state.status}")
-    elif name not in state.submission.gates.require:
+    elif name not in state.own_verdicts:
         draft.refuse("evaluation", "conflict", f"{name} is not in the gates.require of {state.id}")
     elif name in state.awaiting:
         record_verdict(draft, name, reached.verdict)

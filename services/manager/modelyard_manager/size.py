@@ -4,8 +4,8 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from modelyard._events import Event
+from modelyard._pipeline import Task
 from modelyard._record import Failure
-from modelyard._tasks import Task
 from modelyard_manager.state import State
 
 MAX_RECORD_BYTES = 704 * 1024

@@ -7,7 +7,7 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from modelyard._events import Action, Event
-from modelyard._settings import Deadline
+from modelyard._pipeline import EVALUATE, Task
 from modelyard._tasks import LiveRecord
 
 # Why a request was refused: a code and a sentence.
@@ -52,7 +52,16 @@ class State(LiveRecord):
 
     @property
     def has_complete_artifact(self) -> bool:
-        return self.artifact is not None and "fidelity" not in self.awaiting
+        return self.artifact is not None and Task.QUANTIZE.verdict not in self.awaiting
+
+    @property
+    def own_verdicts(self) -> list[str]:
+        """Those that the user's own gates give."""
+        return [stage.verdict for stage in self.plan if stage.verdict and stage.name == EVALUATE]
+
+    @property
+    def own_verdicts_awaited(self) -> list[str]:
+        return [name for name in self.own_verdicts if name in self.awaiting]
 
     def held_by(self, kind: str) -> list[str]:
         """The names in its holds of one kind, such as `alias`."""
@@ -61,7 +70,7 @@ class State(LiveRecord):
 
 @dataclass(frozen=True)
 class Policy:
-    deadlines: Mapping[Deadline, float]
+    deadlines: Mapping[str, float]
     grace_seconds: float
     installation: str = ""
     # The seconds between two instants for which the platform was down.

@@ -5,9 +5,9 @@ from functools import partial
 
 from modelyard import Unavailable
 from modelyard._events import VerdictReached
+from modelyard._pipeline import Task
 from modelyard._predictor import reach_predictor
 from modelyard._service import Service, in_background, run_service
-from modelyard._tasks import Task
 from modelyard._worker import Handler, Job, worker
 from modelyard_scorer.judges.choice import JudgeChoice
 from modelyard_scorer.replies import persona_chat

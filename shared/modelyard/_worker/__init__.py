@@ -19,9 +19,9 @@ from modelyard._delivery import Later, Route, consume
 from modelyard._envelope import DECISION_HEADER, decode
 from modelyard._errors import Unavailable
 from modelyard._events import Event
+from modelyard._pipeline import Task
 from modelyard._service import Service, ServiceMain, in_background, repeat, run_service
 from modelyard._settings import Settings
-from modelyard._tasks import Task
 from modelyard._topology import consumers_for
 from modelyard._worker.attempts import StageError, work_until_stale
 from modelyard._worker.job import Job

@@ -13,9 +13,10 @@ from modelyard._bus import Bus, patiently
 from modelyard._envelope import Message
 from modelyard._errors import Unavailable
 from modelyard._events import Event, StageStarted, StageWaiting
+from modelyard._pipeline import Task
 from modelyard._settings import Settings
 from modelyard._submission import Submission
-from modelyard._tasks import LiveRecord, Task
+from modelyard._tasks import LiveRecord
 from modelyard._topology import CHECKPOINTS, progress_subject
 from modelyard._worker.lease import Lease
 from modelyard._worker.turns import take_turn

@@ -3,7 +3,7 @@
 from modelyard._bus import Bus
 from modelyard._envelope import Message
 from modelyard._events import StageWaiting
-from modelyard._tasks import Task
+from modelyard._pipeline import Task
 from modelyard._topology import EVENTS, consumers_for
 
 # Every move of the queue is an event for each who is in it, so those further back are shown no place.

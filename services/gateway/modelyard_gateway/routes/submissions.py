@@ -11,15 +11,9 @@ from modelyard._envelope import ENVELOPE_FIELDS, SUBMIT_SUBJECT, Caller, Message
 from modelyard._errors import Forbidden, InvalidInput, Unavailable
 from modelyard._events import Action, ActionRequested, VerdictReached
 from modelyard._names import is_name
+from modelyard._pipeline import BUILT_IN_VERDICTS
 from modelyard._record import Record, Status, Verdict
-from modelyard._submission import (
-    BUILT_IN_VERDICTS,
-    MAX_VERDICT_BYTES,
-    Submission,
-    folders_named,
-    parse_submission,
-    resend_advice,
-)
+from modelyard._submission import MAX_VERDICT_BYTES, Submission, folders_named, parse_submission, resend_advice
 from modelyard_gateway.dependencies import Admin, AnyKey, Context, Developer, Evaluator
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.listing import Filter, list_records
