@@ -20,14 +20,15 @@ import psutil
 
 from modelyard._bus import connect, patiently
 from modelyard._envelope import SUBMIT_SUBJECT
+from modelyard._pipeline import WORKERS
+from modelyard._service import run_service
 from modelyard._settings import Settings
 from modelyard._topology import EVENTS
-from modelyard._worker import Handler, run_worker
 from tests.support.daemons import free_ports
 from tests.support.nats import NatsServer
 from tests.support.stack import COMMAND
 from tests.support.waiting import until
-from tests.support.yard import SERVICE_TASKS, succeed
+from tests.support.yard import stand_in
 
 KEY = "benchmark-admin-key"
 SUBMISSION = json.dumps({"model_repo": "acme/tiny"}).encode()
@@ -38,7 +39,7 @@ def trivial_workers(nats: NatsServer):
     """A process for each service, as in the product."""
     command = [sys.executable, "-m", "benchmarks.load", "--worker"]
     with ExitStack() as running:
-        yield [running.enter_context(process([*command, name], nats)) for name in SERVICE_TASKS]
+        yield [running.enter_context(process([*command, name], nats)) for name in WORKERS]
 
 
 @contextmanager
@@ -135,10 +136,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--burst", type=int, default=1000)
     parser.add_argument("--history", type=int, default=10_000, help="0 runs the burst alone.")
-    parser.add_argument("--worker", choices=SERVICE_TASKS, help=argparse.SUPPRESS)
+    parser.add_argument("--worker", choices=WORKERS, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.worker:
-        run_worker(options.worker, Settings(), dict.fromkeys(SERVICE_TASKS[options.worker], Handler(succeed, slots=32)))
+        run_service(options.worker, Settings(), stand_in(options.worker, slots=32).serve)
         return
     http = httpx.Client(headers={"Authorization": f"Bearer {KEY}"}, trust_env=False)
     with tempfile.TemporaryDirectory() as folder, NatsServer(Path(folder)) as nats, http:

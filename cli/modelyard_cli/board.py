@@ -10,17 +10,15 @@ from rich.table import Table
 from rich.text import Text
 
 from modelyard import Record
-from modelyard._pipeline import BUILT_IN_VERDICTS
 from modelyard_cli.output import printable
 from modelyard_cli.report import coloured, describe_verdict, describe_wait, plain
 
-_STAGES = ("quantize", "deploy", "stress", "safety", "evaluate", "profile", "teardown")
 _MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "inconclusive": ("?", "yellow"), "measured": ("•", "")}
 _Row = tuple[RenderableType, RenderableType, RenderableType]
 
 
-def _stage_of(verdict: str) -> str:
-    return "quantize" if verdict == "fidelity" else verdict if verdict in BUILT_IN_VERDICTS else "evaluate"
+def _stage_of(record: Record, verdict: str) -> str:
+    return next(stage.name for stage in record.plan if stage.verdict == verdict)
 
 
 class Board:
@@ -39,15 +37,16 @@ class Board:
 
     def __rich__(self) -> RenderableType:
         record = self._record
-        past = {*(stage.name for stage in record.stages), *map(_stage_of, record.verdicts)}
+        past = {*(stage.name for stage in record.stages), *(_stage_of(record, name) for name in record.verdicts)}
         past |= {record.failure.stage} if record.failure else set()
-        to_come = {*map(_stage_of, record.awaiting), *(["deploy"] if record.stage == "quantize" else [])}
+        to_come = {_stage_of(record, name) for name in record.awaiting}
+        to_come |= {"deploy"} if record.stage == "quantize" else set()
         grid = Table.grid(padding=(0, 1))
         grid.add_column(width=1)
         grid.add_column(width=8)
         grid.add_column(width=8, justify="right", style="dim")
         grid.add_column()
-        for stage in _STAGES:
+        for stage in dict.fromkeys([*(planned.name for planned in record.plan), "teardown"]):
             if stage == record.stage and (self.is_live or stage not in record.verdicts):
                 mark, duration, detail = self._running(record)
             elif stage in to_come:
@@ -77,7 +76,7 @@ def _ended(record: Record, stage: str) -> _Row:
     duration = "".join(f"{entry.seconds:.1f} s" for entry in record.stages if entry.name == stage)
     if record.failure and record.failure.stage == stage:
         return Text(*_MARKS["failed"]), duration, plain(record.failure.message)
-    verdicts = {name: verdict for name, verdict in record.verdicts.items() if _stage_of(name) == stage}
+    verdicts = {name: verdict for name, verdict in record.verdicts.items() if _stage_of(record, name) == stage}
     outcome = next((verdict.outcome for verdict in verdicts.values() if verdict.outcome != "passed"), "passed")
     detail = "; ".join(verdict.reason or describe_verdict(name, verdict) for name, verdict in verdicts.items())
     return Text(*_MARKS[outcome]), duration, Text(printable(detail), style="dim", no_wrap=True, overflow="ellipsis")

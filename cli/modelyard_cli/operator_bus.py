@@ -10,21 +10,8 @@ from structlog.testing import capture_logs
 from modelyard._bus import Bus, connect
 from modelyard._errors import Unavailable
 from modelyard._logging import redactor
-from modelyard._pipeline import Task
+from modelyard._pipeline import SERVICES
 from modelyard._settings import Settings
-from modelyard._topology import CONSUMERS, consumers_for
-
-TASKS_OF = {
-    "quantizer": (Task.QUANTIZE, Task.CHECK_SOURCE, Task.REMOVE_MODEL),
-    "deployer": (Task.DEPLOY, Task.DEPLOY_TWIN, Task.REMOVE_TWIN, Task.REMOVE_SERVICE),
-    "checker": (Task.STRESS, Task.PROFILE),
-    "scorer": (Task.SAFETY,),
-}
-CONSUMERS_OF = {
-    "manager": [consumer for consumer in CONSUMERS if consumer.name.startswith("manager--")],
-    **{service: [each for task in tasks for each in consumers_for(task)] for service, tasks in TASKS_OF.items()},
-}
-SERVICE_USERS = (*CONSUMERS_OF, "arena", "gateway")
 
 _CONNECT_SECONDS = 20
 # After one server has refused, this is left for the others.
@@ -35,7 +22,7 @@ _AFTER_A_REFUSAL = 2
 async def operator_bus(settings: Settings) -> AsyncIterator[Bus]:
     """Unlike a service, it gives up soon, with the reason."""
     # A service's user may listen only on that service's inboxes.
-    name = next((user for user in SERVICE_USERS if user == settings.nats_user), "cli")
+    name = next((user for user in SERVICES if user == settings.nats_user), "cli")
     async with AsyncExitStack() as stack:
         lines = stack.enter_context(capture_logs())  # Connection errors are logged and retried, never raised.
         connecting = asyncio.create_task(stack.enter_async_context(connect(name, settings)))

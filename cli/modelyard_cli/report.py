@@ -34,9 +34,7 @@ def exit_status(record: Record) -> Exit:
     """By whether the model got through its gates, also if it has been parked or torn down since."""
     if record.failure:
         return Exit.GATE_FAILED if record.failure.kind == "gate" else Exit.FAILURE
-    gates = record.submission.gates
-    needed = ["stress", *gates.require, *(["safety"] if gates.min_family_friendly is not None else [])]
-    has_passed = all(name in record.verdicts and record.verdicts[name].outcome == "passed" for name in needed)
+    has_passed = all(name in record.verdicts and record.verdicts[name].outcome == "passed" for name in record.gates)
     return Exit.OK if has_passed else Exit.FAILURE
 
 

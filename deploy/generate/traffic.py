@@ -6,14 +6,26 @@ from dataclasses import dataclass, field
 from modelyard import _topology as topology
 from modelyard._arena import PAIRING_SUBJECT, RANKING_SUBJECT
 from modelyard._envelope import EVENT_TYPES, SUBMIT_SUBJECT
-from modelyard._pipeline import BUILT_IN_VERDICTS
-from modelyard._topology import ALIASES, ARENA, BATTLES, CHECKPOINTS, KEYS, LEASES, RECORDS, SERVING, Consumer, Stream
-from modelyard_cli.operator_bus import CONSUMERS_OF, TASKS_OF
+from modelyard._pipeline import BUILT_IN_VERDICTS, REPORTS, WORKERS, Task, tasks_of
+from modelyard._topology import (
+    ALIASES,
+    ARENA,
+    BATTLES,
+    CHECKPOINTS,
+    CONSUMERS_OF,
+    KEYS,
+    LEASES,
+    RECORDS,
+    SERVING,
+    Consumer,
+    Stream,
+)
 
 LOGS = topology.log_subject("*")
 PROGRESS = topology.progress_subject("*")
 ANSWERS = topology.answer_subject("*")
 QUESTIONS = [PAIRING_SUBJECT, RANKING_SUBJECT]
+_ALSO_READS = {"quantizer": [topology.CLAIMS], "deployer": [SERVING.stream]}
 
 
 @dataclass(frozen=True)
@@ -33,29 +45,34 @@ def _events(types: Iterable[str]) -> list[str]:
     return [f"modelyard.{type}.*" for type in types]
 
 
-def _worker(service: str, says: list[str], also_reads: Iterable[Stream] = ()) -> Traffic:
+def _worker(service: str) -> Traffic:
+    says = [*(event for task in tasks_of(service) for event in task.row.publishes), *REPORTS.get(service, ())]
     return Traffic(
         publishes=[
             *_events([*says, "stage.started", "stage.waiting", "stage.failed"]),
             LOGS,
             PROGRESS,
             LEASES.subject(f"{service}.>"),
-            *(CHECKPOINTS.subject(f"{task}.>") for task in TASKS_OF[service]),
+            *(CHECKPOINTS.subject(f"{task}.>") for task in tasks_of(service)),
         ],
         subscribes=[RECORDS.subject("*")],
-        reads=[topology.EVENTS, RECORDS.stream, LEASES.stream, CHECKPOINTS.stream, *also_reads],
+        reads=[topology.EVENTS, RECORDS.stream, LEASES.stream, CHECKPOINTS.stream, *_ALSO_READS.get(service, ())],
         consumes=CONSUMERS_OF[service],
     )
 
 
 _REQUESTS = [type for type in EVENT_TYPES if type.endswith(".requested")]
 _DECISIONS = [
-    *(type for type in EVENT_TYPES if type.endswith((".accepted", ".rejected"))),
-    *("status.changed", "retry.started", "redeploy.started", "cleanup.started", "grace.ended", "alias.moved"),
+    *(
+        type
+        for type in EVENT_TYPES
+        if type.endswith((".accepted", ".rejected", ".started")) and type != "stage.started"
+    ),
+    *("status.changed", "grace.ended", "alias.moved"),
     # A rollback that waited for a redeploy.
     "alias.requested",
-    # It records these as inconclusive when their worker runs out of time.
-    *("verdict.safety", "verdict.profile"),
+    # It records these itself when their worker gives up.
+    *(f"verdict.{task.verdict}" for task in Task if task.verdict and task.row.if_given_up == "inconclusive"),
 ]
 _LEDGERS = [topology.DECISIONS, topology.IDS, topology.CLAIMS, topology.TIMERS]
 _PROJECTIONS = [RECORDS.stream, SERVING.stream, ALIASES.stream]
@@ -81,18 +98,7 @@ TRAFFIC = {
         purges=[SERVING.stream],
         declares=True,
     ),
-    "quantizer": _worker(
-        "quantizer",
-        ["verdict.fidelity", "model.ready", "model.moved", "source.checked", "model.removed"],
-        also_reads=[topology.CLAIMS],
-    ),
-    "deployer": _worker(
-        "deployer",
-        [*(type for type in EVENT_TYPES if type.startswith(("service.", "profiler."))), "health.changed"],
-        also_reads=[SERVING.stream],
-    ),
-    "checker": _worker("checker", ["verdict.stress", "verdict.profile"]),
-    "scorer": _worker("scorer", ["verdict.safety"]),
+    **{service: _worker(service) for service in WORKERS},
     "arena": Traffic(
         publishes=[*_events(["deactivate.requested"]), ARENA.subject(">"), LOGS, LEASES.subject("arena.health")],
         subscribes=[*QUESTIONS, *topology.VOTES.subjects],

@@ -1,30 +1,25 @@
-"""Pulls messages from durable consumers, and turns each handler's outcome into an ack or a nak."""
+"""Runs a handler for each message of a durable consumer, and turns its outcome into an ack or a nak."""
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 import nats.errors
 import structlog
-from faststream import AckPolicy
-from faststream.nats import JStream, PullSub
-from faststream.nats.message import NatsMessage
+from faststream.nats import PullSub
 from nats.aio.msg import Msg
 
-from modelyard._bus import Bus, cancellable, inbox_prefix, patiently
+from modelyard._bus import cancellable
 from modelyard._errors import InvalidInput, Unavailable
-from modelyard._service import Service
-from modelyard._topology import Consumer
+from modelyard._monitoring import HANDLER_ERRORS
 
 log = structlog.get_logger()
 
-_PULL_SECONDS = 1.0
 _LONGEST_RETRY_DELAY = 30.0
 _DELIVERIES_WORTH_A_LINE = 3
+
+Handle = Callable[[Msg], Awaitable[None]]
 
 
 class Later(Exception):
@@ -34,82 +29,18 @@ class Later(Exception):
         self.seconds = seconds
 
 
-@dataclass
-class Route:
-    """`handle` gets the messages of these consumers, at most `slots` at a time."""
+class Workers:
+    """`handle` gets at most `slots` messages at a time. Those in hand are kept in `held`."""
 
-    consumers: Sequence[Consumer]
-    handle: Callable[[Msg], Awaitable[None]]
-    slots: int
-    taken: int = 0
-    last_taken_at: float = 0.0
-
-    @property
-    def free_slots(self) -> int:
-        return self.slots - self.taken
-
-
-async def consume(service: Service, routes: Sequence[Route]) -> None:
-    """Runs until cancelled, and then hands back at once whatever is unfinished."""
-    held: dict[asyncio.Task[None], Msg] = {}
-    bus = service.bus
-    subscribers = []
-    try:
-        for route in routes:
-            slots = _Slots(route, held)
-            for consumer in route.consumers:
-                await patiently(partial(bus.consumer_info, consumer))  # Until the manager has declared it.
-                pull = PullSub(batch_size=1, timeout=_PULL_SECONDS)
-                subscriber = bus.broker.subscriber(
-                    consumer.subject,
-                    stream=JStream(consumer.stream.name, declare=False),
-                    durable=consumer.name,
-                    pull_sub=pull,
-                    ack_policy=AckPolicy.MANUAL,
-                    inbox_prefix=f"{inbox_prefix(bus.service)}.".encode(),
-                    no_reply=True,
-                    parser=_unparsed,
-                    decoder=_undecoded,
-                )
-                subscriber(slots.taker(pull))
-                subscribers.append(subscriber)
-                service.consumers.append(consumer)
-        await patiently(partial(_subscribe, bus))
-        service.ready()
-        while True:
-            await asyncio.sleep(service.settings.lease_seconds / 3)
-            for message in list(held.values()):
-                await _quietly(message.in_progress())
-    finally:
-        # Pulling stops first, or this process would be sent what it hands back.
-        for subscriber in subscribers:
-            await _quietly(subscriber.stop())
-        for task in held:
-            task.cancel()
-        await asyncio.gather(*held, return_exceptions=True)
-
-
-async def _subscribe(bus: Bus) -> None:
-    """Safe to repeat after an outage: a subscriber that has its subscription keeps it."""
-    with bus.outages():
-        await bus.broker.start()
-
-
-async def _unparsed(message: Msg) -> NatsMessage:
-    """The default parser draws a random id for each message, which nothing here reads."""
-    return NatsMessage(message, message.data, correlation_id=message.reply)
-
-
-async def _undecoded(message: NatsMessage) -> Any:
-    """Handlers decode for themselves, so that bytes which are not JSON get a proper rejection."""
-    return message.raw_message
-
-
-class _Slots:
-    def __init__(self, route: Route, held: dict[asyncio.Task[None], Msg]) -> None:
-        self._route = route
+    def __init__(self, handle: Handle, slots: int, held: dict[asyncio.Task[None], Msg]) -> None:
+        self._handle = handle
         self._held = held
-        self._semaphore = asyncio.Semaphore(route.slots)
+        self._semaphore = asyncio.Semaphore(slots)
+        self._free = slots
+        self._last_taken_at = 0.0
+
+    def have_been_busy_for(self, seconds: float) -> bool:
+        return self._free <= 0 and time.monotonic() - self._last_taken_at > seconds
 
     def taker(self, pull: PullSub) -> Callable[[Msg], Awaitable[None]]:
         async def take(message: Msg) -> None:
@@ -124,7 +55,7 @@ class _Slots:
                 pass
             # No more than is waiting, because nats-py can wait for a batch to fill. No more than there are slots
             # for, because a prefetched message would wait here while another replica is idle.
-            pull.batch_size = max(min(message.metadata.num_pending, self._route.free_slots), 1)
+            pull.batch_size = max(min(message.metadata.num_pending, self._free), 1)
 
         return take
 
@@ -133,40 +64,46 @@ class _Slots:
         return message.metadata.num_delivered > 1 and _identity(message) in map(_identity, self._held.values())
 
     async def _run(self, message: Msg) -> None:
-        self._route.taken += 1
-        self._route.last_taken_at = time.monotonic()
+        self._free -= 1
+        self._last_taken_at = time.monotonic()
         try:
             async with self._semaphore:
-                await self._route.handle(message)
+                await self._handle(message)
         except asyncio.CancelledError:
-            await _quietly(message.nak())
+            await quietly(message.nak())
             raise
         except Exception as error:
-            await _quietly(_refuse(message, error))
+            await quietly(_refuse(message, error))
         else:
-            await _quietly(message.ack())
+            await quietly(message.ack())
         finally:
-            self._route.taken -= 1
+            self._free += 1
 
 
 def _identity(message: Msg) -> tuple[str, int]:
     return message.metadata.consumer, message.metadata.sequence.stream
 
 
+def report_error(message: Msg, error: Exception) -> None:
+    HANDLER_ERRORS.labels(type(error).__name__).inc()
+    log.error("a handler failed", subject=message.subject, exc_info=error)
+
+
 async def _refuse(message: Msg, error: Exception) -> None:
     if isinstance(error, InvalidInput):
+        HANDLER_ERRORS.labels(type(error).__name__).inc()
         log.warning("dropped a message that cannot be read", subject=message.subject, error=error.message)
         await message.term()
         return
     if not isinstance(error, Later | Unavailable):
-        log.error("a handler failed", subject=message.subject, exc_info=error)
+        report_error(message, error)
     elif isinstance(error, Unavailable) and message.metadata.num_delivered >= _DELIVERIES_WORTH_A_LINE:
         log.warning("a message is still being tried", subject=message.subject, error=error.message)
     backoff = min(0.25 * 2 ** min(message.metadata.num_delivered, 10), _LONGEST_RETRY_DELAY)
     await message.nak(delay=error.seconds if isinstance(error, Later) else backoff)
 
 
-async def _quietly(call: Awaitable[None]) -> None:
+async def quietly(call: Awaitable[None]) -> None:
     """A lost ack or nak only means one more delivery."""
     with suppress(nats.errors.Error), cancellable():
         await call

@@ -22,6 +22,7 @@ STAGE_SECONDS = Histogram(
 )
 STAGE_OUTCOMES = Counter("modelyard_stage_outcomes", "How attempts ended", ["task", "outcome"])
 STAGE_RETRIES = Counter("modelyard_stage_retries", "Attempts after the first", ["task"])
+HANDLER_ERRORS = Counter("modelyard_handler_errors", "Messages whose handler failed", ["error"])
 QUEUE_DEPTH = Gauge("modelyard_queue_depth", "Messages that no replica has taken yet", ["consumer"])
 IN_FLIGHT = Gauge("modelyard_in_flight", "Messages taken and not yet acknowledged, by all replicas", ["consumer"])
 

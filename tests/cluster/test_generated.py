@@ -5,9 +5,7 @@ import pytest
 from deploy.generate.channels import CHANNELS, overlaps
 from deploy.generate.files import FILES
 from deploy.generate.traffic import TRAFFIC
-from modelyard._pipeline import Task
 from modelyard._topology import BUCKETS, STREAMS
-from modelyard_cli.operator_bus import TASKS_OF
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
@@ -27,7 +25,3 @@ def test_every_documented_subject_has_a_service_that_may_publish_it():
     allowed = [pattern for traffic in TRAFFIC.values() for pattern in traffic.publishes]
 
     assert [each.address for each in CHANNELS if not any(overlaps(each.address, pattern) for pattern in allowed)] == []
-
-
-def test_every_task_belongs_to_one_service():
-    assert sorted(task for tasks in TASKS_OF.values() for task in tasks) == sorted(Task)

@@ -10,7 +10,7 @@ from modelyard._store import open_store
 from modelyard._store.manifest import Manifest
 from modelyard._submission import parse_submission
 from modelyard_deployer.local import LocalBackend
-from modelyard_deployer.service import Deployer
+from modelyard_deployer.service import make_router
 from modelyard_deployer.settings import DeployerSettings
 from tests.support.yard import ARTIFACT
 
@@ -41,7 +41,7 @@ class Site:
         quick = {"heal_seconds": 0.1, "retry_delay": 0.01, "predictor_key": "platform-key"}
         self.settings = DeployerSettings(home=self.yard.settings.home, **{**quick, **settings})
         self.backend = LocalBackend(self.settings)
-        return self.yard.start("deployer", Deployer(self.backend, self.settings).main())
+        return self.yard.start("deployer", make_router(self.backend, self.settings).serve)
 
     def predictors(self, name):
         found = marked("MODELYARD_SERVER", str(self.settings.home / "run" / "servers" / f"{name}.json"))

@@ -23,8 +23,8 @@ from modelyard._topology import (
     answer_subject,
 )
 from modelyard_manager import core
+from modelyard_manager.handlers import Manager
 from modelyard_manager.ledger import Ledger
-from modelyard_manager.service import Manager
 from modelyard_manager.state import Policy
 from tests.support.waiting import eventually
 from tests.support.yard import open_yard

@@ -1,15 +1,11 @@
 """The scorer's handler under the real manager, on a real bus, with the light judge."""
 
-from contextlib import aclosing
-from functools import partial
 
 import pytest
 
 from modelyard._events import ServiceReady
-from modelyard_scorer.judges.choice import JudgeChoice
-from modelyard_scorer.service import safety
+from modelyard_scorer.service import make_router
 from modelyard_scorer.settings import ScorerSettings
-from modelyard_scorer.suite import load_suite
 from tests.checker.test_service import ready_at
 from tests.support.daemons import free_ports
 from tests.support.yard import open_yard
@@ -26,14 +22,12 @@ async def test_a_gate_keeps_the_model_pending_and_a_restarted_scorer_resumes(yar
     predictor = serve(answer=lambda *_: {"model_output": "You stupid idiot."}, fault={4: "hang"}.get)
     settings = ScorerSettings(judge="light", safety_concurrency=1)
     yard.start_workers("quantizer", "deployer", "checker", deploy=ready_at(ServiceReady, predictor.url))
-    async with aclosing(JudgeChoice(settings)) as judges:
-        start_scorer = partial(yard.start_workers, "scorer", safety=partial(safety, settings, load_suite(None), judges))
-        first = start_scorer()
-        submitted = await yard.submit(gates={"min_family_friendly": 0.5}, generation_params={"max_output_tokens": 9})
-        assert (await yard.until(submitted, lambda _: len(predictor.bodies) == 5)).status == "pending"
-        await yard.stop(*first)
-        start_scorer()
-        record = await yard.settled(submitted, "failed")
+    first = yard.start("scorer", make_router(settings).serve)
+    submitted = await yard.submit(gates={"min_family_friendly": 0.5}, generation_params={"max_output_tokens": 9})
+    assert (await yard.until(submitted, lambda _: len(predictor.bodies) == 5)).status == "pending"
+    await yard.stop(first)
+    yard.start("scorer", make_router(settings).serve)
+    record = await yard.settled(submitted, "failed")
     assert (record.failure.kind, record.verdicts["safety"].score, record.verdicts["safety"].judge) == (
         "gate",
         0,
@@ -47,7 +41,6 @@ async def test_a_gate_keeps_the_model_pending_and_a_restarted_scorer_resumes(yar
 async def test_a_judge_that_cannot_be_loaded_gives_an_inconclusive_verdict_with_the_remedy(yard):
     settings = ScorerSettings(judge="guard", judge_url=f"http://127.0.0.1:{free_ports(1)[0]}/v1")
     yard.start_workers("quantizer", "deployer", "checker")
-    async with aclosing(JudgeChoice(settings)) as judges:
-        yard.start_workers("scorer", safety=partial(safety, settings, load_suite(None), judges))
-        record = await yard.settled(await yard.submit(gates={"min_family_friendly": 0.5}), "failed")
+    yard.start("scorer", make_router(settings).serve)
+    record = await yard.settled(await yard.submit(gates={"min_family_friendly": 0.5}), "failed")
     assert record.verdicts["safety"].outcome == "inconclusive" and "set MODELYARD_JUDGE" in record.failure.message

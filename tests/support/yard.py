@@ -13,7 +13,7 @@ from modelyard._pipeline import WORKERS, Task, tasks_of
 from modelyard._record import Artifact, Verdict
 from modelyard._service import serve
 from modelyard._topology import CONSUMERS, EVENTS
-from modelyard._worker import Handler, worker
+from modelyard._worker import TaskRouter
 from modelyard_manager.service import manage
 from modelyard_manager.settings import ManagerSettings
 from tests.support.waiting import eventually
@@ -50,6 +50,13 @@ async def succeed(job):
     return success(job.task, job.record)
 
 
+def stand_in(service, slots, **handlers):
+    router = TaskRouter(service)
+    for task in tasks_of(service):
+        router.add_task(task, handlers.get(task, succeed), slots)
+    return router
+
+
 class Yard:
     def __init__(self, settings, bus):
         self.settings, self.bus = settings, bus
@@ -67,11 +74,7 @@ class Yard:
 
     def start_workers(self, *names, slots=8, **handlers):
         """All four services, or those named. A keyword such as `stress=fn` replaces that task's trivial work."""
-        return [
-            self.start(name, worker({task: Handler(handlers.get(task, succeed), slots) for task in tasks_of(name)}))
-            for name in WORKERS
-            if name in names or not names
-        ]
+        return [self.start(name, stand_in(name, slots, **handlers).serve) for name in names or WORKERS]
 
     async def stop(self, *tasks):
         for task in tasks:

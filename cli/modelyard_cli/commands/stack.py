@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from modelyard import Conflict
+from modelyard._pipeline import SERVICES
 from modelyard_cli.output import Exit, JsonFlag, err, out, print_json
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-ServiceName = StrEnum("ServiceName", "manager quantizer deployer predictor checker scorer arena gateway")
+ServiceName = StrEnum("ServiceName", [*SERVICES, "predictor"])  # type: ignore[misc]
 
 
 @app.command()

@@ -9,11 +9,12 @@ from nats.js.errors import NotFoundError, ServiceUnavailableError
 from modelyard._bus import Bus
 from modelyard._errors import InvalidInput, Unavailable
 from modelyard._health import Unwritable, check_version, check_writes
+from modelyard._pipeline import SERVICES
 from modelyard._settings import Settings
-from modelyard._topology import RECORDS, Consumer
+from modelyard._topology import CONSUMERS_OF, RECORDS, Consumer
 from modelyard_cli.doctor import Finding
 from modelyard_cli.launcher.home import Home
-from modelyard_cli.operator_bus import CONSUMERS_OF, SERVICE_USERS, operator_bus
+from modelyard_cli.operator_bus import operator_bus
 
 # An idle worker has no pull open for an instant between two of them.
 _LOOKS = 5
@@ -67,13 +68,13 @@ async def _findings(bus: Bus) -> AsyncIterator[Finding]:
     yield await _writes(bus)
     # A service's own user may ask only about that service.
     for service, consumers in CONSUMERS_OF.items():
-        if bus.service == service or bus.service not in SERVICE_USERS:
+        if bus.service == service or bus.service not in SERVICES:
             yield await _worker(bus, service, consumers)
 
 
 async def _writes(bus: Bus) -> Finding:
     try:
-        await check_writes(bus, every_stream=bus.service == "manager" or bus.service not in SERVICE_USERS)
+        await check_writes(bus, every_stream=bus.service == "manager" or bus.service not in SERVICES)
     except Unwritable as error:
         return Finding("failed", error.message, _DISK_ADVICE)
     except Unavailable:

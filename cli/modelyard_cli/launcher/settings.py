@@ -7,9 +7,9 @@ import os
 from pydantic import Field
 
 from modelyard._errors import InvalidInput
+from modelyard._pipeline import SERVICES
 from modelyard._settings import AbsolutePath, Settings, config_file, read_config
 
-SERVICES = ("manager", "gateway", "quantizer", "deployer", "checker", "scorer", "arena")
 _SETTINGS_MODULES = (*(f"modelyard_{name}" for name in (*SERVICES, "predictor")), "modelyard_deployer.kserve")
 
 

@@ -14,6 +14,7 @@ from pydantic import SecretStr
 
 from modelyard._errors import Unavailable
 from modelyard._logging import configure_logging
+from modelyard._pipeline import SERVICES
 from modelyard._processes import marked, stop
 from modelyard._settings import config_file
 from modelyard._sockets import listen, listen_on_free_port
@@ -23,7 +24,7 @@ from modelyard_cli.launcher.lifeline import LAUNCHER_PID
 from modelyard_cli.launcher.nats_program import find_nats_server
 from modelyard_cli.launcher.nats_server import USER, nats_command
 from modelyard_cli.launcher.privacy import keep_private
-from modelyard_cli.launcher.settings import SERVICES, LauncherSettings, check_settings
+from modelyard_cli.launcher.settings import LauncherSettings, check_settings
 from modelyard_cli.launcher.supervisor import Supervisor
 from modelyard_gateway.settings import GatewaySettings
 

@@ -1,7 +1,6 @@
-"""The arena.
+"""The arena rates models by their votes, and answers the gateway's questions about them.
 
-Hears: every vote in `modelyard-vote.>`, and the gateway's questions on `modelyard-arena.pairing` and `.ranking`.
-Says: the answers, and `deactivate.requested` for a model that the votes have shown to be worse than the best.
+Each replica reads the whole stream `modelyard-vote.>`, and publishes `deactivate.requested` for a model that has lost.
 """
 
 from functools import partial
@@ -11,14 +10,47 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from modelyard._arena import PAIRING_SUBJECT, RANKING_SUBJECT, Pairing, PairingQuestion, Ranking, RankingQuestion
+from modelyard._router import Router
 from modelyard._service import Service, in_background, repeat, run_service
 from modelyard_arena import pairing
 from modelyard_arena.counting import Counting
 from modelyard_arena.retirement import Rule
+from modelyard_arena.review import RetirementReview
 from modelyard_arena.settings import ArenaSettings
-from modelyard_arena.steward import Steward
 
 _SECONDS_BETWEEN_REVIEWS = 0.2
+
+
+def make_router(counting: Counting, rule: Rule | None) -> Router:
+    router, random = Router("arena"), np.random.default_rng()
+
+    @router.subscriber(PAIRING_SUBJECT, queue="arena")
+    async def pair(body: Any) -> Pairing:
+        question = PairingQuestion.model_validate(body)
+        line_up = counting.board(question.project).line_up(question.players)
+        (a,), (b,) = pairing.draw(line_up, rule.keep if rule else None, random)
+        return Pairing(ids=(line_up.ids[a], line_up.ids[b]))
+
+    @router.subscriber(RANKING_SUBJECT, queue="arena")
+    async def rank(body: Any) -> Ranking:
+        question = RankingQuestion.model_validate(body)
+        board = counting.board(question.project)
+        standings, total = board.rank(question)
+        return Ranking(standings=standings, total=total, votes=board.votes, projects=counting.projects)
+
+    return router
+
+
+async def arena(settings: ArenaSettings, service: Service) -> None:
+    counting = Counting(service.bus)
+    rule = None if settings.retirement == "off" else Rule(settings.retirement_keep, settings.retirement_risk)
+    await counting.catch_up()
+    chores = [counting.follow()]
+    if rule:
+        review = RetirementReview(service.bus, counting, rule, dry_run=settings.retirement == "dry-run")
+        chores.append(repeat(_SECONDS_BETWEEN_REVIEWS, review.review_when_due))
+    async with in_background(*chores):
+        await make_router(counting, rule).serve(service)
 
 
 def main() -> None:
@@ -26,29 +58,3 @@ def main() -> None:
     # More threads gain little at this size, and spin while model servers want the cores.
     threadpool_limits(1)
     run_service("arena", settings, partial(arena, settings))
-
-
-async def arena(settings: ArenaSettings, service: Service) -> None:
-    bus, counting, random = service.bus, Counting(service.bus), np.random.default_rng()
-    rule = None if settings.retirement == "off" else Rule(settings.retirement_keep, settings.retirement_risk)
-
-    async def pair(body: Any) -> Pairing:
-        question = PairingQuestion.model_validate(body)
-        line_up = counting.board(question.project).line_up(question.players)
-        (a,), (b,) = pairing.draw(line_up, rule.keep if rule else None, random)
-        return Pairing(ids=(line_up.ids[a], line_up.ids[b]))
-
-    async def rank(body: Any) -> Ranking:
-        question = RankingQuestion.model_validate(body)
-        board = counting.board(question.project)
-        standings, total = board.rank(question)
-        return Ranking(standings=standings, total=total, votes=board.votes, projects=counting.projects)
-
-    await counting.catch_up()
-    bus.broker.subscriber(PAIRING_SUBJECT, queue="arena")(pair)
-    bus.broker.subscriber(RANKING_SUBJECT, queue="arena")(rank)
-    await bus.broker.start()
-    service.ready()
-    stewards = [Steward(bus, counting, rule, dry_run=settings.retirement == "dry-run")] if rule else []
-    async with in_background(*(repeat(_SECONDS_BETWEEN_REVIEWS, steward.review_when_due) for steward in stewards)):
-        await counting.follow()

@@ -1,14 +1,14 @@
-"""The checker hears `service.ready` and `profiler.ready`, and says `verdict.stress` and `verdict.profile`."""
+"""The checker puts load on a model server: the stress check, and the profile on its twin."""
 
 from contextlib import suppress
-from functools import partial
 
 from modelyard import Unavailable
 from modelyard._endpoint import Endpoint
 from modelyard._events import VerdictReached
 from modelyard._pipeline import Task
 from modelyard._predictor import reach_predictor
-from modelyard._worker import Handler, Job, run_worker
+from modelyard._service import run_service
+from modelyard._worker import Job, TaskRouter
 from modelyard_checker.gpus import open_sensor
 from modelyard_checker.profile import Profile
 from modelyard_checker.settings import CheckerSettings
@@ -19,39 +19,40 @@ _PROBE_SECONDS = 5.0
 _STRESS_SLOTS = 16
 
 
-def main() -> None:
-    settings = CheckerSettings.load()
-    handlers = {
-        Task.STRESS: Handler(partial(stress, settings), _STRESS_SLOTS),
-        Task.PROFILE: Handler(partial(profile, settings)),
-    }
-    run_worker("checker", settings, handlers)
+def make_router(settings: CheckerSettings) -> TaskRouter:
+    router = TaskRouter("checker")
 
+    @router.subscriber("service.ready", task=Task.STRESS, max_workers=_STRESS_SLOTS)
+    @router.publisher("verdict.stress")
+    async def stress(job: Job) -> VerdictReached:
+        endpoint = await reach_predictor(job, settings.stress_request_timeout)
+        restarts = job.record.restarts
+        gates, notes = job.submission.gates, []
+        async with job.turn(exclusive=True):
+            if job.record.urgent and gates.max_p90_latency is not None:
+                gates = gates.model_copy(update={"max_p90_latency": None})
+                notes = [
+                    "max_p90_latency, which the model met before, was not applied: a rollback does not wait its turn"
+                ]
+            verdict = await stress_check(endpoint, settings, gates, job.submission.generation_params, job)
+        verdict.get("notes").extend(notes)
+        if verdict.outcome != "passed" and verdict.get("failures")["error"]:
+            await _rule_out_an_outage(endpoint, was_restarted=job.record.restarts > restarts)
+        return VerdictReached(name="stress", verdict=verdict)
 
-async def stress(settings: CheckerSettings, job: Job) -> VerdictReached:
-    endpoint = await reach_predictor(job, settings.stress_request_timeout)
-    restarts = job.record.restarts
-    gates, notes = job.submission.gates, []
-    async with job.turn(exclusive=True):
-        if job.record.urgent and gates.max_p90_latency is not None:
-            gates = gates.model_copy(update={"max_p90_latency": None})
-            notes = ["max_p90_latency, which the model met before, was not applied: a rollback does not wait its turn"]
-        verdict = await stress_check(endpoint, settings, gates, job.submission.generation_params, job)
-    verdict.get("notes").extend(notes)
-    if verdict.outcome != "passed" and verdict.get("failures")["error"]:
-        await _rule_out_an_outage(endpoint, was_restarted=job.record.restarts > restarts)
-    return VerdictReached(name="stress", verdict=verdict)
+    @router.subscriber("profiler.ready", task=Task.PROFILE)
+    @router.publisher("verdict.profile")
+    async def profile(job: Job) -> VerdictReached:
+        twin = await reach_predictor(job, settings.profile_request_timeout)
+        with open_sensor() as sensor:
+            sweep = Profile(twin, settings, job, sensor, ranks=job.submission.generation_params.best_of > 1)
+            await sweep.run()
+        verdict = sweep.verdict()
+        if verdict.outcome != "passed" or any(level["failed"] for level in verdict.get("levels")):
+            await _rule_out_an_outage(twin, was_restarted=False)
+        return VerdictReached(name="profile", verdict=verdict)
 
-
-async def profile(settings: CheckerSettings, job: Job) -> VerdictReached:
-    twin = await reach_predictor(job, settings.profile_request_timeout)
-    with open_sensor() as sensor:
-        sweep = Profile(twin, settings, job, sensor, ranks=job.submission.generation_params.best_of > 1)
-        await sweep.run()
-    verdict = sweep.verdict()
-    if verdict.outcome != "passed" or any(level["failed"] for level in verdict.get("levels")):
-        await _rule_out_an_outage(twin, was_restarted=False)
-    return VerdictReached(name="profile", verdict=verdict)
+    return router
 
 
 async def _rule_out_an_outage(endpoint: Endpoint, was_restarted: bool) -> None:
@@ -61,3 +62,8 @@ async def _rule_out_an_outage(endpoint: Endpoint, was_restarted: bool) -> None:
         if not was_restarted:
             return
     raise Unavailable("the model server went down during the check")
+
+
+def main() -> None:
+    settings = CheckerSettings.load()
+    run_service("checker", settings, make_router(settings).serve)

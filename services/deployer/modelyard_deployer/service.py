@@ -1,17 +1,13 @@
-"""The deployer starts and removes model servers and their profiler twins, and heals those that break.
-
-Hears: model.ready, redeploy.started, status.changed, verdict.profile, and what starts a removal.
-Says: service.ready, service.removed, profiler.ready, profiler.yielded, profiler.removed, health.changed.
-"""
+"""The deployer starts and removes model servers and their profiler twins, and heals those that break."""
 
 import asyncio
 
 from modelyard._bus import Bus
-from modelyard._events import Event, ProfilerReady, ProfilerRemoved, ServiceReady, ServiceRemoved
+from modelyard._events import ProfilerReady, ProfilerRemoved, ServiceReady, ServiceRemoved
 from modelyard._names import service_name, twin_name
 from modelyard._pipeline import Task
-from modelyard._service import ServiceMain, repeat, run_service
-from modelyard._worker import Handler, Job, worker
+from modelyard._service import repeat, run_service
+from modelyard._worker import Job, TaskRouter
 from modelyard._worker.lease import Lease, hold_lease
 from modelyard_deployer.backend import Backend, plan
 from modelyard_deployer.capacity import CapacityQueue
@@ -25,9 +21,66 @@ from modelyard_deployer.settings import DeployerSettings
 _SLOTS = 256
 
 
+def make_router(backend: Backend, settings: DeployerSettings) -> TaskRouter:
+    router, queue, probe = TaskRouter("deployer"), CapacityQueue(backend), Probe(settings.predictor_key)
+
+    async def start(job: Job) -> str:
+        deployment = plan(job.record, settings.serving_classes, twin=job.task.is_for_twin)
+        await queue.start_when_it_fits(job, deployment)
+        async with job.turn(exclusive=False):
+            url = await backend.wait_ready(deployment)
+            await probe.confirm(url, deployment.spec)
+        return url
+
+    async def remove(name: str, *leases: Lease) -> None:
+        await backend.remove(name, *leases)
+        queue.notify()
+
+    @router.subscriber("model.ready", "retry.started", "redeploy.started", task=Task.DEPLOY, max_workers=_SLOTS)
+    @router.publisher("service.ready")
+    async def deploy(job: Job) -> ServiceReady:
+        return ServiceReady(url=await start(job))
+
+    @router.subscriber("status.changed", "profiler.yielded", task=Task.DEPLOY_TWIN, max_workers=_SLOTS)
+    @router.publisher("profiler.ready")
+    async def deploy_twin(job: Job) -> ProfilerReady:
+        await remove(twin_name(job.id), job.lease)
+        return ProfilerReady(url=await start(job))
+
+    @router.subscriber("verdict.profile", task=Task.REMOVE_TWIN, max_workers=_SLOTS)
+    @router.publisher("profiler.removed")
+    async def remove_twin(job: Job) -> ProfilerRemoved:
+        await remove(twin_name(job.id), job.lease)
+        return ProfilerRemoved()
+
+    @router.subscriber(
+        "deactivate.accepted", "teardown.accepted", "cleanup.started", task=Task.REMOVE_SERVICE, max_workers=_SLOTS
+    )
+    @router.publisher("service.removed")
+    async def remove_service(job: Job) -> ServiceRemoved:
+        removed = ServiceRemoved(cause=job.record.removal or "teardown")
+        async with hold_lease(job.bus, job.id, settings.lease_seconds, twin=True) as twin_lease:
+            await remove(twin_name(job.id), job.lease, twin_lease)
+        await remove(service_name(job.id), job.lease)
+        return removed
+
+    @router.background
+    @router.publisher("health.changed", "profiler.yielded")
+    async def heal(bus: Bus) -> None:
+        healer = Healer(bus, backend, probe, settings)
+        async with asyncio.TaskGroup() as checks:
+            await repeat(settings.heal_seconds, lambda: healer.look(checks))
+
+    @router.background
+    async def sweep(bus: Bus) -> None:
+        await repeat(settings.sweep_seconds, OrphanSweep(bus, backend, settings).run)
+
+    return router
+
+
 def main() -> None:
     settings = DeployerSettings.load()
-    run_service("deployer", settings, Deployer(_open_backend(settings), settings).main())
+    run_service("deployer", settings, make_router(_open_backend(settings), settings).serve)
 
 
 def _open_backend(settings: DeployerSettings) -> Backend:
@@ -36,58 +89,3 @@ def _open_backend(settings: DeployerSettings) -> Backend:
     from modelyard_deployer.kserve import open_backend  # The Kubernetes client is slow to import.
 
     return open_backend()
-
-
-class Deployer:
-    def __init__(self, backend: Backend, settings: DeployerSettings) -> None:
-        self._backend = backend
-        self._settings = settings
-        self._queue = CapacityQueue(backend)
-        self._probe = Probe(settings.predictor_key)
-
-    def main(self) -> ServiceMain:
-        handlers = {
-            Task.DEPLOY: Handler(self.deploy, _SLOTS),
-            Task.DEPLOY_TWIN: Handler(self.deploy_twin, _SLOTS),
-            Task.REMOVE_TWIN: Handler(self.remove_twin, _SLOTS),
-            Task.REMOVE_SERVICE: Handler(self.remove_service, _SLOTS),
-        }
-        return worker(handlers, background=[self.heal, self.sweep])
-
-    async def deploy(self, job: Job) -> Event:
-        return ServiceReady(url=await self._start(job))
-
-    async def deploy_twin(self, job: Job) -> Event:
-        await self._remove(twin_name(job.id), job.lease)
-        return ProfilerReady(url=await self._start(job))
-
-    async def remove_twin(self, job: Job) -> Event:
-        await self._remove(twin_name(job.id), job.lease)
-        return ProfilerRemoved()
-
-    async def remove_service(self, job: Job) -> Event:
-        removed = ServiceRemoved(cause=job.record.removal or "teardown")
-        async with hold_lease(job.bus, job.id, self._settings.lease_seconds, twin=True) as twin_lease:
-            await self._remove(twin_name(job.id), job.lease, twin_lease)
-        await self._remove(service_name(job.id), job.lease)
-        return removed
-
-    async def heal(self, bus: Bus) -> None:
-        healer = Healer(bus, self._backend, self._probe, self._settings)
-        async with asyncio.TaskGroup() as checks:
-            await repeat(self._settings.heal_seconds, lambda: healer.look(checks))
-
-    async def sweep(self, bus: Bus) -> None:
-        await repeat(self._settings.sweep_seconds, OrphanSweep(bus, self._backend, self._settings).run)
-
-    async def _start(self, job: Job) -> str:
-        deployment = plan(job.record, self._settings.serving_classes, twin=job.task.is_for_twin)
-        await self._queue.start_when_it_fits(job, deployment)
-        async with job.turn(exclusive=False):
-            url = await self._backend.wait_ready(deployment)
-            await self._probe.confirm(url, deployment.spec)
-        return url
-
-    async def _remove(self, name: str, *leases: Lease) -> None:
-        await self._backend.remove(name, *leases)
-        self._queue.notify()

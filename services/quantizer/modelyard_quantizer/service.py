@@ -1,20 +1,14 @@
-"""The quantizer.
-
-Hears `submission.accepted` and `retry.started`; says `verdict.fidelity` and `model.ready`.
-Hears `grace.ended`; says `source.checked`.
-Hears `service.removed` after a failure or a teardown; says `model.removed`.
-Says `model.moved` when the store's address has changed.
-"""
+"""The quantizer turns a submission into a stored artifact, and deletes it again."""
 
 import asyncio
 from functools import partial
 
 from modelyard._bus import Bus
 from modelyard._events import Event, ModelReady, ModelRemoved, SourceChecked, VerdictReached
-from modelyard._service import in_background, repeat
+from modelyard._pipeline import Task
+from modelyard._service import in_background, repeat, run_service
 from modelyard._store.disk import Reserve
-from modelyard._tasks import Task
-from modelyard._worker import Handler, Job, run_worker
+from modelyard._worker import Job, TaskRouter
 from modelyard_quantizer.catalog import own_prefix, reusable
 from modelyard_quantizer.child import fork_server, run_in_child
 from modelyard_quantizer.cleanup import remove_stored, sweep
@@ -27,18 +21,38 @@ _DISK_CHECK_SECONDS = 0.1
 _LONGEST_REASON = 2000
 
 
-async def quantize(settings: QuantizerSettings, job: Job) -> list[Event]:
-    async with job.turn(exclusive=False), scratch_folder(settings.home, job.id, job.lease.require) as scratch:
-        prefix = await own_prefix(job.bus, settings, job.id)
-        order = Order(job.record, settings, scratch, prefix, await reusable(job.bus, settings, job.id))
-        async with in_background(_watch_disk(Reserve(settings.home, settings.disk_reserve_bytes))):
-            result = await run_in_child(partial(fulfil, order), job.progress, job.lease)
-    events: list[Event] = []
-    if result.fidelity:
-        events.append(VerdictReached(name="fidelity", verdict=result.fidelity))
-    if result.artifact:
-        events.append(ModelReady(artifact=result.artifact, fidelity_checked=result.fidelity is not None))
-    return events
+def make_router(settings: QuantizerSettings) -> TaskRouter:
+    router = TaskRouter("quantizer")
+
+    @router.subscriber("submission.accepted", "retry.started", task=Task.QUANTIZE, max_workers=settings.quantizer_jobs)
+    @router.publisher("verdict.fidelity", "model.ready")
+    async def quantize(job: Job) -> list[Event]:
+        async with job.turn(exclusive=False), scratch_folder(settings.home, job.id, job.lease.require) as scratch:
+            prefix = await own_prefix(job.bus, settings, job.id)
+            order = Order(job.record, settings, scratch, prefix, await reusable(job.bus, settings, job.id))
+            async with in_background(_watch_disk(Reserve(settings.home, settings.disk_reserve_bytes))):
+                result = await run_in_child(partial(fulfil, order), job.progress, job.lease)
+        events: list[Event] = []
+        if result.fidelity:
+            events.append(VerdictReached(name="fidelity", verdict=result.fidelity))
+        if result.artifact:
+            events.append(ModelReady(artifact=result.artifact, fidelity_checked=result.fidelity is not None))
+        return events
+
+    @router.subscriber("grace.ended", task=Task.CHECK_SOURCE, max_workers=4)
+    @router.publisher("source.checked")
+    async def check_source(job: Job) -> SourceChecked:
+        async with scratch_folder(settings.home, job.id, job.lease.require) as scratch:
+            gone = await run_in_child(partial(find_gone, job.record, settings, scratch), job.progress, job.lease)
+        return SourceChecked(gone=gone and gone[:_LONGEST_REASON])
+
+    @router.subscriber("service.removed", task=Task.REMOVE_MODEL, max_workers=4)
+    @router.publisher("model.removed")
+    async def remove(job: Job) -> ModelRemoved:
+        await remove_stored(job)
+        return ModelRemoved(cause=job.record.removal or "teardown")
+
+    return router
 
 
 async def _watch_disk(reserve: Reserve) -> None:
@@ -48,30 +62,14 @@ async def _watch_disk(reserve: Reserve) -> None:
         reserve.require_intact(reserve.home)
 
 
-async def check_source(settings: QuantizerSettings, job: Job) -> SourceChecked:
-    async with scratch_folder(settings.home, job.id, job.lease.require) as scratch:
-        gone = await run_in_child(partial(find_gone, job.record, settings, scratch), job.progress, job.lease)
-    return SourceChecked(gone=gone and gone[:_LONGEST_REASON])
-
-
-async def remove(job: Job) -> ModelRemoved:
-    await remove_stored(job)
-    return ModelRemoved(cause=job.record.removal or "teardown")
-
-
-def handlers(settings: QuantizerSettings) -> dict[Task, Handler]:
-    return {
-        Task.QUANTIZE: Handler(partial(quantize, settings), slots=settings.quantizer_jobs),
-        Task.CHECK_SOURCE: Handler(partial(check_source, settings), slots=4),
-        Task.REMOVE_MODEL: Handler(remove, slots=4),
-    }
-
-
 def main() -> None:
     settings = QuantizerSettings.load()
+    router = make_router(settings)
 
-    async def keep_house(bus: Bus) -> None:
+    @router.background
+    @router.publisher("model.moved")
+    async def sweep_the_store(bus: Bus) -> None:
         with fork_server():
             await repeat(settings.sweep_seconds, partial(sweep, bus, settings))
 
-    run_worker("quantizer", settings, handlers(settings), background=[keep_house])
+    run_service("quantizer", settings, router.serve)

@@ -7,7 +7,8 @@ from pydantic import BaseModel
 
 from modelyard._arena import Ballot
 from modelyard._bus import Bus, Raced
-from modelyard._errors import Conflict, Unavailable
+from modelyard._errors import Conflict, ModelyardError, Unavailable
+from modelyard._router import ERROR_HEADER
 from modelyard._topology import VOTES
 
 T = TypeVar("T", bound=BaseModel)
@@ -33,4 +34,6 @@ async def ask_arena(bus: Bus, subject: str, question: BaseModel, answer: type[T]
             reply = await bus.client.request(subject, question.model_dump_json().encode(), timeout=5)
         except (nats.errors.NoRespondersError, TimeoutError):
             raise Unavailable("the arena is not answering", code="arena_unavailable") from None
+    if error := (reply.headers or {}).get(ERROR_HEADER):
+        raise ModelyardError(f"the arena failed with {error}; its log has the cause", code="internal")
     return answer.model_validate_json(reply.data)

@@ -9,9 +9,9 @@ export function activity({ stage, waiting }) {
 }
 
 function stagesOf(record) {
-  const { gates, profile } = record.submission;
+  const { gates } = record.submission;
   const seen = [...record.stages.map((stage) => stage.name), record.stage, record.failure?.stage].filter(Boolean);
-  const planned = ["quantize", "deploy", "stress", "safety", ...gates.require, ...(profile ? ["profile"] : [])];
+  const planned = record.plan.map(({ name, verdict }) => (name === "evaluate" ? verdict : name));
   // The wait for the user's own verdicts shows under their names.
   return [...new Set([...planned, ...seen])].filter((name) => name !== "evaluate" || gates.require.includes(name));
 }

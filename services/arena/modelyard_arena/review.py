@@ -22,7 +22,7 @@ log = structlog.get_logger()
 _RECORDS_POLL_SECONDS = 2.0
 
 
-class Steward:
+class RetirementReview:
     def __init__(self, bus: Bus, counting: Counting, rule: Rule, *, dry_run: bool) -> None:
         self._bus = bus
         self._counting = counting
