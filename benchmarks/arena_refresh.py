@@ -13,9 +13,9 @@ import numpy as np
 import psutil
 from scipy.special import expit
 
-from modelyard._arena import Ballot, Player, Score, vote_subject
-from modelyard._record import Record
-from modelyard._topology import ARENA, RECORDS
+from modelyard._bus.topology import ARENA, RECORDS
+from modelyard._domain.record import Record
+from modelyard._domain.votes import Ballot, Player, Score, vote_subject
 from tests.arena.ring import open_ring, results
 from tests.support.daemons import answers, daemon, free_ports
 from tests.support.stack import COMMAND, environment

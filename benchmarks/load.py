@@ -18,12 +18,12 @@ from pathlib import Path
 import httpx
 import psutil
 
-from modelyard._bus import connect, patiently
-from modelyard._envelope import SUBMIT_SUBJECT
-from modelyard._pipeline import WORKERS
-from modelyard._service import run_service
-from modelyard._settings import Settings
-from modelyard._topology import EVENTS
+from modelyard._bus.connection import connect, patiently
+from modelyard._bus.envelope import SUBMIT_SUBJECT
+from modelyard._bus.service import run_service
+from modelyard._bus.topology import EVENTS
+from modelyard._domain.pipeline import WORKERS
+from modelyard._runtime.settings import Settings
 from tests.support.daemons import free_ports
 from tests.support.nats import NatsServer
 from tests.support.stack import COMMAND

@@ -75,6 +75,16 @@ channels:
         headers: {$ref: '#/components/schemas/Headers'}
     parameters:
       submission_id: {}
+  modelyard-evaluation-started:
+    address: modelyard.evaluation.started.{submission_id}
+    description: The model has passed its stress check, and waits for these verdicts from users' own gates.
+    messages:
+      body:
+        name: modelyard-evaluation-started
+        payload: {$ref: '#/components/schemas/EvaluationStarted'}
+        headers: {$ref: '#/components/schemas/Headers'}
+    parameters:
+      submission_id: {}
   modelyard-status-changed:
     address: modelyard.status.changed.{submission_id}
     description: The status changed. Announced once.
@@ -605,6 +615,9 @@ operations:
   manager-sends-modelyard-verdict:
     action: send
     channel: {$ref: '#/channels/modelyard-verdict'}
+  manager-sends-modelyard-evaluation-started:
+    action: send
+    channel: {$ref: '#/channels/modelyard-evaluation-started'}
   manager-sends-modelyard-status-changed:
     action: send
     channel: {$ref: '#/channels/modelyard-status-changed'}
@@ -719,6 +732,9 @@ operations:
   manager-receives-modelyard-service-ready:
     action: receive
     channel: {$ref: '#/channels/modelyard-service-ready'}
+  manager-receives-modelyard-evaluation-started:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-evaluation-started'}
   manager-receives-modelyard-status-changed:
     action: receive
     channel: {$ref: '#/channels/modelyard-status-changed'}
@@ -1111,6 +1127,9 @@ operations:
   gateway-receives-modelyard-service-ready:
     action: receive
     channel: {$ref: '#/channels/modelyard-service-ready'}
+  gateway-receives-modelyard-evaluation-started:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-evaluation-started'}
   gateway-receives-modelyard-status-changed:
     action: receive
     channel: {$ref: '#/channels/modelyard-status-changed'}
@@ -1607,6 +1626,39 @@ components:
       required: [reason]
       title: CleanupStarted
       type: object
+    EvaluationStarted:
+      properties:
+        format_version: {default: 1, type: integer}
+        submission_id:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+          description: Always sent. On input, the subject decides.
+        generation:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+          description: On input, none means the current one.
+        time:
+          anyOf:
+          - {format: date-time, type: string}
+          - {type: 'null'}
+          default: null
+          description: Always sent, and ignored on input.
+        work_token:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+          description: Ties a worker's result to the work that it answers.
+        verdicts:
+          items: {type: string}
+          type: array
+      required: [verdicts]
+      title: EvaluationStarted
+      type: object
     Failure:
       properties:
         kind:
@@ -1927,6 +1979,18 @@ components:
       required: [project, players]
       title: PairingQuestion
       type: object
+    PlannedStage:
+      properties:
+        name: {type: string}
+        verdict:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+        gate: {default: false, type: boolean}
+      required: [name]
+      title: PlannedStage
+      type: object
     Player:
       description: One stint of a model. Ratings span its generations, while the case for retiring it starts afresh with each.
       properties:
@@ -2134,6 +2198,10 @@ components:
           items: {$ref: '#/components/schemas/StatusEntry'}
           type: array
         history_omitted: {default: 0, type: integer}
+        plan:
+          default: []
+          items: {$ref: '#/components/schemas/PlannedStage'}
+          type: array
         stages:
           default: []
           items: {$ref: '#/components/schemas/StageTime'}

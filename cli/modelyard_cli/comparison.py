@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from modelyard import NotFound, Record, Unavailable, Verdict
-from modelyard._names import is_id
+from modelyard._domain.names import is_id
 from modelyard_cli.output import err, printable
 from modelyard_cli.report import figure, scalar_figures
 

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from modelyard import InvalidInput
-from modelyard._text import MAX_JSON_DEPTH, decode_text, pasting_fault
+from modelyard._domain.text import MAX_JSON_DEPTH, decode_text, pasting_fault
 
 _MOST_VALUES = 10_000
 _TOO_DEEP = f"it is nested deeper than {MAX_JSON_DEPTH} levels"

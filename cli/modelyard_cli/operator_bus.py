@@ -7,11 +7,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from structlog.testing import capture_logs
 
-from modelyard._bus import Bus, connect
-from modelyard._errors import Unavailable
-from modelyard._logging import redactor
-from modelyard._pipeline import SERVICES
-from modelyard._settings import Settings
+from modelyard._bus.connection import Bus, connect
+from modelyard._domain.errors import Unavailable
+from modelyard._domain.pipeline import SERVICES
+from modelyard._runtime.logging import redactor
+from modelyard._runtime.settings import Settings
 
 _CONNECT_SECONDS = 20
 # After one server has refused, this is left for the others.

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from modelyard import Record, Unavailable, Verdict
-from modelyard._record import Artifact, Waiting
+from modelyard._domain.record import Artifact, Waiting
 from modelyard_cli.output import Exit, out, print_json, printable
 
 _STYLES = {"deployed": "green", "passed": "green", "failed": "red", "pending": "yellow", "inconclusive": "yellow"}

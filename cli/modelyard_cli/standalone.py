@@ -12,16 +12,16 @@ from pydantic import SecretStr, ValidationError
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from modelyard import Forbidden, InvalidInput, Verdict
-from modelyard._endpoint import Endpoint
-from modelyard._errors import reasons_of
-from modelyard._logging import configure_logging
-from modelyard._submission import Gates
-from modelyard._trust import is_same_server
-from modelyard._workplace import Standalone
+from modelyard._domain.errors import reasons_of
+from modelyard._domain.submission import Gates
+from modelyard._inference.context import Standalone
+from modelyard._inference.endpoint import Endpoint
+from modelyard._runtime.logging import configure_logging
+from modelyard._runtime.trust import is_same_server
 from modelyard_cli.output import Exit, err, print_json, printable
 
 if TYPE_CHECKING:
-    from modelyard._settings import Settings
+    from modelyard._runtime.settings import Settings
 
 T = TypeVar("T")
 S = TypeVar("S", bound="Settings")

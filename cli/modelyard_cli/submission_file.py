@@ -9,8 +9,8 @@ from typing import Any
 import typer
 
 from modelyard import InvalidInput
-from modelyard._submission import MAX_SUBMISSION_BYTES, parse_submission
-from modelyard._text import read_limited
+from modelyard._domain.submission import MAX_SUBMISSION_BYTES, parse_submission
+from modelyard._domain.text import read_limited
 
 _SOURCES = ("model_repo", "base_model", "reward_repo")
 _SECTIONS = ("labels", "quantization", "generation_params", "gates", "serving")

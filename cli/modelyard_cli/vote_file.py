@@ -11,9 +11,9 @@ from itertools import groupby, islice, pairwise
 from typing import Any, BinaryIO
 
 from modelyard import InvalidInput
-from modelyard._arena import MOST_REPEATS
-from modelyard._names import is_id
-from modelyard._tables import Row, read_rows
+from modelyard._domain.names import is_id
+from modelyard._domain.tables import Row, read_rows
+from modelyard._domain.votes import MOST_REPEATS
 
 _SIDES = {"a": ("a", "model_a"), "b": ("b", "model_b")}
 _TIE = re.compile(r"tie( ?\(.*\))?|draw")

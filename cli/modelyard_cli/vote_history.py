@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import count, takewhile
 
 from modelyard import Conflict
-from modelyard._arena import Import, SourceFile, import_id
+from modelyard._domain.votes import Import, SourceFile, import_id
 from modelyard_cli.vote_file import Counts, VoteFile
 
 # Another file could well begin with the rows of a shorter one by chance.

@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic import BaseModel, Field, create_model
 
-from modelyard import _arena as arena
-from modelyard import _topology as topology
-from modelyard._envelope import EVENT_TYPES, SUBMIT_SUBJECT, Answer
-from modelyard._events import Event, VerdictReached
-from modelyard._record import Alias, Record, Verdict
-from modelyard._submission import Submission
+from modelyard._bus import topology
+from modelyard._bus.envelope import EVENT_TYPES, SUBMIT_SUBJECT, Answer
+from modelyard._domain import votes as arena
+from modelyard._domain.events import Event, VerdictReached
+from modelyard._domain.record import Alias, Record, Verdict
+from modelyard._domain.submission import Submission
 
 ID = "{submission_id}"
 

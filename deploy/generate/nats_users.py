@@ -3,7 +3,7 @@
 import json
 
 from deploy.generate.traffic import TRAFFIC, Traffic
-from modelyard._topology import BUCKETS, CONSUMERS, STREAMS
+from modelyard._bus.topology import BUCKETS, CONSUMERS, STREAMS
 
 _HEADER = """\
 # Written by `python -m deploy.generate`. Include it in the server's configuration, and give the server

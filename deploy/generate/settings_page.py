@@ -6,8 +6,8 @@ from pydantic import SecretStr
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from modelyard._serving import ServingClass
-from modelyard._settings import Settings
+from modelyard._domain.serving import ServingClass
+from modelyard._runtime.settings import Settings
 from modelyard_cli.launcher.settings import settings_classes
 
 _INTRODUCTION = """\
@@ -27,8 +27,8 @@ stage_deadlines = { evaluate = 3600 }   # the other stages keep their defaults
 slots = 4
 ```
 
-Keep secrets in variables. Private hub repos take `HF_TOKEN`, and S3 takes boto3's own credentials. A key that is set
-beside an address, in the environment or in a file, goes to no other server.
+Keep secrets in variables. Private hub repos take `HF_TOKEN`, for admins and for `allowed_private_repos`, and S3 takes
+boto3's own credentials. A key that is set beside an address, in the environment or in a file, goes to no other server.
 
 A file that is only found in the working directory may be a stranger's. It is refused if it names a program, or a server
 that gets credentials: `nats_server`, `llama_server`, `kubeconfig`, `predictor_image`, `predictor_host`, `nats_url`,

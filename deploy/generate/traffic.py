@@ -3,11 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from modelyard import _topology as topology
-from modelyard._arena import PAIRING_SUBJECT, RANKING_SUBJECT
-from modelyard._envelope import EVENT_TYPES, SUBMIT_SUBJECT
-from modelyard._pipeline import BUILT_IN_VERDICTS, REPORTS, WORKERS, Task, tasks_of
-from modelyard._topology import (
+from modelyard._bus import topology
+from modelyard._bus.envelope import EVENT_TYPES, SUBMIT_SUBJECT
+from modelyard._bus.topology import (
     ALIASES,
     ARENA,
     BATTLES,
@@ -20,6 +18,8 @@ from modelyard._topology import (
     Consumer,
     Stream,
 )
+from modelyard._domain.pipeline import BUILT_IN_VERDICTS, REPORTS, WORKERS, Task, tasks_of
+from modelyard._domain.votes import PAIRING_SUBJECT, RANKING_SUBJECT
 
 LOGS = topology.log_subject("*")
 PROGRESS = topology.progress_subject("*")

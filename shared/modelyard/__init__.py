@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from modelyard._errors import (
+from modelyard._domain.errors import (
     Conflict,
     Forbidden,
     InvalidInput,
@@ -11,8 +11,8 @@ from modelyard._errors import (
     TimedOut,
     Unavailable,
 )
-from modelyard._record import Alias, Record, Verdict
-from modelyard._submission import Submission
+from modelyard._domain.record import Alias, Record, Verdict
+from modelyard._domain.submission import Submission
 
 if TYPE_CHECKING:
     from modelyard._client import Client, Event

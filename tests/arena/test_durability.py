@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from modelyard._arena import Ballot, Player, Score, Thumb, vote_subject
-from modelyard._topology import ARENA, VOTES
+from modelyard._bus.topology import ARENA, VOTES
+from modelyard._domain.votes import Ballot, Player, Score, Thumb, vote_subject
 from modelyard_arena import snapshot
 from modelyard_arena.counting import SNAPSHOT_EVERY_MESSAGES, Counting
 from tests.arena.ring import open_ring, results, rout

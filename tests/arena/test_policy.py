@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.arena import battles_until_retired, share_with_a_retirement
-from modelyard._arena import Ballot, Player, Score
+from modelyard._domain.votes import Ballot, Player, Score
 from modelyard_arena.board import Board
 from modelyard_arena.pairing import chances
 from modelyard_arena.ratings import fit

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from aiohttp import web
 
-from modelyard._record import Verdict
-from modelyard._topology import RECORDS
+from modelyard._bus.topology import RECORDS
+from modelyard._domain.record import Verdict
 from tests.arena.ring import results
 from tests.support.waiting import until
 

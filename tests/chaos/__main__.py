@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from random import Random
 
-from modelyard._logging import configure_logging
+from modelyard._runtime.logging import configure_logging
 from tests.chaos.disk import can_mount
 from tests.chaos.faults import KINDS, schedule
 from tests.chaos.run import run_faults

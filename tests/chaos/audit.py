@@ -3,8 +3,8 @@
 from collections import Counter
 from pathlib import Path
 
-from modelyard._bus import patiently
-from modelyard._topology import EVENTS
+from modelyard._bus.connection import patiently
+from modelyard._bus.topology import EVENTS
 from tests.support.yard import Yard
 
 

@@ -9,9 +9,9 @@ from signal import SIGKILL, SIGTERM
 
 import psutil
 
-from modelyard._bus import patiently
-from modelyard._processes import is_running
-from modelyard._topology import DECISIONS, EVENTS, RECORDS
+from modelyard._bus.connection import patiently
+from modelyard._bus.topology import DECISIONS, EVENTS, RECORDS
+from modelyard._runtime.processes import is_running
 from tests.chaos.cluster import leader_of
 from tests.chaos.users import STUCK_SECONDS
 from tests.support.waiting import eventually

@@ -10,9 +10,9 @@ from random import Random
 
 import httpx
 
-from modelyard._bus import connect
-from modelyard._processes import stop
-from modelyard._settings import Settings
+from modelyard._bus.connection import connect
+from modelyard._runtime.processes import stop
+from modelyard._runtime.settings import Settings
 from tests.chaos.audit import audit
 from tests.chaos.cluster import nats_cluster, url_of
 from tests.chaos.disk import Disk

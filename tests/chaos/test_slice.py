@@ -2,8 +2,8 @@
 
 import asyncio
 
-from modelyard._bus import patiently
-from modelyard._topology import CHECKPOINTS, DECISIONS
+from modelyard._bus.connection import patiently
+from modelyard._bus.topology import CHECKPOINTS, DECISIONS
 from tests.chaos.cluster import leader_of, nats_cluster, url_of
 from tests.chaos.faults import Fault
 from tests.chaos.run import run_faults

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import httpx
 
-from modelyard._bus import patiently
-from modelyard._envelope import SUBMIT_SUBJECT, Caller, Message
-from modelyard._events import ActionRequested
+from modelyard._bus.connection import patiently
+from modelyard._bus.envelope import SUBMIT_SUBJECT, Caller, Message
+from modelyard._domain.events import ActionRequested
 from tests.chaos.artifacts import assert_intact, damage
 
 # A lost answer is asked for again, which must be harmless.

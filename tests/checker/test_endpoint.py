@@ -1,7 +1,7 @@
 import pytest
 
 from modelyard import InvalidInput
-from modelyard._endpoint import Endpoint
+from modelyard._inference.endpoint import Endpoint
 
 TWO = [{"id": "a"}, {"id": "b", "max_model_len": 512}]
 

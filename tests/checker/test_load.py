@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from modelyard._endpoint import Endpoint
+from modelyard._inference.endpoint import Endpoint
 from modelyard_checker.exchange import Exchange
 from modelyard_checker.load import LoadGenerator, Run, poisson_offsets
 from modelyard_checker.statistics import token_gaps

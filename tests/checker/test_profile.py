@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from modelyard._endpoint import Endpoint
-from modelyard._workplace import Standalone
+from modelyard._inference.context import Standalone
+from modelyard._inference.endpoint import Endpoint
 from modelyard_checker.export import as_csv
 from modelyard_checker.levels import throughput_at_target
 from modelyard_checker.page import as_html

@@ -3,7 +3,7 @@
 import threading
 from functools import partial
 
-from modelyard import _events as events
+from modelyard._domain import events
 from modelyard_checker import service
 from modelyard_checker.settings import CheckerSettings
 from tests.manager.test_aliases import point, roll_back

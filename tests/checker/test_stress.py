@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from modelyard._endpoint import Endpoint
-from modelyard._submission import Gates, GenerationParams
-from modelyard._workplace import Standalone
+from modelyard._domain.submission import Gates, GenerationParams
+from modelyard._inference.context import Standalone
+from modelyard._inference.endpoint import Endpoint
 from modelyard_checker.exchange import Exchange
 from modelyard_checker.load import Run
 from modelyard_checker.settings import CheckerSettings

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 from structlog.testing import capture_logs
 
-from modelyard._topology import log_subject
+from modelyard._bus.topology import log_subject
 from modelyard_cli.main import main
 from tests.gateway.site import ADMIN_KEY, unique
 from tests.support.daemons import free_ports

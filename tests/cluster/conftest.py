@@ -21,7 +21,7 @@ def kserve(kubernetes):
 
 @pytest.fixture(scope="session")
 def tiny_artifact(tiny_llama, tmp_path_factory):
-    from modelyard._submission import parse_submission
+    from modelyard._domain.submission import parse_submission
     from modelyard_quantizer.settings import QuantizerSettings
     from modelyard_quantizer.standalone import quantize_into
 

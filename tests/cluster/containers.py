@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import modelyard
-from modelyard._processes import marked, stop
+from modelyard._runtime.processes import marked, stop
 from tests.cluster.controller import local_environment
 from tests.support.daemons import answers, daemon, free_ports
 from tests.support.stack import QUICK

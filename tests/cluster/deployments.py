@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from unittest.mock import patch
 
-from modelyard._record import Artifact, Record
-from modelyard._serving import ServingClass
-from modelyard._submission import parse_submission
+from modelyard._domain.record import Artifact, Record
+from modelyard._domain.serving import ServingClass
+from modelyard._domain.submission import parse_submission
 from modelyard_deployer.backend import Deployment, plan
 from modelyard_deployer.kserve.settings import KServeSettings
 from tests.cluster.chart import Release

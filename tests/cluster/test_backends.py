@@ -8,8 +8,8 @@ import httpx
 import pytest
 
 from modelyard import InvalidInput
-from modelyard._processes import marked
-from modelyard._settings import Settings
+from modelyard._runtime.processes import marked
+from modelyard._runtime.settings import Settings
 from modelyard._store import open_store
 from modelyard._store.manifest import MANIFEST_NAME, Manifest
 from modelyard._worker import StageError

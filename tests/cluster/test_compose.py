@@ -12,8 +12,8 @@ import yaml
 
 from deploy.generate.asyncapi import text as asyncapi_text
 from deploy.generate.channels import overlaps
-from modelyard._bus import connect
-from modelyard._settings import Settings
+from modelyard._bus.connection import connect
+from modelyard._runtime.settings import Settings
 from modelyard_cli.launcher.settings import settings_classes
 from tests.cluster.chart import CHART, DEPLOY, SERVICES
 from tests.cluster.compose import config, copy_compose, resolved_services

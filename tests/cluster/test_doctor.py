@@ -4,9 +4,10 @@ import asyncio
 
 import pytest
 
-from modelyard import InvalidInput, _health
-from modelyard._bus import connect
-from modelyard._topology import EVENTS
+from modelyard import InvalidInput
+from modelyard._bus import health
+from modelyard._bus.connection import connect
+from modelyard._bus.topology import EVENTS
 from modelyard_cli import operator_bus
 from modelyard_cli.doctor import examine
 from modelyard_manager.declare import declare
@@ -55,7 +56,7 @@ def test_a_bus_without_streams_needs_the_manager(problems, nats_server):
 
 
 async def test_a_nats_that_cannot_sync_is_refused_by_the_doctor_and_the_manager(problems, nats_server, monkeypatch):
-    monkeypatch.setattr(_health, "OLDEST_NATS", (99, 0, 0))
+    monkeypatch.setattr(health, "OLDEST_NATS", (99, 0, 0))
     [problem] = await asyncio.to_thread(problems, "bus", nats_url=nats_server.url)
 
     assert "accepted work -> Upgrade it" in problem

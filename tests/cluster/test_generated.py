@@ -5,7 +5,7 @@ import pytest
 from deploy.generate.channels import CHANNELS, overlaps
 from deploy.generate.files import FILES
 from deploy.generate.traffic import TRAFFIC
-from modelyard._topology import BUCKETS, STREAMS
+from modelyard._bus.topology import BUCKETS, STREAMS
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)

@@ -1,8 +1,8 @@
 """NATS beyond one machine: replicas, TLS, and what each service's user may do."""
 
-from modelyard._bus import connect, patiently
-from modelyard._settings import Settings
-from modelyard._topology import BUCKETS, STREAMS
+from modelyard._bus.connection import connect, patiently
+from modelyard._bus.topology import BUCKETS, STREAMS
+from modelyard._runtime.settings import Settings
 from tests.cluster.chart import NATS_PASSWORDS, SECRETS
 from tests.cluster.secure_nats import ADMIN_PASSWORD, make_certificate, secure_nats
 from tests.support.waiting import until

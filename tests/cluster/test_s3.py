@@ -9,7 +9,7 @@ import boto3
 import pytest
 
 from modelyard import InvalidInput, Unavailable
-from modelyard._settings import Settings
+from modelyard._runtime.settings import Settings
 from modelyard._store import open_store
 from modelyard._store.s3 import S3Store, s3_client
 from tests.cluster.artifacts import FILES, cache_in, put, read

@@ -13,7 +13,7 @@ from unittest import mock
 import pytest
 
 from modelyard import NotFound, Unavailable
-from modelyard._settings import Settings
+from modelyard._runtime.settings import Settings
 from modelyard._store import open_store
 from modelyard._store.s3 import S3Store
 from modelyard._worker.lease import LeaseLost

@@ -6,7 +6,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from modelyard import NotFound, Unavailable
-from modelyard._settings import Settings
+from modelyard._runtime.settings import Settings
 from modelyard._store import open_store
 from tests.cluster.artifacts import FILES, put, read, write
 

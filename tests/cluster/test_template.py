@@ -6,8 +6,8 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from modelyard._names import twin_name
-from modelyard._serving import PredictorSpec
+from modelyard._domain.names import twin_name
+from modelyard._domain.serving import PredictorSpec
 from modelyard_deployer.kserve.settings import KServeSettings
 from modelyard_deployer.kserve.template import render, resource_name
 from tests.cluster.chart import expand

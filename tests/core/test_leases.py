@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from modelyard._topology import LEASES
+from modelyard._bus.topology import LEASES
 from modelyard._worker.lease import LeaseLost, hold_lease
 from modelyard._worker.turns import take_turn
 

@@ -1,7 +1,7 @@
 import pytest
 
 from modelyard import InvalidInput
-from modelyard._settings import read_config
+from modelyard._runtime.settings import read_config
 
 
 def test_a_settings_file_saved_on_windows_reads_the_same(tmp_path):

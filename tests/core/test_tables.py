@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from modelyard import InvalidInput
-from modelyard._tables import LARGEST_FILE, LONGEST_ROW, read_rows, write_csv
+from modelyard._domain.tables import LARGEST_FILE, LONGEST_ROW, read_rows, write_csv
 
 ROWS = [{"model_a": "x", "note": "café, 1;2"}, {"model_a": "y", "note": "two\nlines"}]
 CSV = 'model_a,note\nx,"café, 1;2"\ny,"two\nlines"\n'

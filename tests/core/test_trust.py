@@ -5,8 +5,8 @@ import json
 import pytest
 
 from modelyard import Client, Forbidden, InvalidInput
-from modelyard._settings import Settings
-from modelyard._trust import is_same_server
+from modelyard._runtime.settings import Settings
+from modelyard._runtime.trust import is_same_server
 from modelyard_scorer.settings import ScorerSettings
 
 OURS, THEIRS = "http://127.0.0.1:1", "http://127.0.0.1:2"

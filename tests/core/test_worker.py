@@ -8,10 +8,10 @@ import httpx
 import pytest
 
 from modelyard import InvalidInput, Unavailable
-from modelyard._events import StageStarted
-from modelyard._pipeline import Task
-from modelyard._sockets import listen_on_free_port
-from modelyard._topology import EVENTS, consumers_for
+from modelyard._bus.topology import EVENTS, consumers_for
+from modelyard._domain.events import StageStarted
+from modelyard._domain.pipeline import Task
+from modelyard._runtime.sockets import listen_on_free_port
 from modelyard._worker import StageError
 from tests.support.waiting import eventually
 from tests.support.yard import open_yard, succeed, success

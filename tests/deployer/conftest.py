@@ -3,12 +3,12 @@ import shutil
 
 import pytest
 
-from modelyard._events import ModelReady
-from modelyard._names import model_prefix
-from modelyard._processes import marked, stop
+from modelyard._domain.events import ModelReady
+from modelyard._domain.names import model_prefix
+from modelyard._domain.submission import parse_submission
+from modelyard._runtime.processes import marked, stop
 from modelyard._store import open_store
 from modelyard._store.manifest import Manifest
-from modelyard._submission import parse_submission
 from modelyard_deployer.local import LocalBackend
 from modelyard_deployer.service import make_router
 from modelyard_deployer.settings import DeployerSettings

@@ -6,10 +6,10 @@ import httpx
 import pytest
 
 from modelyard import Unavailable
-from modelyard._names import service_name, twin_name
-from modelyard._pipeline import Task
-from modelyard._record import utc_now
-from modelyard._service import in_background
+from modelyard._domain.names import service_name, twin_name
+from modelyard._domain.pipeline import Task
+from modelyard._domain.record import utc_now
+from modelyard._runtime.event_loop import in_background
 from modelyard._store.manifest import Manifest, StoredFile
 from modelyard_deployer import silence
 from modelyard_deployer.backend import plan

@@ -9,8 +9,8 @@ from unittest.mock import Mock
 import pytest
 
 from modelyard import Unavailable
-from modelyard._processes import is_running, marked, stop
-from modelyard._settings import Settings
+from modelyard._runtime.processes import is_running, marked, stop
+from modelyard._runtime.settings import Settings
 from modelyard._worker.lease import Lease, LeaseLost
 from modelyard_deployer import local, machine
 from modelyard_deployer.environment import inherited

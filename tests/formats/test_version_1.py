@@ -3,11 +3,11 @@
 import json
 from pathlib import Path
 
-from modelyard._bus import connect
-from modelyard._envelope import SUBMIT_SUBJECT, decode
-from modelyard._record import Alias, Record, utc_now
+from modelyard._bus.connection import connect
+from modelyard._bus.envelope import SUBMIT_SUBJECT, decode
+from modelyard._bus.topology import ALIASES, RECORDS
+from modelyard._domain.record import Alias, Record, utc_now
 from modelyard._store.manifest import Manifest
-from modelyard._topology import ALIASES, RECORDS
 from modelyard_gateway.keys import Keys
 from modelyard_gateway.mirror import Impatience
 from modelyard_manager.declare import declare

@@ -8,8 +8,8 @@ import httpx
 from anyio.from_thread import start_blocking_portal
 
 from modelyard import Client, InvalidInput
-from modelyard._events import ServiceReady
-from modelyard._pipeline import Task
+from modelyard._domain.events import ServiceReady
+from modelyard._domain.pipeline import Task
 from tests.gateway import predictors
 from tests.support.daemons import answers, daemon, free_ports
 from tests.support.nats import NatsServer

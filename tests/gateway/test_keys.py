@@ -4,7 +4,7 @@ import json
 import pytest
 
 from modelyard import Conflict, Forbidden, InvalidInput
-from modelyard._topology import KEYS
+from modelyard._bus.topology import KEYS
 from tests.gateway import predictors
 from tests.gateway.site import ADMIN_KEY, unique
 

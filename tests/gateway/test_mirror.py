@@ -1,5 +1,5 @@
-from modelyard._record import Waiting
-from modelyard._topology import CHECKPOINTS
+from modelyard._bus.topology import CHECKPOINTS
+from modelyard._domain.record import Waiting
 from modelyard_gateway.mirror import Impatience, Mirror
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from modelyard import InvalidInput
-from modelyard._topology import BUCKETS, STREAMS
+from modelyard._bus.topology import BUCKETS, STREAMS
 from tests.gateway.site import unique
 
 

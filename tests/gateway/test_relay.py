@@ -7,8 +7,8 @@ import pytest
 from aiohttp import web
 
 from modelyard import Forbidden, Unavailable
-from modelyard._events import HealthChanged
-from modelyard._serving import KEY_ID_HEADER
+from modelyard._domain.events import HealthChanged
+from modelyard._domain.serving import KEY_ID_HEADER
 from tests.gateway import predictors
 from tests.gateway.site import ADMIN_KEY
 from tests.support.waiting import until

@@ -6,7 +6,7 @@ import pytest
 from httpx_sse import connect_sse
 
 from modelyard import InvalidInput
-from modelyard._topology import log_subject, progress_subject
+from modelyard._bus.topology import log_subject, progress_subject
 from tests.support.waiting import until
 
 

@@ -6,8 +6,8 @@ import psutil
 import pytest
 
 from modelyard import Unavailable
-from modelyard._health import check_writes
-from modelyard._topology import KEYS
+from modelyard._bus.health import check_writes
+from modelyard._bus.topology import KEYS
 
 
 @pytest.mark.skipif(not hasattr(psutil.Process, "rlimit"), reason="a process's limits cannot be changed here")

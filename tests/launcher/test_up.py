@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from modelyard import Client, Forbidden
-from modelyard._processes import is_running
+from modelyard._runtime.processes import is_running
 from modelyard_cli.launcher.privacy import keep_private
 from tests.support.stack import COMMAND, Stack, environment, processes_of, running_stack
 from tests.support.waiting import until

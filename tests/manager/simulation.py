@@ -3,11 +3,11 @@
 import itertools
 from datetime import UTC, datetime, timedelta
 
-from modelyard import _events as events
-from modelyard._envelope import Caller, Message
-from modelyard._pipeline import DEFAULT_DEADLINES
-from modelyard._record import Failure
-from modelyard._submission import parse_submission
+from modelyard._bus.envelope import Caller, Message
+from modelyard._domain import events
+from modelyard._domain.pipeline import DEFAULT_DEADLINES
+from modelyard._domain.record import Failure
+from modelyard._domain.submission import parse_submission
 from modelyard_manager import core
 from modelyard_manager.state import Policy
 from tests.support.yard import ADMIN, success

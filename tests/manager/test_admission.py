@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from modelyard._envelope import SUBMIT_SUBJECT, Caller
-from modelyard._names import id_of, is_id, reward_prefix, service_name, twin_name
-from modelyard._submission import parse_submission
+from modelyard._bus.envelope import SUBMIT_SUBJECT, Caller
+from modelyard._domain.names import id_of, is_id, reward_prefix, service_name, twin_name
+from modelyard._domain.submission import parse_submission
 from modelyard_manager.ids import make_id, slug_of
 from tests.support.yard import ADMIN, open_yard
 

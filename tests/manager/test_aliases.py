@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from modelyard._envelope import Caller
-from modelyard._events import ActionRequested, AliasRequested
-from modelyard._record import Alias
-from modelyard._topology import ALIASES
+from modelyard._bus.envelope import Caller
+from modelyard._bus.topology import ALIASES
+from modelyard._domain.events import ActionRequested, AliasRequested
+from modelyard._domain.record import Alias
 from tests.support.yard import open_yard, succeed
 
 

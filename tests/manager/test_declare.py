@@ -3,7 +3,7 @@
 import pytest
 
 from modelyard import InvalidInput
-from modelyard._bus import connect
+from modelyard._bus.connection import connect
 from modelyard_manager.declare import declare
 from modelyard_manager.settings import ManagerSettings
 from tests.support.nats import NatsServer

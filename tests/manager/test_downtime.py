@@ -7,9 +7,9 @@ from datetime import timedelta
 
 import pytest
 
-from modelyard._events import StageStarted, StageWaiting
-from modelyard._pipeline import DEFAULT_DEADLINES, Task
-from modelyard._record import utc_now
+from modelyard._domain.events import StageStarted, StageWaiting
+from modelyard._domain.pipeline import DEFAULT_DEADLINES, Task
+from modelyard._domain.record import utc_now
 from modelyard_manager.state import Policy
 from modelyard_manager.uptime import Uptime
 from tests.manager.simulation import GRACE, Simulation

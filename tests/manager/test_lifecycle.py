@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from modelyard import InvalidInput, Unavailable
+from modelyard._bus.envelope import Caller
 from modelyard._client import _is_settled
-from modelyard._envelope import Caller
-from modelyard._events import ActionRequested, HealthChanged
+from modelyard._domain.events import ActionRequested, HealthChanged
 from modelyard_cli.report import require_removed
 from tests.support.yard import open_yard, succeed, verdict
 

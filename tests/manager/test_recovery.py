@@ -6,13 +6,9 @@ from functools import partial
 import pytest
 from faststream.nats import NatsBroker
 
-from modelyard._bus import Bus
-from modelyard._envelope import Answer, Caller, Message
-from modelyard._errors import Unavailable
-from modelyard._events import ActionRequested, AliasRequested
-from modelyard._record import utc_now
-from modelyard._submission import parse_submission
-from modelyard._topology import (
+from modelyard._bus.connection import Bus
+from modelyard._bus.envelope import Answer, Caller, Message
+from modelyard._bus.topology import (
     ALIASES_CONSUMER,
     DECISIONS,
     EVENTS,
@@ -22,6 +18,10 @@ from modelyard._topology import (
     SUBMISSIONS_CONSUMER,
     answer_subject,
 )
+from modelyard._domain.errors import Unavailable
+from modelyard._domain.events import ActionRequested, AliasRequested
+from modelyard._domain.record import utc_now
+from modelyard._domain.submission import parse_submission
 from modelyard_manager import core
 from modelyard_manager.handlers import Manager
 from modelyard_manager.ledger import Ledger

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import pytest
 
-from modelyard._events import ActionRequested, SourceChecked
-from modelyard._pipeline import Task
-from modelyard._record import rollback_hold
+from modelyard._domain.events import ActionRequested, SourceChecked
+from modelyard._domain.pipeline import Task
+from modelyard._domain.record import rollback_hold
 from tests.manager.simulation import GRACE, OWNER, Simulation, outage
 from tests.support.yard import verdict
 

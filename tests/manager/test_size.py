@@ -3,9 +3,9 @@
 import pytest
 from structlog.testing import capture_logs
 
-from modelyard._events import ActionRequested, ModelReady
-from modelyard._pipeline import Task
-from modelyard._submission import MAX_VERDICT_BYTES
+from modelyard._domain.events import ActionRequested, ModelReady
+from modelyard._domain.pipeline import Task
+from modelyard._domain.submission import MAX_VERDICT_BYTES
 from tests.manager.simulation import Simulation
 from tests.support.nats import NatsServer
 from tests.support.yard import ARTIFACT, open_yard, verdict

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from modelyard._submission import parse_submission
+from modelyard._domain.submission import parse_submission
 
 ROOT = Path(__file__).parents[2]
 

@@ -16,8 +16,8 @@ import openai
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from modelyard._serving import PredictorSpec
-from modelyard._submission import parse_submission
+from modelyard._domain.serving import PredictorSpec
+from modelyard._domain.submission import parse_submission
 from tests.support.models import tiny_model
 from tests.support.waiting import PATIENCE
 
@@ -82,7 +82,7 @@ class PredictorProcess:
     def log(self) -> str:
         return self._log.read_text()
 
-    def last_words(self) -> tuple[int, str]:
+    def exit_reason(self) -> tuple[int, str]:
         status = self.process.wait(PATIENCE)
         return status, json.loads(self.log().splitlines()[-1])["event"]
 

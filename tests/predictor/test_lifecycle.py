@@ -11,8 +11,8 @@ import httpx
 import psutil
 import pytest
 
-from modelyard._processes import marked, stop
-from modelyard._settings import Settings
+from modelyard._runtime.processes import marked, stop
+from modelyard._runtime.settings import Settings
 from modelyard._store import open_store
 from modelyard._store.manifest import Manifest
 from modelyard_predictor.artifact import Artifact
@@ -72,7 +72,7 @@ def test_sigterm_lets_open_requests_finish_and_leaves_nothing(llama_artifact, tm
             process = psutil.Process(predictor.process.pid)
             until(lambda: all(c.status != psutil.CONN_LISTEN for c in process.net_connections("inet")))
         assert reply.result().json()["usage"]["completion_tokens"] == 5
-        assert predictor.last_words()[0] == 0
+        assert predictor.exit_reason()[0] == 0
     assert all(map(is_gone, children))
     assert not folder.exists()
 
@@ -82,7 +82,7 @@ def test_the_drain_has_a_limit(llama_artifact):
         predictor.engine().suspend()
         reply = open_request(predictor, pool)
         predictor.process.terminate()
-        assert predictor.last_words()[0] == 0
+        assert predictor.exit_reason()[0] == 0
         assert reply.result().status_code == 503
 
 
@@ -111,7 +111,7 @@ def test_when_the_engine_dies_requests_get_a_503_and_the_predictor_exits(llama_a
         reply = open_request(predictor, pool)
         predictor.engine().kill()
         assert reply.result().status_code == 503
-        assert predictor.last_words() == (1, "llama.cpp was killed, perhaps for lack of memory")
+        assert predictor.exit_reason() == (1, "llama.cpp was killed, perhaps for lack of memory")
 
 
 def test_when_the_engine_freezes_requests_get_a_503_and_the_predictor_exits(llama_artifact):
@@ -119,7 +119,7 @@ def test_when_the_engine_freezes_requests_get_a_503_and_the_predictor_exits(llam
         engine = predictor.engine()
         engine.suspend()
         assert predictor.http.post("/v1/chat/completions", json=REQUEST).status_code == 503
-        assert predictor.last_words() == (1, "llama.cpp hangs: it did no work for 2 s")
+        assert predictor.exit_reason() == (1, "llama.cpp hangs: it did no work for 2 s")
         until(lambda: is_gone(engine))
 
 
@@ -135,7 +135,7 @@ def test_a_model_that_can_never_be_served_exits_with_2_and_the_cause(llama_artif
     artifact = copied(llama_artifact, tmp_path)
     (artifact / file).write_text(content)
     with started(artifact) as predictor:
-        status, words = predictor.last_words()
+        status, words = predictor.exit_reason()
         with pytest.raises(httpx.TransportError):
             predictor.http.get("/healthz")
     assert status == 2
@@ -153,7 +153,7 @@ def test_a_model_that_can_never_be_served_exits_with_2_and_the_cause(llama_artif
 )
 def test_a_fault_of_the_set_up_exits_with_1_and_the_cause(llama_artifact, options, cause):
     with started(llama_artifact, **options) as predictor:
-        status, words = predictor.last_words()
+        status, words = predictor.exit_reason()
     assert status == 1
     assert cause in words
 

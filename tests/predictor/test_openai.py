@@ -10,7 +10,7 @@ from openai.types import Completion
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from tokenizers import Tokenizer
 
-from modelyard._serving import KEY_ID_HEADER
+from modelyard._domain.serving import KEY_ID_HEADER
 from tests.predictor.harness import HELLO, KEY, WITHOUT_TIES, running
 from tests.support.waiting import until
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer, processors
 
 from modelyard import InvalidInput
-from modelyard._formatter import PRESETS, Formatter
+from modelyard._domain.formatter import PRESETS, Formatter
 from modelyard_predictor.artifact import Artifact
 from modelyard_predictor.filled_template import FilledTemplate, end_of
 from modelyard_predictor.prompts import Prompter

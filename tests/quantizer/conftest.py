@@ -3,8 +3,8 @@ from functools import partial
 
 import pytest
 
-from modelyard._errors import InvalidInput
-from modelyard._submission import parse_submission
+from modelyard._domain.errors import InvalidInput
+from modelyard._domain.submission import parse_submission
 from modelyard_quantizer.settings import QuantizerSettings
 from tests.quantizer.hub import FakeHub
 from tests.quantizer.reference import Built

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 
 import structlog
 
-from modelyard._bus import connect
-from modelyard._settings import Settings
+from modelyard._bus.connection import connect
+from modelyard._runtime.settings import Settings
 from modelyard._worker.lease import hold_lease
 from modelyard_quantizer.child import run_in_child
 

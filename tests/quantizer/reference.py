@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from modelyard._record import Artifact
+from modelyard._domain.record import Artifact
 from modelyard_quantizer.summary import Fidelity
 
 

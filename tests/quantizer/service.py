@@ -1,14 +1,13 @@
 """The real quantizer in a yard, with trivial workers for the other stages."""
 
-from modelyard._worker import worker
-from modelyard_quantizer.service import handlers
+from modelyard_quantizer.service import make_router
 from modelyard_quantizer.settings import QuantizerSettings
 from tests.support.yard import succeed
 
 
 def start_quantizer(yard, deploy=succeed, **settings):
     yard.start_workers("deployer", "checker", "scorer", deploy=deploy)
-    yard.start("quantizer", worker(handlers(QuantizerSettings(home=yard.settings.home, **settings))))
+    yard.start("quantizer", make_router(QuantizerSettings(home=yard.settings.home, **settings).serve))
 
 
 def files_in(yard):

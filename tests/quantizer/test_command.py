@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 from typer.testing import CliRunner
 
-from modelyard._errors import InvalidInput
+from modelyard._domain.errors import InvalidInput
 from modelyard_cli.main import app
 from tests.support.models import WORDS
 

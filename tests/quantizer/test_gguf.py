@@ -5,7 +5,7 @@ import pytest
 import torch
 from transformers import AutoTokenizer
 
-from modelyard._errors import Unavailable
+from modelyard._domain.errors import Unavailable
 from tests.quantizer.reference import ask_llamacpp, load, log_probabilities
 from tests.support.models import WORDS, edit_json, edit_weights, tiny_model
 

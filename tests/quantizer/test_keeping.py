@@ -6,15 +6,15 @@ import shutil
 import pytest
 from structlog.testing import capture_logs
 
-from modelyard._errors import Unavailable
-from modelyard._events import ModelReady
-from modelyard._pipeline import Task
-from modelyard._record import Artifact
-from modelyard._serving import ServingClass
+from modelyard._domain.errors import Unavailable
+from modelyard._domain.events import ModelReady
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.pipeline import Task
+from modelyard._domain.record import Artifact
+from modelyard._domain.serving import ServingClass
+from modelyard._domain.submission import parse_submission
 from modelyard._store import open_store
 from modelyard._store.manifest import StoredFile
-from modelyard._submission import parse_submission
-from modelyard._tasks import LiveRecord
 from modelyard._worker import Handler, worker
 from modelyard_quantizer import origins
 from modelyard_quantizer.cleanup import sweep

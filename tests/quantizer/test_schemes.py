@@ -5,8 +5,8 @@ import torch
 from safetensors.torch import load_file
 from tokenizers import Tokenizer
 
+from modelyard._domain.submission import Quantization
 from modelyard._store.manifest import Manifest, StoredFile
-from modelyard._submission import Quantization
 from modelyard_quantizer import walk
 from modelyard_quantizer.grid import Grid
 from modelyard_quantizer.intake.checkpoint import inspect_checkpoint

@@ -12,8 +12,8 @@ import pytest
 import torch
 from structlog.testing import capture_logs
 
-from modelyard._errors import Unavailable
-from modelyard._serving import ServingClass
+from modelyard._domain.errors import Unavailable
+from modelyard._domain.serving import ServingClass
 from modelyard._store import open_store
 from modelyard_quantizer.child import run_in_child
 from modelyard_quantizer.cleanup import sweep

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from modelyard._errors import InvalidInput, Unavailable
+from modelyard._domain.errors import InvalidInput, Unavailable
 from modelyard_quantizer.intake.checkpoint import inspect_checkpoint
 from modelyard_quantizer.settings import QuantizerSettings
 from modelyard_quantizer.sources import Sources

@@ -1,7 +1,7 @@
 import pytest
 
 from modelyard import Unavailable
-from modelyard._workplace import Standalone
+from modelyard._inference.context import Standalone
 from modelyard_scorer.judges.base import Judgement
 from modelyard_scorer.replies import Reply
 from modelyard_scorer.scoring import score

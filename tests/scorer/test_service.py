@@ -1,9 +1,8 @@
 """The scorer's handler under the real manager, on a real bus, with the light judge."""
 
-
 import pytest
 
-from modelyard._events import ServiceReady
+from modelyard._domain.events import ServiceReady
 from modelyard_scorer.service import make_router
 from modelyard_scorer.settings import ScorerSettings
 from tests.checker.test_service import ready_at

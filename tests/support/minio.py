@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from modelyard._settings import Settings
+from modelyard._runtime.settings import Settings
 from modelyard._store.s3 import s3_client
 from tests.support.daemons import answers, daemon, free_ports
 from tests.support.programs import program

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 import modelyard
-from modelyard._processes import marked, stop
+from modelyard._runtime.processes import marked, stop
 from tests.support.waiting import until
 
 COMMAND = [sys.executable, "-m", "modelyard_cli"]

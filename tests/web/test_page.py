@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from modelyard._topology import log_subject
+from modelyard._bus.topology import log_subject
 from tests.arena.ring import open_ring, results
 from tests.gateway.site import ADMIN_KEY, unique
 

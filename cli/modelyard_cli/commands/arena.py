@@ -6,7 +6,7 @@ import typer
 from rich.text import Text
 
 import modelyard
-from modelyard._arena import LeaderboardRow, leaderboard_csv
+from modelyard._domain.votes import LeaderboardRow, leaderboard_csv
 from modelyard_cli.commands import votes
 from modelyard_cli.output import JsonFlag, err, out, print_json
 from modelyard_cli.report import coloured, figure, plain, size, table

@@ -13,8 +13,8 @@ from modelyard_cli.options import Id
 from modelyard_cli.output import Exit, JsonFlag, out, print_json, printable
 
 if TYPE_CHECKING:
-    from modelyard._record import Record
-    from modelyard._settings import Settings
+    from modelyard._domain.record import Record
+    from modelyard._runtime.settings import Settings
 
 app = typer.Typer()
 
@@ -46,7 +46,7 @@ def doctor(
     as_json: JsonFlag = False,
 ) -> None:
     """Check the bus, the store and the cluster, and say what to fix."""
-    from modelyard._logging import configure_logging
+    from modelyard._runtime.logging import configure_logging
     from modelyard_cli.doctor import examine
 
     configure_logging("doctor", "error")

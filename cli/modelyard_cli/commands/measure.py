@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from modelyard import ModelyardError, Verdict
-from modelyard._submission import GenerationParams
-from modelyard._workplace import Workplace
+from modelyard._domain.submission import GenerationParams
+from modelyard._inference.context import CheckContext
 from modelyard_cli import standalone
 from modelyard_cli.output import Exit, JsonFlag
 from modelyard_cli.standalone import KeyEnv, Model, Url
 from modelyard_cli.verdicts import show_profile, show_stress
 
 if TYPE_CHECKING:
-    from modelyard._endpoint import Endpoint
+    from modelyard._inference.endpoint import Endpoint
     from modelyard_checker.settings import CheckerSettings
 
 app = typer.Typer()
@@ -52,7 +52,7 @@ def check(
         stress_time_limit=time_limit,
     )
 
-    async def run(work: Workplace) -> Verdict:
+    async def run(work: CheckContext) -> Verdict:
         patience = min(settings.stress_request_timeout, settings.stress_time_limit)
         endpoint = await standalone.discover(url, model, key_env, patience)
         return await stress_check(endpoint, settings, gates, GenerationParams(), work)
@@ -110,7 +110,7 @@ def profile(
         profile_pin_clocks_mhz=pin_clocks,
     )
 
-    async def run(work: Workplace) -> tuple[Verdict, Exit]:
+    async def run(work: CheckContext) -> tuple[Verdict, Exit]:
         endpoint = await standalone.discover(url, model, key_env, settings.profile_request_timeout)
         return await _measure(endpoint, settings, work)
 
@@ -127,7 +127,7 @@ def profile(
     raise typer.Exit(status)
 
 
-async def _measure(endpoint: "Endpoint", settings: "CheckerSettings", work: Workplace) -> tuple[Verdict, Exit]:
+async def _measure(endpoint: "Endpoint", settings: "CheckerSettings", work: CheckContext) -> tuple[Verdict, Exit]:
     from modelyard_checker.gpus import open_sensor
     from modelyard_checker.profile import Profile
 

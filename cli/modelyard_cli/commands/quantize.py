@@ -11,10 +11,10 @@ import typer
 from rich.filesize import decimal
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from modelyard._errors import InvalidInput
-from modelyard._record import Artifact, Verdict
-from modelyard._submission import Gates, Scheme, Submission, parse_submission, source_kind
-from modelyard._text import decode_text, read_limited
+from modelyard._domain.errors import InvalidInput
+from modelyard._domain.record import Artifact, Verdict
+from modelyard._domain.submission import Gates, Scheme, Submission, parse_submission, source_kind
+from modelyard._domain.text import decode_text, read_limited
 from modelyard_cli.output import Exit, JsonFlag, err, out, print_json, printable
 
 app = typer.Typer()

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from modelyard import Unavailable, Verdict
-from modelyard._submission import GenerationParams
-from modelyard._workplace import Workplace
+from modelyard._domain.submission import GenerationParams
+from modelyard._inference.context import CheckContext
 from modelyard_cli import standalone
 from modelyard_cli.output import Exit, JsonFlag, print_json
 from modelyard_cli.standalone import KeyEnv, Model, Url
@@ -61,7 +61,7 @@ def score(
     )
     conversations = load_suite(settings.safety_suite)
 
-    async def run(work: Workplace) -> Verdict:
+    async def run(work: CheckContext) -> Verdict:
         endpoint = await standalone.discover(url, model, key_env, settings.safety_request_timeout)
         longest = endpoint.reply_tokens(settings.safety_output_tokens, GenerationParams())
         async with aclosing(JudgeChoice(settings)) as judges, endpoint.client() as client:

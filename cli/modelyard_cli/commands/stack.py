@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from modelyard import Conflict
-from modelyard._pipeline import SERVICES
+from modelyard._domain.pipeline import SERVICES
 from modelyard_cli.output import Exit, JsonFlag, err, out, print_json
 
 if TYPE_CHECKING:
@@ -74,12 +74,10 @@ def up(
 @app.command()
 def service(name: ServiceName) -> None:
     """Run one service: a container's entry point."""
-    from modelyard._settings import Settings
-    from modelyard_cli.launcher.lifeline import follow_the_launcher
+    from modelyard._runtime.settings import Settings
     from modelyard_cli.launcher.privacy import keep_private
 
     keep_private(Settings.load().home)
-    follow_the_launcher()
     importlib.import_module(f"modelyard_{name}.service").main()
 
 

@@ -6,8 +6,8 @@ from rich.text import Text
 
 import modelyard
 from modelyard import Record
-from modelyard._record import Status
-from modelyard._submission import Scheme
+from modelyard._domain.record import Status
+from modelyard._domain.submission import Scheme
 from modelyard_cli.commands import compare, follow, operations
 from modelyard_cli.options import Id, OptionalId, Timeout
 from modelyard_cli.output import JsonFlag, err, out, print_json

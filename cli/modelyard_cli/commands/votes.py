@@ -7,7 +7,7 @@ import typer
 
 import modelyard
 from modelyard import Conflict, InvalidInput, NotFound
-from modelyard._arena import Import, import_id
+from modelyard._domain.votes import Import, import_id
 from modelyard_cli.output import JsonFlag, out, print_json, printable
 from modelyard_cli.report import table
 from modelyard_cli.vote_file import VoteFile, request_bodies

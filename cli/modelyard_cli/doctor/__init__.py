@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from modelyard import ModelyardError
-from modelyard._settings import Settings
+from modelyard._runtime.settings import Settings
 from modelyard_cli.launcher.privacy import keep_private
 
 

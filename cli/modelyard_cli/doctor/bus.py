@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator, Iterator
 from nats.js.api import StreamInfo
 from nats.js.errors import NotFoundError, ServiceUnavailableError
 
-from modelyard._bus import Bus
-from modelyard._errors import InvalidInput, Unavailable
-from modelyard._health import Unwritable, check_version, check_writes
-from modelyard._pipeline import SERVICES
-from modelyard._settings import Settings
-from modelyard._topology import CONSUMERS_OF, RECORDS, Consumer
+from modelyard._bus.connection import Bus
+from modelyard._bus.health import Unwritable, check_version, check_writes
+from modelyard._bus.topology import CONSUMERS_OF, RECORDS, Consumer
+from modelyard._domain.errors import InvalidInput, Unavailable
+from modelyard._domain.pipeline import SERVICES
+from modelyard._runtime.settings import Settings
 from modelyard_cli.doctor import Finding
 from modelyard_cli.launcher.home import Home
 from modelyard_cli.operator_bus import operator_bus

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from modelyard._errors import ModelyardError
-from modelyard._record import Artifact
-from modelyard._serving import PredictorSpec, ServingClass
+from modelyard._domain.errors import ModelyardError
+from modelyard._domain.record import Artifact
+from modelyard._domain.serving import PredictorSpec, ServingClass
 from modelyard_cli.doctor import Finding
 from modelyard_deployer.backend import Deployment
 from modelyard_deployer.kserve.settings import KServeSettings

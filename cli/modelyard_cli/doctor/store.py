@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
-from modelyard._errors import Unavailable
-from modelyard._settings import Settings
+from modelyard._domain.errors import Unavailable
+from modelyard._runtime.settings import Settings
 from modelyard._store import ArtifactStore, Bucket, open_store
 from modelyard._store.manifest import Manifest, StoredFile
 from modelyard_cli.doctor import Finding

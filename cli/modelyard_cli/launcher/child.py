@@ -10,14 +10,13 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from modelyard._last_words import last_words_in
-from modelyard._service import HEARTBEAT_FD
+from modelyard._runtime.backoff import backoff
+from modelyard._runtime.event_loop import HEARTBEAT_FD
+from modelyard._runtime.exit_reason import exit_reason_in
 
 ROUND_SECONDS = 0.1
 # Imports on a busy machine, or the recovery of a large store, come before the first sign of life.
 _PATIENCE_AT_START = 5
-_FIRST_DELAY = 0.25
-_LONGEST_DELAY = 15.0
 # A process that lived this long was not in a crash loop, so its restart is prompt.
 _STABLE_SECONDS = 5.0
 _LARGEST_LOG = 32 * 2**20
@@ -32,7 +31,7 @@ class Child:
     listener: socket.socket | None = None
     process: subprocess.Popen[bytes] = field(init=False)
     _started_at: float = 0.0
-    _delay: float = _FIRST_DELAY
+    _crashes_in_a_row: int = 0
     _restart_at: float | None = None
 
     # Counted in rounds, so that a machine that slept does not find everything frozen.
@@ -82,12 +81,12 @@ class Child:
                 self.start()
             return None
         is_looping = now - self._started_at < _STABLE_SECONDS
-        self._delay = min(self._delay * 2, _LONGEST_DELAY) if is_looping else _FIRST_DELAY
-        self._restart_at = now + self._delay
+        self._crashes_in_a_row = self._crashes_in_a_row + 1 if is_looping else 1
+        self._restart_at = now + backoff(self._crashes_in_a_row, first=0.25, longest=15)
         return f"{self.name} exited with status {status}; restarting it. Its log is {self.log}"
 
-    def last_words(self) -> str:
-        return last_words_in(self.log)
+    def exit_reason(self) -> str:
+        return exit_reason_in(self.log)
 
     def _kill_if_frozen(self, frozen_seconds: float) -> str | None:
         self._silent_seconds += ROUND_SECONDS

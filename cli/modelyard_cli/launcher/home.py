@@ -12,8 +12,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from modelyard._errors import Conflict, Unavailable
-from modelyard._record import FORMAT_VERSION
+from modelyard._domain.errors import Conflict, Unavailable
+from modelyard._domain.record import FORMAT_VERSION
 
 
 def _secret() -> str:

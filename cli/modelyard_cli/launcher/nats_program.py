@@ -15,8 +15,8 @@ from pathlib import Path
 
 import httpx
 
-from modelyard._errors import InvalidInput, Unavailable
-from modelyard._health import NATS_NEEDED, OLDEST_NATS
+from modelyard._bus.health import NATS_NEEDED, OLDEST_NATS
+from modelyard._domain.errors import InvalidInput, Unavailable
 
 _RELEASE = "v2.15.1"
 _RELEASE_URL = f"https://github.com/nats-io/nats-server/releases/download/{_RELEASE}"

@@ -6,9 +6,9 @@ import os
 
 from pydantic import Field
 
-from modelyard._errors import InvalidInput
-from modelyard._pipeline import SERVICES
-from modelyard._settings import AbsolutePath, Settings, config_file, read_config
+from modelyard._domain.errors import InvalidInput
+from modelyard._domain.pipeline import SERVICES
+from modelyard._runtime.settings import AbsolutePath, Settings, config_file, read_config
 
 _SETTINGS_MODULES = (*(f"modelyard_{name}" for name in (*SERVICES, "predictor")), "modelyard_deployer.kserve")
 

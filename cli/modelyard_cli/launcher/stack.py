@@ -12,15 +12,16 @@ import httpx
 import psutil
 from pydantic import SecretStr
 
-from modelyard._errors import Unavailable
-from modelyard._logging import configure_logging
-from modelyard._pipeline import SERVICES
-from modelyard._processes import marked, stop
-from modelyard._settings import config_file
-from modelyard._sockets import listen, listen_on_free_port
+from modelyard._domain.errors import Unavailable
+from modelyard._domain.pipeline import SERVICES
+from modelyard._runtime.exit_hook import ExitHook
+from modelyard._runtime.logging import configure_logging
+from modelyard._runtime.processes import marked, stop
+from modelyard._runtime.settings import config_file
+from modelyard._runtime.sockets import listen, listen_on_free_port
+from modelyard_cli.launcher import orphans
 from modelyard_cli.launcher.child import Child
 from modelyard_cli.launcher.home import Connection, Home, Identity
-from modelyard_cli.launcher.lifeline import LAUNCHER_PID
 from modelyard_cli.launcher.nats_program import find_nats_server
 from modelyard_cli.launcher.nats_server import USER, nats_command
 from modelyard_cli.launcher.privacy import keep_private
@@ -45,6 +46,7 @@ def running_stack(settings: LauncherSettings, say: Say, *, temporary: bool = Fal
     with home.locked(), ExitStack() as resources:
         home.connection_file.unlink(missing_ok=True)
         stop(marked(_MARK, str(home.path)), grace_seconds=2)  # What a killed launcher left.
+        resources.callback(ExitHook('"$@"', sys.executable, "-P", "-m", orphans.__name__, os.getpid()).cancel)
         stack = _Stack(settings, home, resources, say)
         try:
             connection = stack.start().model_copy(update={"temporary": temporary})
@@ -120,6 +122,7 @@ class _Stack:
             "MODELYARD_TAKE_TURNS": str(takes_turns),
             "TMPDIR": self._temporary,
             _MARK: home,
+            orphans.LAUNCHER_PID: str(os.getpid()),
         }
 
     def _start_nats(self, identity: Identity) -> str:
@@ -136,7 +139,6 @@ class _Stack:
         self, name: str, number: int, listener: socket.socket, nats_url: str, identity: Identity
     ) -> None:
         environment = self._environment() | {
-            LAUNCHER_PID: str(os.getpid()),
             "MODELYARD_NATS_URL": nats_url,
             "MODELYARD_PREDICTOR_KEY": identity.predictor_key,
             **({"MODELYARD_ADMIN_KEY": identity.admin_key} if name == "gateway" else {}),
@@ -154,9 +156,9 @@ class _Stack:
                 while not _is_healthy(http, service):
                     for child in (*self._nats, *self._services):
                         if child.process.poll() is not None:
-                            raise Unavailable(f"{child.name} could not start: {child.last_words()} (see {child.log})")
+                            raise Unavailable(f"{child.name} could not start: {child.exit_reason()} (see {child.log})")
                     if time.monotonic() > deadline:
-                        raise Unavailable(f"{service.name} is not ready: {service.last_words()} (see {service.log})")
+                        raise Unavailable(f"{service.name} is not ready: {service.exit_reason()} (see {service.log})")
                     time.sleep(0.05)
 
 

@@ -6,10 +6,10 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from modelyard._bus import connect
-from modelyard._errors import Unavailable
-from modelyard._health import Unwritable, check_writes
-from modelyard._service import in_background
+from modelyard._bus.connection import connect
+from modelyard._bus.health import Unwritable, check_writes
+from modelyard._domain.errors import Unavailable
+from modelyard._runtime.event_loop import in_background
 from modelyard_cli.launcher.child import ROUND_SECONDS, Child
 from modelyard_cli.launcher.settings import LauncherSettings
 

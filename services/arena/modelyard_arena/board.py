@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from modelyard._arena import Player, RankingQuestion, Standing
+from modelyard._domain.votes import Player, RankingQuestion, Standing
 from modelyard_arena.ratings import Counts, fit
 from modelyard_arena.retirement import LineUp
 from modelyard_arena.tally import Tally

@@ -10,10 +10,10 @@ import structlog
 from prometheus_client import Histogram
 from pydantic import ValidationError
 
-from modelyard._arena import Ballot
-from modelyard._bus import Bus, Stored, patiently
-from modelyard._service import in_background
-from modelyard._topology import VOTES
+from modelyard._bus.connection import Bus, Stored, patiently
+from modelyard._bus.topology import VOTES
+from modelyard._domain.votes import Ballot
+from modelyard._runtime.event_loop import in_background
 from modelyard_arena import snapshot
 from modelyard_arena.board import Board
 from modelyard_arena.snapshot import Snapshot

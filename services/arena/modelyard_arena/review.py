@@ -7,12 +7,12 @@ from contextlib import suppress
 
 import structlog
 
-from modelyard._arena import DryRunReport, Player, report_key
-from modelyard._bus import Bus, Raced
-from modelyard._envelope import Caller, Message
-from modelyard._events import ActionRequested
-from modelyard._tasks import LiveRecord
-from modelyard._topology import ARENA, RECORDS, SERVING
+from modelyard._bus.connection import Bus, Raced
+from modelyard._bus.envelope import Caller, Message
+from modelyard._bus.topology import ARENA, RECORDS, SERVING
+from modelyard._domain.events import ActionRequested
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.votes import DryRunReport, Player, report_key
 from modelyard_arena.counting import Counting
 from modelyard_arena.retirement import Rule
 

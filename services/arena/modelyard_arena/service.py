@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from modelyard._arena import PAIRING_SUBJECT, RANKING_SUBJECT, Pairing, PairingQuestion, Ranking, RankingQuestion
-from modelyard._router import Router
-from modelyard._service import Service, in_background, repeat, run_service
+from modelyard._bus.router import Router
+from modelyard._bus.service import Service, run_service
+from modelyard._domain.votes import PAIRING_SUBJECT, RANKING_SUBJECT, Pairing, PairingQuestion, Ranking, RankingQuestion
+from modelyard._runtime.event_loop import in_background, repeat
 from modelyard_arena import pairing
 from modelyard_arena.counting import Counting
 from modelyard_arena.retirement import Rule

@@ -2,7 +2,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from modelyard._settings import Settings
+from modelyard._runtime.settings import Settings
 
 
 class ArenaSettings(Settings):

@@ -18,8 +18,8 @@ import structlog
 from pydantic import BaseModel, ValidationError
 from scipy.sparse import csr_array
 
-from modelyard._bus import Bus, Raced, Stored
-from modelyard._topology import ARENA, VOTES
+from modelyard._bus.connection import Bus, Raced, Stored
+from modelyard._bus.topology import ARENA, VOTES
 from modelyard_arena.tally import Tally
 
 log = structlog.get_logger()

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 
-from modelyard._arena import Ballot, Player, Score
+from modelyard._domain.votes import Ballot, Player, Score
 from modelyard_arena.ratings import Counts
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import httpx
 from httpx_sse import EventSource
 
-from modelyard._endpoint import describe_error, describe_response, error_message
+from modelyard._inference.endpoint import describe_error, describe_response, error_message
 
 FailureKind = Literal["timeout", "error", "empty"]
 

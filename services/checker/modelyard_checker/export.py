@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from modelyard import Verdict
-from modelyard._tables import write_csv
+from modelyard._domain.tables import write_csv
 from modelyard_checker.levels import Figures
 
 _FIRST = ("shape", "concurrency", "rate")

@@ -14,7 +14,7 @@ from typing import Any
 import httpx
 import numpy as np
 
-from modelyard._endpoint import Endpoint
+from modelyard._inference.endpoint import Endpoint
 from modelyard_checker.exchange import Exchange, perform
 
 Body = dict[str, Any]

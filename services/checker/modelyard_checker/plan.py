@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from modelyard._endpoint import Endpoint
+from modelyard._inference.endpoint import Endpoint
 from modelyard_checker.settings import CheckerSettings
 
 _ARRIVAL_SECONDS = 20

@@ -6,8 +6,8 @@ from itertools import count, product
 import structlog
 
 from modelyard import Verdict
-from modelyard._endpoint import Endpoint
-from modelyard._workplace import Workplace, recall, remember
+from modelyard._inference.context import CheckContext, recall, remember
+from modelyard._inference.endpoint import Endpoint
 from modelyard_checker.gpus import Sensor, pinned_clocks
 from modelyard_checker.levels import Figures, level_name, summarize_level
 from modelyard_checker.load import Body, LoadGenerator, OnDone, Run, poisson_offsets
@@ -25,7 +25,12 @@ class Profile:
     """`verdict` reports whatever has been measured, so an interrupted `run` still has a result."""
 
     def __init__(
-        self, endpoint: Endpoint, settings: CheckerSettings, work: Workplace, sensor: Sensor | None, ranks: bool = False
+        self,
+        endpoint: Endpoint,
+        settings: CheckerSettings,
+        work: CheckContext,
+        sensor: Sensor | None,
+        ranks: bool = False,
     ) -> None:
         self._endpoint = endpoint
         self._settings = settings

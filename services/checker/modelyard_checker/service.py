@@ -3,12 +3,12 @@
 from contextlib import suppress
 
 from modelyard import Unavailable
-from modelyard._endpoint import Endpoint
-from modelyard._events import VerdictReached
-from modelyard._pipeline import Task
-from modelyard._predictor import reach_predictor
-from modelyard._service import run_service
+from modelyard._bus.service import run_service
+from modelyard._domain.events import VerdictReached
+from modelyard._domain.pipeline import Task
+from modelyard._inference.endpoint import Endpoint
 from modelyard._worker import Job, TaskRouter
+from modelyard._worker.predictor import reach_predictor
 from modelyard_checker.gpus import open_sensor
 from modelyard_checker.profile import Profile
 from modelyard_checker.settings import CheckerSettings

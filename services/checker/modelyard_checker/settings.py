@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PositiveInt
 from pydantic_settings import NoDecode
 
-from modelyard._settings import Settings
+from modelyard._runtime.settings import Settings
 
 
 def _split(value: Any) -> Any:

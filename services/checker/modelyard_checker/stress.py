@@ -8,9 +8,9 @@ from time import perf_counter
 import structlog
 
 from modelyard import Verdict
-from modelyard._endpoint import Endpoint
-from modelyard._submission import Gates, GenerationParams
-from modelyard._workplace import Workplace
+from modelyard._domain.submission import Gates, GenerationParams
+from modelyard._inference.context import CheckContext
+from modelyard._inference.endpoint import Endpoint
 from modelyard_checker.conversations import stress_requests
 from modelyard_checker.exchange import Exchange
 from modelyard_checker.load import Body, LoadGenerator, Run
@@ -30,7 +30,7 @@ async def stress_check(
     settings: CheckerSettings,
     gates: Gates,
     params: GenerationParams,
-    work: Workplace,
+    work: CheckContext,
 ) -> Verdict:
     bodies = await _requests(endpoint, settings, params)
     finished = count(1)

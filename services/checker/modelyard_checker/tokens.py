@@ -5,7 +5,7 @@ from typing import Any
 
 import httpx
 
-from modelyard._endpoint import Endpoint
+from modelyard._inference.endpoint import Endpoint
 
 
 class Tokenizer:

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from modelyard._errors import InvalidInput, ModelyardError
-from modelyard._names import service_name, twin_name
-from modelyard._record import Artifact, Record
-from modelyard._serving import PredictorSpec, ServingClass
+from modelyard._domain.errors import InvalidInput, ModelyardError
+from modelyard._domain.names import service_name, twin_name
+from modelyard._domain.record import Artifact, Record
+from modelyard._domain.serving import PredictorSpec, ServingClass
 from modelyard._worker import StageError
 from modelyard._worker.lease import Lease
 

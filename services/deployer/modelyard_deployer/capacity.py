@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import structlog
 
-from modelyard._bus import Bus
-from modelyard._envelope import Message
-from modelyard._errors import Unavailable
-from modelyard._events import ProfilerYielded
-from modelyard._logging import redactor
-from modelyard._names import id_of, service_name, twin_name
-from modelyard._pipeline import Task
-from modelyard._tasks import LiveRecord
+from modelyard._bus.connection import Bus
+from modelyard._bus.envelope import Message
+from modelyard._domain.errors import Unavailable
+from modelyard._domain.events import ProfilerYielded
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.names import id_of, service_name, twin_name
+from modelyard._domain.pipeline import Task
+from modelyard._runtime.logging import redactor
 from modelyard._worker import Job, StageError
 from modelyard._worker.lease import hold_lease
 from modelyard_deployer.backend import Backend, Deployment, Resources, Server

@@ -5,7 +5,7 @@ from contextlib import suppress
 import psutil
 from pydantic import BaseModel
 
-from modelyard._processes import any_suspended, is_running, with_descendants
+from modelyard._runtime.processes import any_suspended, is_running, with_descendants
 
 
 class Entry(BaseModel):

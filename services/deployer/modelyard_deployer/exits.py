@@ -1,7 +1,7 @@
 """What a predictor's exit means, on either back end."""
 
-from modelyard._errors import InvalidInput, ModelyardError
-from modelyard._last_words import last_code, last_words
+from modelyard._domain.errors import InvalidInput, ModelyardError
+from modelyard._runtime.exit_reason import exit_reason, last_code
 from modelyard._worker import StageError
 
 _UNSERVABLE_STATUS = 2
@@ -12,7 +12,7 @@ _LASTING_CODES = ("artifact_damaged", "artifact_missing", "artifact_too_new", "e
 def lasting_fault(status: int | None, log: str) -> ModelyardError | None:
     """None where starting it again may help."""
     if (code := last_code(log)) in _LASTING_CODES:
-        return StageError(last_words(log), code=code)
+        return StageError(exit_reason(log), code=code)
     if status == _UNSERVABLE_STATUS:
-        return InvalidInput(f"the model cannot be served: {last_words(log)}", code="unservable")
+        return InvalidInput(f"the model cannot be served: {exit_reason(log)}", code="unservable")
     return None

@@ -10,15 +10,16 @@ from functools import partial
 import structlog
 from structlog.contextvars import bind_contextvars
 
-from modelyard._bus import Bus, patiently
-from modelyard._envelope import Message
-from modelyard._errors import ModelyardError
-from modelyard._events import HealthChanged
-from modelyard._logging import redactor
-from modelyard._names import service_name, twin_name
-from modelyard._pipeline import Task
-from modelyard._record import Health
-from modelyard._tasks import LiveRecord
+from modelyard._bus.connection import Bus, patiently
+from modelyard._bus.envelope import Message
+from modelyard._domain.errors import ModelyardError
+from modelyard._domain.events import HealthChanged
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.names import service_name, twin_name
+from modelyard._domain.pipeline import Task
+from modelyard._domain.record import Health
+from modelyard._runtime.backoff import backoff
+from modelyard._runtime.logging import redactor
 from modelyard._worker.lease import Lease, hold_lease
 from modelyard._worker.watch import watch_record
 from modelyard_deployer.backend import Backend, Deployment, Server, plan
@@ -29,7 +30,6 @@ from modelyard_deployer.silence import Silence
 
 log = structlog.get_logger()
 
-_LONGEST_BACK_OFF = 120.0
 # After this long without a restart, the next one is immediate again.
 _STABLE_SECONDS = 300.0
 _LAST_CHANCE_SECONDS = 1.0
@@ -153,9 +153,7 @@ class Healer:
         if time.monotonic() - case.restarted_at > _STABLE_SECONDS:
             case.recent_restarts = 0
         if case.recent_restarts:
-            await asyncio.sleep(
-                min(self._settings.retry_delay * 2 ** min(case.recent_restarts - 1, 10), _LONGEST_BACK_OFF)
-            )
+            await asyncio.sleep(backoff(case.recent_restarts, first=self._settings.retry_delay, longest=120))
         case.recent_restarts, case.restarted_at = case.recent_restarts + 1, time.monotonic()
 
     async def _report(

@@ -20,11 +20,11 @@ from pathlib import Path
 import httpx
 import psutil
 
-from modelyard._errors import InvalidInput, ModelyardError, Unavailable
-from modelyard._last_words import last_code, last_words, tail_of
-from modelyard._names import id_of, model_prefix, reward_prefix, service_name
-from modelyard._processes import FROZEN_SECONDS, cpu_seconds, marked, stop
-from modelyard._sockets import listen_on_free_port
+from modelyard._domain.errors import InvalidInput, ModelyardError, Unavailable
+from modelyard._domain.names import id_of, model_prefix, reward_prefix, service_name
+from modelyard._runtime.exit_reason import exit_reason, last_code, tail_of
+from modelyard._runtime.processes import FROZEN_SECONDS, cpu_seconds, marked, stop
+from modelyard._runtime.sockets import listen_on_free_port
 from modelyard._store import open_store
 from modelyard._worker.lease import Lease
 from modelyard_deployer import machine, prefetch
@@ -85,7 +85,7 @@ class LocalBackend:
         child = self._children.get(deployment.name)
         status = await asyncio.to_thread(child.wait) if child else None
         log = tail_of(self._log(deployment.name), entry.log_start if entry else 0)
-        message = f"the model server exited with status {status}: {last_words(log)}"
+        message = f"the model server exited with status {status}: {exit_reason(log)}"
         raise lasting_fault(status, log) or Unavailable(message, code=last_code(log))
 
     async def remove(self, name: str, *leases: Lease) -> None:
@@ -95,7 +95,7 @@ class LocalBackend:
         if process := entry.process():
             return Server(name, entry.generation, entry.demand, cpu_seconds=cpu_seconds([process]))
         log = tail_of(self._log(name), entry.log_start)
-        fault = ModelyardError(last_words(log), code=code) if (code := last_code(log)) else None
+        fault = ModelyardError(exit_reason(log), code=code) if (code := last_code(log)) else None
         return Server(name, entry.generation, entry.demand, alive=False, fault=fault)
 
     def _remove(self, name: str, leases: Sequence[Lease]) -> None:

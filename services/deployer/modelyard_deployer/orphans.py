@@ -4,11 +4,11 @@ import asyncio
 
 import structlog
 
-from modelyard._bus import Bus
-from modelyard._errors import ModelyardError
-from modelyard._names import id_of, twin_name
-from modelyard._pipeline import Task
-from modelyard._tasks import LiveRecord
+from modelyard._bus.connection import Bus
+from modelyard._domain.errors import ModelyardError
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.names import id_of, twin_name
+from modelyard._domain.pipeline import Task
 from modelyard._worker.lease import hold_lease
 from modelyard_deployer.backend import Backend
 from modelyard_deployer.settings import DeployerSettings

@@ -10,10 +10,10 @@ import sys
 
 import structlog
 
-from modelyard._errors import ModelyardError
-from modelyard._logging import configure_logging
-from modelyard._serving import PredictorSpec
-from modelyard._settings import Settings
+from modelyard._domain.errors import ModelyardError
+from modelyard._domain.serving import PredictorSpec
+from modelyard._runtime.logging import configure_logging
+from modelyard._runtime.settings import Settings
 from modelyard._store import open_store
 
 log = structlog.get_logger()

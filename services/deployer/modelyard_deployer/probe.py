@@ -6,8 +6,8 @@ from contextlib import suppress
 import httpx
 from pydantic import SecretStr
 
-from modelyard._errors import Unavailable
-from modelyard._serving import PredictorSpec
+from modelyard._domain.errors import Unavailable
+from modelyard._domain.serving import PredictorSpec
 
 PROBE_SECONDS = 5.0
 _IDENTITY_SECONDS = 60.0

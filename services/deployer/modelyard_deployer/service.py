@@ -2,11 +2,12 @@
 
 import asyncio
 
-from modelyard._bus import Bus
-from modelyard._events import ProfilerReady, ProfilerRemoved, ServiceReady, ServiceRemoved
-from modelyard._names import service_name, twin_name
-from modelyard._pipeline import Task
-from modelyard._service import repeat, run_service
+from modelyard._bus.connection import Bus
+from modelyard._bus.service import run_service
+from modelyard._domain.events import ProfilerReady, ProfilerRemoved, ServiceReady, ServiceRemoved
+from modelyard._domain.names import service_name, twin_name
+from modelyard._domain.pipeline import Task
+from modelyard._runtime.event_loop import repeat
 from modelyard._worker import Job, TaskRouter
 from modelyard._worker.lease import Lease, hold_lease
 from modelyard_deployer.backend import Backend, plan

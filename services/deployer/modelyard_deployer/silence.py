@@ -2,7 +2,7 @@
 
 import time
 
-from modelyard._processes import FROZEN_SECONDS
+from modelyard._runtime.processes import FROZEN_SECONDS
 from modelyard_deployer.probe import PROBE_SECONDS
 
 

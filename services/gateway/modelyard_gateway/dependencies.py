@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
-from modelyard._errors import Forbidden
+from modelyard._domain.errors import Forbidden
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.keys import KeyHolder, Role
 

@@ -1,12 +1,12 @@
 """Records and aliases: which model a name stands for, and who may call it."""
 
-from modelyard._bus import Bus
-from modelyard._envelope import Caller
-from modelyard._errors import Conflict, NotFound, Unavailable
-from modelyard._names import is_id, is_name
-from modelyard._record import Alias
-from modelyard._tasks import LiveRecord
-from modelyard._topology import ALIASES, RECORDS, SERVING
+from modelyard._bus.connection import Bus
+from modelyard._bus.envelope import Caller
+from modelyard._bus.topology import ALIASES, RECORDS, SERVING
+from modelyard._domain.errors import Conflict, NotFound, Unavailable
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.names import is_id, is_name
+from modelyard._domain.record import Alias
 from modelyard_gateway.mirror import Impatience, Mirror
 
 _ROUTES_KEPT = 1024

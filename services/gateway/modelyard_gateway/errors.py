@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from modelyard._errors import Conflict, Forbidden, InvalidInput, ModelyardError, NotFound, TimedOut, Unavailable
+from modelyard._domain.errors import Conflict, Forbidden, InvalidInput, ModelyardError, NotFound, TimedOut, Unavailable
 
 _STATUS_OF_CODE = {
     "invalid_key": 401,

@@ -5,12 +5,12 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 
-from modelyard._bus import Bus, Unconfirmed, patiently
-from modelyard._envelope import Caller, Message
-from modelyard._errors import Conflict, Forbidden, InvalidInput, ModelyardError, NotFound, Unavailable
-from modelyard._service import in_background
-from modelyard._tasks import LiveRecord
-from modelyard._topology import SERVING
+from modelyard._bus.connection import Bus, Unconfirmed, patiently
+from modelyard._bus.envelope import Caller, Message
+from modelyard._bus.topology import SERVING
+from modelyard._domain.errors import Conflict, Forbidden, InvalidInput, ModelyardError, NotFound, Unavailable
+from modelyard._domain.live_record import LiveRecord
+from modelyard._runtime.event_loop import in_background
 from modelyard_gateway.directory import Directory
 from modelyard_gateway.keys import Keys
 from modelyard_gateway.limits import RateLimit, Slots

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from collections.abc import Callable
 from contextlib import ExitStack
 
 from fastapi import Request
@@ -11,9 +10,10 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from modelyard._errors import InvalidInput, ModelyardError, TimedOut
-from modelyard._submission import MAX_SUBMISSION_BYTES
-from modelyard._text import parse_json
+from modelyard._domain.errors import InvalidInput, ModelyardError, TimedOut
+from modelyard._domain.submission import MAX_SUBMISSION_BYTES
+from modelyard._domain.text import parse_json
+from modelyard._runtime.bodies import read_body, replaying
 from modelyard_gateway.dependencies import authenticate
 from modelyard_gateway.errors import refuse
 from modelyard_gateway.limits import Slots
@@ -60,7 +60,7 @@ class Intake:
             request = Request(scope, receive)
             try:
                 caller = await authenticate(request)
-                receive = _replaying(await self._json_body(request, caller.key_id, held), receive)
+                receive = replaying(await self._json_body(request, caller.key_id, held), receive)
             except ModelyardError as error:
                 await refuse(request, error)(scope, receive, send)
                 return
@@ -72,36 +72,28 @@ class Intake:
         """Its size counts toward the shared bound until `held` closes."""
         path = request.scope["path"]
         limit = min(self._max_body_bytes, _BYTES_OF_ROUTE.get(path, self._max_body_bytes))
-        _check_size(declared := int(request.headers.get("content-length", 0)), limit)
-        room = self._buffers.hold(key_id, declared or limit)
-        if body := await self._read(request, limit, on_large=lambda: held.enter_context(room)):
+        room = [self._buffers.hold(key_id, int(request.headers.get("content-length", 0)) or limit)]
+        now = asyncio.get_running_loop().time
+        latest = now() + _STALLS_FOR_A_BODY * self._stall_seconds
+
+        def on_piece(received: int) -> None:
+            if room and received > _SMALL_BODY_BYTES:
+                held.enter_context(room.pop())
+            deadline.reschedule(min(now() + self._stall_seconds, latest))
+
+        try:
+            async with asyncio.timeout(self._stall_seconds) as deadline:
+                body = await read_body(request, limit, on_piece)
+        except TimeoutError:
+            raise TimedOut("the request's body came too slowly", code="request_timeout") from None
+        if body:
             _check_values(body, _VALUES_OF_ROUTE.get(path, _MOST_VALUES))
             parse_json(body)
         return body
 
-    async def _read(self, request: Request, limit: int, on_large: Callable[[], object]) -> bytes:
-        now = asyncio.get_running_loop().time
-        received, latest = bytearray(), now() + _STALLS_FOR_A_BODY * self._stall_seconds
-        try:
-            async with asyncio.timeout(self._stall_seconds) as deadline:
-                async for piece in request.stream():
-                    if len(received) <= _SMALL_BODY_BYTES < len(received) + len(piece):
-                        on_large()
-                    received += piece
-                    _check_size(len(received), limit)
-                    deadline.reschedule(min(now() + self._stall_seconds, latest))
-        except TimeoutError:
-            raise TimedOut("the request's body came too slowly", code="request_timeout") from None
-        return bytes(received)
-
 
 def _count(scope: Scope, status: int) -> None:
     _REQUESTS.labels(getattr(scope.get("route"), "path", "unrouted"), status).inc()
-
-
-def _check_size(size: int, limit: int) -> None:
-    if size > limit:
-        raise InvalidInput(f"the body is over the limit of {limit} bytes", code="too_large")
 
 
 def _check_values(body: bytes, limit: int) -> None:
@@ -112,12 +104,3 @@ def _check_values(body: bytes, limit: int) -> None:
     outside_strings = "".join(unescaped.split('"')[::2])
     if sum(map(outside_strings.count, ",[{")) > limit:
         raise InvalidInput(f"the body is over the limit of {limit} JSON values", code="too_large")
-
-
-def _replaying(body: bytes, receive: Receive) -> Receive:
-    unread: list[Message] = [{"type": "http.request", "body": body}]
-
-    async def replay() -> Message:
-        return unread.pop() if unread else await receive()
-
-    return replay

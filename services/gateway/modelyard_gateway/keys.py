@@ -11,11 +11,11 @@ from typing import Literal
 
 from pydantic import BaseModel, SecretStr
 
-from modelyard._bus import Bus
-from modelyard._envelope import Caller
-from modelyard._errors import Forbidden, InvalidInput, NotFound
-from modelyard._record import FORMAT_VERSION, utc_now
-from modelyard._topology import KEYS
+from modelyard._bus.connection import Bus
+from modelyard._bus.envelope import Caller
+from modelyard._bus.topology import KEYS
+from modelyard._domain.errors import Forbidden, InvalidInput, NotFound
+from modelyard._domain.record import FORMAT_VERSION, utc_now
 from modelyard_gateway.mirror import Impatience, Mirror
 
 Role = Literal["admin", "developer", "evaluator"]

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from prometheus_client import Gauge
 
-from modelyard._errors import Unavailable
+from modelyard._domain.errors import Unavailable
 
 _OPEN = Gauge("modelyard_gateway_open", "Generations, streams and bytes of bodies held open", ["kind"])
 _BURST_SECONDS = 10

@@ -4,11 +4,11 @@ import asyncio
 import json
 from dataclasses import dataclass
 
-from modelyard._bus import Bus, Stored
-from modelyard._envelope import Caller
-from modelyard._record import Record, Status
-from modelyard._tasks import LiveRecord
-from modelyard._topology import IDS, SERVING
+from modelyard._bus.connection import Bus, Stored
+from modelyard._bus.envelope import Caller
+from modelyard._bus.topology import IDS, SERVING
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.record import Record, Status
 from modelyard_gateway.directory import is_being_checked
 from modelyard_gateway.pages import Page
 from modelyard_gateway.privacy import record_for

@@ -8,9 +8,9 @@ from typing import Any, Generic, TypeVar
 import structlog
 from pydantic import BaseModel, ValidationError
 
-from modelyard._bus import Bus
-from modelyard._errors import Unavailable
-from modelyard._topology import Bucket
+from modelyard._bus.connection import Bus
+from modelyard._bus.topology import Bucket
+from modelyard._domain.errors import Unavailable
 
 log = structlog.get_logger()
 T = TypeVar("T", bound=BaseModel)

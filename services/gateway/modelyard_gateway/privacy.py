@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from modelyard._envelope import Caller
-from modelyard._record import Record
-from modelyard._tasks import LiveRecord
+from modelyard._bus.envelope import Caller
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.record import Record
 
 
 def record_for(reader: Caller, live: LiveRecord) -> Record:

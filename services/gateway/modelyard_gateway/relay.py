@@ -13,11 +13,11 @@ from pydantic import BaseModel
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from modelyard._endpoint import error_message
-from modelyard._errors import Forbidden, InvalidInput, Unavailable
-from modelyard._service import in_background
-from modelyard._serving import KEY_ID_HEADER
-from modelyard._tasks import LiveRecord
+from modelyard._domain.errors import Forbidden, InvalidInput, Unavailable
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.serving import KEY_ID_HEADER
+from modelyard._inference.endpoint import error_message
+from modelyard._runtime.event_loop import in_background
 from modelyard_gateway.directory import Directory
 from modelyard_gateway.errors import refusal
 from modelyard_gateway.hangup import until_hangup

@@ -4,20 +4,15 @@ Hears: HTTP; changes to keys, aliases and records; and, on its callers' behalf, 
 Says: `submission.requested`, `<action>.requested`, `alias.requested` and `verdict.<name>`, each naming its caller.
 """
 
-import asyncio
-import signal
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 
 import structlog
 import uvicorn
-from sse_starlette.sse import AppStatus
 
-from modelyard._bus import connect
-from modelyard._logging import configure_logging
-from modelyard._service import run_loop
-from modelyard._sockets import listener_for
+from modelyard._bus.connection import connect
+from modelyard._runtime.event_loop import run_until_signalled
+from modelyard._runtime.logging import configure_logging
+from modelyard._runtime.sockets import listener_for
 from modelyard_gateway.app import create_app
 from modelyard_gateway.connections import timed_protocol
 from modelyard_gateway.gateway import open_gateway
@@ -33,27 +28,11 @@ def main() -> None:
     settings = GatewaySettings.load()
     configure_logging("gateway", settings.log_level)
     with listener_for(settings) as listener:
-        run_loop(_until_signalled(settings, listener))
-    log.info("stopped")
-
-
-async def _until_signalled(settings: GatewaySettings, listener: socket.socket) -> None:
-    running = asyncio.create_task(_serve(settings, listener))
-    for signal_number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(signal_number, lambda: running.cancelling() or running.cancel())
-    with suppress(asyncio.CancelledError):
-        await running
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """They are handled above, so that they also end the wait for NATS."""
-        yield
+        run_until_signalled(_serve(settings, listener))
 
 
 async def _serve(settings: GatewaySettings, listener: socket.socket) -> None:
-    """Answers from when NATS is first reached. Once cancelled, it lets open requests finish."""
+    """Answers from when NATS is first reached. On SIGTERM it lets open requests finish."""
     async with connect("gateway", settings) as bus, open_gateway(settings, bus) as gateway:
         config = uvicorn.Config(
             create_app(gateway),
@@ -67,11 +46,5 @@ async def _serve(settings: GatewaySettings, listener: socket.socket) -> None:
             timeout_keep_alive=75,  # Longer than load balancers keep an idle connection.
             timeout_graceful_shutdown=settings.gateway_drain_seconds,
         )
-        server = _Server(config)
         log.info("listening", port=listener.getsockname()[1])
-        serving = asyncio.create_task(server.serve([listener]))
-        try:
-            await asyncio.shield(serving)
-        finally:
-            server.should_exit = AppStatus.should_exit = True  # The second ends event streams, which clients resume.
-            await serving
+        await uvicorn.Server(config).serve([listener])

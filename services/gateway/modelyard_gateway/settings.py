@@ -1,6 +1,6 @@
 from pydantic import Field, SecretStr
 
-from modelyard._settings import Settings
+from modelyard._runtime.settings import Settings
 
 
 class GatewaySettings(Settings):

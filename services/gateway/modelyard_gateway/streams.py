@@ -10,10 +10,10 @@ from fastapi import Request
 from sse_starlette import EventSourceResponse, ServerSentEvent
 from starlette.types import Message, Receive, Scope, Send
 
-from modelyard._bus import Bus, Stored
-from modelyard._errors import InvalidInput, ModelyardError, Unavailable
-from modelyard._text import parse_json
-from modelyard._topology import Stream
+from modelyard._bus.connection import Bus, Stored
+from modelyard._bus.topology import Stream
+from modelyard._domain.errors import InvalidInput, ModelyardError, Unavailable
+from modelyard._domain.text import parse_json
 from modelyard_gateway.dependencies import presented_key
 from modelyard_gateway.errors import refusal
 from modelyard_gateway.gateway import Gateway

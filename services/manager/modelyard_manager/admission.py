@@ -11,14 +11,14 @@ from weakref import WeakValueDictionary
 
 from pydantic import BaseModel
 
-from modelyard._bus import Bus, Raced, Stored
-from modelyard._envelope import DECISION_HEADER, Answer, Caller, Message
-from modelyard._errors import InvalidInput
-from modelyard._events import SubmissionRejected
-from modelyard._record import FORMAT_VERSION
-from modelyard._submission import MAX_SUBMISSION_BYTES, Submission, folders_named, parse_submission
-from modelyard._text import parse_json
-from modelyard._topology import CLAIMS, EVENTS
+from modelyard._bus.connection import Bus, Raced, Stored
+from modelyard._bus.envelope import DECISION_HEADER, Answer, Caller, Message
+from modelyard._bus.topology import CLAIMS, EVENTS
+from modelyard._domain.errors import InvalidInput
+from modelyard._domain.events import SubmissionRejected
+from modelyard._domain.record import FORMAT_VERSION
+from modelyard._domain.submission import MAX_SUBMISSION_BYTES, Submission, folders_named, parse_submission
+from modelyard._domain.text import parse_json
 from modelyard_manager import core
 from modelyard_manager.ids import IdClaim, Ids, slug_of
 from modelyard_manager.ledger import Ledger

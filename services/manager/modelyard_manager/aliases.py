@@ -6,12 +6,12 @@ slip in between.
 
 from collections.abc import Callable
 
-from modelyard._bus import Bus
-from modelyard._envelope import Caller, Message
-from modelyard._events import ActionRequested, AliasMoved, AliasRequested
-from modelyard._names import is_id, is_name
-from modelyard._record import Alias, alias_hold, rollback_hold
-from modelyard._topology import ALIASES
+from modelyard._bus.connection import Bus
+from modelyard._bus.envelope import Caller, Message
+from modelyard._bus.topology import ALIASES
+from modelyard._domain.events import ActionRequested, AliasMoved, AliasRequested
+from modelyard._domain.names import is_id, is_name
+from modelyard._domain.record import Alias, alias_hold, rollback_hold
 from modelyard_manager import core
 from modelyard_manager.ledger import Ledger
 from modelyard_manager.lifecycle import Draft

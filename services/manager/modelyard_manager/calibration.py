@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from modelyard._bus import Bus
-from modelyard._errors import InvalidInput
-from modelyard._events import SubmissionAccepted
-from modelyard._text import parse_json
-from modelyard._topology import EVENTS
+from modelyard._bus.connection import Bus
+from modelyard._bus.topology import EVENTS
+from modelyard._domain.errors import InvalidInput
+from modelyard._domain.events import SubmissionAccepted
+from modelyard._domain.text import parse_json
 
 
 async def erase_if_private(bus: Bus, seq: int, body: bytes) -> None:

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from datetime import datetime
 
-from modelyard import _events as events
-from modelyard._envelope import Caller, Message
-from modelyard._pipeline import BUILT_IN_VERDICTS, EVALUATE
-from modelyard._record import PIN, Waiting
-from modelyard._submission import Submission
+from modelyard._bus.envelope import Caller, Message
+from modelyard._domain import events
+from modelyard._domain.pipeline import BUILT_IN_VERDICTS, EVALUATE
+from modelyard._domain.record import PIN, Waiting
+from modelyard._domain.submission import Submission
 from modelyard_manager import deadlines, requests, results, size
 from modelyard_manager.lifecycle import Draft
 from modelyard_manager.state import Decision, Policy, Refusal, State

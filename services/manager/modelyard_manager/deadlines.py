@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
 
-from modelyard._pipeline import EVALUATE, Task
-from modelyard._record import Failure
+from modelyard._domain.pipeline import EVALUATE, Task
+from modelyard._domain.record import Failure
 from modelyard_manager import grace
 from modelyard_manager.lifecycle import Draft
 from modelyard_manager.results import give_up

@@ -7,10 +7,10 @@ from dataclasses import replace
 from nats.js.api import AckPolicy, ConsumerConfig, DiscardPolicy, RetentionPolicy, StreamConfig
 from nats.js.errors import APIError, NotFoundError
 
-from modelyard._bus import Bus
-from modelyard._errors import InvalidInput
-from modelyard._health import check_version
-from modelyard._topology import BUCKETS, CONSUMERS, DECISIONS, LEASES, RECORDS, SERVING, STREAMS, Consumer, Stream
+from modelyard._bus.connection import Bus
+from modelyard._bus.health import check_version
+from modelyard._bus.topology import BUCKETS, CONSUMERS, DECISIONS, LEASES, RECORDS, SERVING, STREAMS, Consumer, Stream
+from modelyard._domain.errors import InvalidInput
 from modelyard_manager.settings import ManagerSettings
 
 _DUPLICATE_WINDOW = 120.0

@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
-from modelyard._events import ActionAccepted, GraceEnded
-from modelyard._pipeline import Task
-from modelyard._record import ONLY_COPY
+from modelyard._domain.events import ActionAccepted, GraceEnded
+from modelyard._domain.pipeline import Task
+from modelyard._domain.record import ONLY_COPY
 from modelyard_manager.lifecycle import MANAGER, Draft
 from modelyard_manager.state import Operation
 

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 import structlog
 from nats.aio.msg import Msg
 
-from modelyard import _topology as topology
-from modelyard._bus import Bus
-from modelyard._delivery import Later
-from modelyard._envelope import DECISION_HEADER, Answer, Caller, Message, decode
-from modelyard._errors import InvalidInput, Unavailable
-from modelyard._events import ActionRejected, ActionRequested, AliasRequested, Event, StageStarted
-from modelyard._names import is_id, is_name
-from modelyard._record import utc_now
+from modelyard._bus import topology
+from modelyard._bus.connection import Bus
+from modelyard._bus.delivery import Later
+from modelyard._bus.envelope import DECISION_HEADER, Answer, Caller, Message, decode
+from modelyard._domain.errors import InvalidInput, Unavailable
+from modelyard._domain.events import ActionRejected, ActionRequested, AliasRequested, Event, StageStarted
+from modelyard._domain.names import is_id, is_name
+from modelyard._domain.record import utc_now
 from modelyard_manager import calibration, core
 from modelyard_manager.admission import Admission
 from modelyard_manager.aliases import Aliases
@@ -31,11 +31,11 @@ _START_LINGERS = 0.1
 
 
 class Manager:
-    def __init__(self, bus: Bus, settings: ManagerSettings, installation: str) -> None:
+    def __init__(self, bus: Bus, settings: ManagerSettings) -> None:
         self.bus = bus
         self.max_attempts = settings.max_attempts
         self.uptime = Uptime()
-        self.policy = Policy(settings.stage_deadlines, settings.grace_seconds, installation, self.uptime.downtime)
+        self.policy = Policy(settings.stage_deadlines, settings.grace_seconds, self.uptime.downtime)
         self.ledger = Ledger(bus)
         self.quotas = Quotas(bus, self.ledger, settings.developer_quota)
         self.admission = Admission(bus, self.ledger, self.quotas, self.policy, settings)

@@ -8,11 +8,11 @@ from itertools import count
 
 from pydantic import BaseModel
 
-from modelyard._bus import Bus, Raced
-from modelyard._names import MAX_ID_LENGTH
-from modelyard._record import FORMAT_VERSION
-from modelyard._submission import Submission, source_kind
-from modelyard._topology import IDS, INSTALLATION_SUBJECT
+from modelyard._bus.connection import Bus, Raced
+from modelyard._bus.topology import IDS, INSTALLATION_SUBJECT
+from modelyard._domain.names import MAX_ID_LENGTH
+from modelyard._domain.record import FORMAT_VERSION
+from modelyard._domain.submission import Submission, source_kind
 
 _SLUGS_REMEMBERED = 1024
 
@@ -37,10 +37,9 @@ def make_id(slug: str, version: int) -> str:
     return slug[: MAX_ID_LENGTH - len(suffix)].rstrip("-") + suffix
 
 
-async def claim_installation(bus: Bus) -> str:
+async def claim_installation(bus: Bus) -> None:
     with suppress(Raced):
         await bus.append(INSTALLATION_SUBJECT, secrets.token_hex(8).encode(), after=0)
-    return await bus.installation()
 
 
 class Ids:

@@ -16,11 +16,11 @@ from weakref import WeakValueDictionary
 import structlog
 from pydantic import BaseModel
 
-from modelyard._bus import Bus, Raced, TooLarge
-from modelyard._envelope import DECISION_HEADER, Message
-from modelyard._events import Event, StatusChanged
-from modelyard._record import FORMAT_VERSION
-from modelyard._topology import DECISIONS, EVENTS, RECORDS, SERVING
+from modelyard._bus.connection import Bus, Raced, TooLarge
+from modelyard._bus.envelope import DECISION_HEADER, Message
+from modelyard._bus.topology import DECISIONS, EVENTS, RECORDS, SERVING
+from modelyard._domain.events import Event, StatusChanged
+from modelyard._domain.record import FORMAT_VERSION
 from modelyard_manager import calibration
 from modelyard_manager.state import Decision, State
 

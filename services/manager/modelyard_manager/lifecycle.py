@@ -3,10 +3,10 @@
 from datetime import datetime
 from typing import Literal
 
-from modelyard import _events as events
-from modelyard._pipeline import Task
-from modelyard._record import ONLY_COPY, Failure, StageTime, Status, StatusEntry, Verdict
-from modelyard._tasks import EVENTS_REMEMBERED, Cause, Want
+from modelyard._domain import events
+from modelyard._domain.live_record import EVENTS_REMEMBERED, Cause, Want
+from modelyard._domain.pipeline import Task
+from modelyard._domain.record import ONLY_COPY, Failure, StageTime, Status, StatusEntry, Verdict
 from modelyard_manager.plan import make_plan, tasks_woken, verdicts_to_come
 from modelyard_manager.state import Policy, Refusal, State
 
@@ -96,7 +96,6 @@ class Draft:
             state.stages = [entry for entry in state.stages if entry.name == Task.QUANTIZE.stage]
         else:
             state.plan, state.artifact, state.verdicts, state.stages = plan, None, {}, []
-            state.installation = self.policy.installation
         self._begin_checks(will_serve=state.submission.after_checks == "serve")
         self.set_status("pending", reason, actor)
 

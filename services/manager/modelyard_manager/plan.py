@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
-from modelyard._pipeline import BUILT_IN_VERDICTS, EVALUATE, Task
-from modelyard._record import PlannedStage
-from modelyard._submission import Submission
+from modelyard._domain.pipeline import BUILT_IN_VERDICTS, EVALUATE, Task
+from modelyard._domain.record import PlannedStage
+from modelyard._domain.submission import Submission
 from modelyard_manager.state import State
 
 

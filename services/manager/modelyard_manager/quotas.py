@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 
 from pydantic import BaseModel
 
-from modelyard._bus import Bus, Raced
-from modelyard._record import FORMAT_VERSION, utc_now
-from modelyard._topology import CLAIMS
+from modelyard._bus.connection import Bus, Raced
+from modelyard._bus.topology import CLAIMS
+from modelyard._domain.record import FORMAT_VERSION, utc_now
 from modelyard_manager.ledger import Ledger
 from modelyard_manager.state import Refusal
 

@@ -1,10 +1,10 @@
 """What follows from each thing that a person or a policy asks for."""
 
-from modelyard import _events as events
-from modelyard._envelope import Caller
-from modelyard._pipeline import BUILT_IN_VERDICTS
-from modelyard._record import PIN, Failure
-from modelyard._submission import MAX_VERDICT_BYTES
+from modelyard._bus.envelope import Caller
+from modelyard._domain import events
+from modelyard._domain.pipeline import BUILT_IN_VERDICTS
+from modelyard._domain.record import PIN, Failure
+from modelyard._domain.submission import MAX_VERDICT_BYTES
 from modelyard_manager import size
 from modelyard_manager.lifecycle import Draft
 from modelyard_manager.results import record_verdict

@@ -1,9 +1,9 @@
 """What follows from each thing that a worker reports. A report that nobody wants any more changes nothing."""
 
-from modelyard import _events as events
-from modelyard._envelope import Message
-from modelyard._pipeline import BUILT_IN_VERDICTS, Task
-from modelyard._record import Failure, PlannedStage, Verdict, Waiting
+from modelyard._bus.envelope import Message
+from modelyard._domain import events
+from modelyard._domain.pipeline import BUILT_IN_VERDICTS, Task
+from modelyard._domain.record import Failure, PlannedStage, Verdict, Waiting
 from modelyard_manager import grace, size
 from modelyard_manager.lifecycle import LONGEST_REASON, MANAGER, Draft
 

@@ -7,10 +7,11 @@ from functools import partial
 
 from nats.aio.msg import Msg
 
-from modelyard._bus import patiently
-from modelyard._router import Router
-from modelyard._service import Service, in_background, run_service
-from modelyard._topology import ALIASES_CONSUMER, EVENTS_CONSUMER, SUBMISSIONS_CONSUMER, TIMERS_CONSUMER
+from modelyard._bus.connection import patiently
+from modelyard._bus.router import Router
+from modelyard._bus.service import Service, run_service
+from modelyard._bus.topology import ALIASES_CONSUMER, EVENTS_CONSUMER, SUBMISSIONS_CONSUMER, TIMERS_CONSUMER
+from modelyard._runtime.event_loop import in_background
 from modelyard_manager.declare import declare
 from modelyard_manager.handlers import Manager
 from modelyard_manager.ids import claim_installation
@@ -43,7 +44,8 @@ def make_router(manager: Manager) -> Router:
 async def manage(settings: ManagerSettings, service: Service) -> None:
     bus = service.bus
     lacks_records = await patiently(lambda: declare(bus, settings))
-    manager = Manager(bus, settings, await patiently(lambda: claim_installation(bus)))
+    await patiently(lambda: claim_installation(bus))
+    manager = Manager(bus, settings)
     if lacks_records:
         await patiently(manager.ledger.rebuild_records)
     await patiently(lambda: upgrade(bus, manager.ledger, manager.policy))

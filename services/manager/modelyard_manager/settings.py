@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from modelyard._settings import Settings
+from modelyard._runtime.settings import Settings
 
 
 class ManagerSettings(Settings):

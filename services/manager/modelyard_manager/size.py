@@ -3,9 +3,9 @@
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from modelyard._events import Event
-from modelyard._pipeline import Task
-from modelyard._record import Failure
+from modelyard._domain.events import Event
+from modelyard._domain.pipeline import Task
+from modelyard._domain.record import Failure
 from modelyard_manager.state import State
 
 MAX_RECORD_BYTES = 704 * 1024

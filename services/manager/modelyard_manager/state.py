@@ -6,9 +6,9 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from modelyard._events import Action, Event
-from modelyard._pipeline import EVALUATE, Task
-from modelyard._tasks import LiveRecord
+from modelyard._domain.events import Action, Event
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.pipeline import EVALUATE, Task
 
 # Why a request was refused: a code and a sentence.
 Refusal = tuple[str, str]
@@ -72,7 +72,6 @@ class State(LiveRecord):
 class Policy:
     deadlines: Mapping[str, float]
     grace_seconds: float
-    installation: str = ""
     # The seconds between two instants for which the platform was down.
     downtime: Callable[[datetime, datetime], float] = lambda _since, _until: 0.0
 

@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from modelyard._bus import Bus
-from modelyard._envelope import SUBMIT_SUBJECT, Caller
-from modelyard._record import utc_now
-from modelyard._topology import CLAIMS, DECISIONS, EVENTS, SUBMISSIONS_CONSUMER
+from modelyard._bus.connection import Bus
+from modelyard._bus.envelope import SUBMIT_SUBJECT, Caller
+from modelyard._bus.topology import CLAIMS, DECISIONS, EVENTS, SUBMISSIONS_CONSUMER
+from modelyard._domain.record import utc_now
 from modelyard_manager import calibration, core
 from modelyard_manager.ledger import Ledger
 from modelyard_manager.lifecycle import Draft

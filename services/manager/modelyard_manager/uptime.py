@@ -5,10 +5,10 @@ from collections import deque
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from modelyard._bus import Bus
-from modelyard._errors import Unavailable
-from modelyard._record import utc_now
-from modelyard._topology import TIMERS
+from modelyard._bus.connection import Bus
+from modelyard._bus.topology import TIMERS
+from modelyard._domain.errors import Unavailable
+from modelyard._domain.record import utc_now
 
 _BEAT_SECONDS = 0.25
 _SHORTEST_PAUSE = timedelta(seconds=3 * _BEAT_SECONDS)

@@ -10,7 +10,7 @@ from contextlib import suppress
 import psutil
 
 from modelyard import InvalidInput, Unavailable
-from modelyard._processes import cpu_seconds
+from modelyard._runtime.processes import cpu_seconds
 from modelyard_predictor.environment import child_environment
 
 Message = dict[str, str]

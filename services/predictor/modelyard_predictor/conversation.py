@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from modelyard._formatter import Formatter
+from modelyard._domain.formatter import Formatter
 from modelyard_predictor.chat_template import Message
 from modelyard_predictor.filled_template import FilledTemplate
 

@@ -9,7 +9,8 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from modelyard import Unavailable
-from modelyard._serving import KEY_ID_HEADER
+from modelyard._domain.serving import KEY_ID_HEADER
+from modelyard._runtime.bodies import read_body, replaying
 from modelyard_predictor.concurrency import first_of
 from modelyard_predictor.metrics import OPEN_REQUESTS, REQUESTS
 from modelyard_predictor.responses import refusal, response_to
@@ -54,8 +55,6 @@ class Guard:
         if scheme.lower() != "bearer" or not hmac.compare_digest(key.encode("latin-1"), self._key):
             message = "the key is missing or wrong: a predictor answers only to the platform's own key"
             return refusal(401, message, "invalid_api_key", {"WWW-Authenticate": "Bearer"})
-        if int(request.headers.get("content-length", 0)) > self._max_bytes:
-            return self._too_large()
         taken, own = self._open.total(), self._open[request.headers.get(KEY_ID_HEADER, "")]
         reserve = self._reserve if own < self._reserve else 0
         if request.method == "POST" and taken >= self._max_open + reserve:
@@ -67,23 +66,11 @@ class Guard:
         place = Counter([request.headers.get(KEY_ID_HEADER, "")])
         self._open += place
         try:
-            body = bytearray()
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > self._max_bytes:
-                    await self._too_large()(request.scope, request.receive, exchange.send)
-                    return
-
-            async def replay() -> Message:
-                return {"type": "http.request", "body": bytes(body)}
-
+            receive = replaying(await read_body(request, self._max_bytes), request.receive)
             # After the body, all that can still arrive is the hang-up, and that cancels the work.
-            await first_of(self._app(request.scope, replay, exchange.send), request.receive())
+            await first_of(self._app(request.scope, receive, exchange.send), request.receive())
         finally:
             self._open -= place
-
-    def _too_large(self) -> Response:
-        return refusal(413, f"the body is too large: the limit is {self._max_bytes} bytes", "too_large")
 
 
 class _Exchange:

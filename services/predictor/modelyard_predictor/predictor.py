@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from modelyard import InvalidInput
-from modelyard._serving import PredictorSpec
+from modelyard._domain.serving import PredictorSpec
 from modelyard_predictor.engines.interface import Emit, Engine, Finish, Piece, Sampling
 from modelyard_predictor.filled_template import end_of
 from modelyard_predictor.metrics import GENERATION_SECONDS, TOKENS

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from modelyard import InvalidInput
-from modelyard._formatter import PRESETS, Formatter
+from modelyard._domain.formatter import PRESETS, Formatter
 from modelyard_predictor.artifact import Artifact
 from modelyard_predictor.chat_template import ChatTemplate, Message
 from modelyard_predictor.conversation import Conversation

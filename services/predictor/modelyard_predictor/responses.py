@@ -24,7 +24,7 @@ def refusal(status: int, message: str, code: str, headers: Mapping[str, str] | N
 
 def response_to(error: Exception) -> JSONResponse:
     if isinstance(error, InvalidInput):
-        return refusal(400, error.message, error.code)
+        return refusal(413 if error.code == "too_large" else 400, error.message, error.code)
     if isinstance(error, Unavailable):
         log.error("a request failed", cause=error.message)
         return refusal(503, error.message, error.code, {"Retry-After": "1"})

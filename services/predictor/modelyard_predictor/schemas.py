@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from modelyard import InvalidInput
-from modelyard._errors import reasons_of
-from modelyard._text import parse_json
+from modelyard._domain.errors import reasons_of
+from modelyard._domain.text import parse_json
 from modelyard_predictor.chat_template import Message
 from modelyard_predictor.conversation import Conversation, Turn
 

@@ -8,7 +8,7 @@ import uvicorn
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
-from modelyard._sockets import listener_for
+from modelyard._runtime.sockets import listener_for
 from modelyard_predictor.guard import Guard
 from modelyard_predictor.responses import refusal
 from modelyard_predictor.routes import Api

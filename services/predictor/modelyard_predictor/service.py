@@ -13,7 +13,7 @@ import structlog
 import uvloop
 
 from modelyard import InvalidInput, ModelyardError
-from modelyard._logging import configure_logging
+from modelyard._runtime.logging import configure_logging
 from modelyard._store import open_store
 from modelyard_predictor.artifact import Artifact
 from modelyard_predictor.concurrency import first_of

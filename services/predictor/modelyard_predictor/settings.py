@@ -1,7 +1,7 @@
 from pydantic import Field
 
-from modelyard._serving import PredictorSpec
-from modelyard._settings import AbsolutePath, Settings
+from modelyard._domain.serving import PredictorSpec
+from modelyard._runtime.settings import AbsolutePath, Settings
 
 
 class PredictorSettings(Settings):

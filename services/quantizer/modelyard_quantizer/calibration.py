@@ -12,7 +12,7 @@ from functools import partial
 import torch
 from torch.nn.functional import linear
 
-from modelyard._errors import InvalidInput
+from modelyard._domain.errors import InvalidInput
 from modelyard_quantizer.compressed import Keep, Plan
 from modelyard_quantizer.gptq import Curvature, round_with_feedback
 from modelyard_quantizer.grid import Rounded

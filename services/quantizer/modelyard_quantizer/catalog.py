@@ -2,11 +2,11 @@
 
 import asyncio
 
-from modelyard._bus import Bus
-from modelyard._names import id_of, service_name
-from modelyard._settings import Settings
+from modelyard._bus.connection import Bus
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.names import id_of, service_name
+from modelyard._runtime.settings import Settings
 from modelyard._store import open_store
-from modelyard._tasks import LiveRecord
 
 
 async def own_parent(bus: Bus, settings: Settings) -> str:

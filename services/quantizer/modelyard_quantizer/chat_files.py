@@ -7,7 +7,7 @@ from typing import Any
 
 from tokenizers import Tokenizer, processors
 
-from modelyard._errors import InvalidInput
+from modelyard._domain.errors import InvalidInput
 from modelyard_quantizer.intake.model import some_of
 from modelyard_quantizer.intake.tokenizer import Vocabulary, opening_tokens
 

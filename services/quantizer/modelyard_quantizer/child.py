@@ -19,9 +19,10 @@ from typing import Any, TypeVar
 import psutil
 import structlog
 
-from modelyard._errors import ModelyardError, Unavailable
-from modelyard._logging import configure_logging
-from modelyard._service import in_background
+from modelyard._domain.errors import ModelyardError, Unavailable
+from modelyard._runtime.event_loop import in_background
+from modelyard._runtime.exit_hook import KILL_GROUP, ExitHook
+from modelyard._runtime.logging import configure_logging
 from modelyard._worker.lease import Lease, LeaseLost
 from modelyard_quantizer.progress import Report
 
@@ -58,6 +59,7 @@ async def run_in_child(work: Work[T], report: Report, lease: Lease) -> T:
     process = _CONTEXT.Process(target=_serve, args=(theirs, expires_at), daemon=True)
     with ours:
         await asyncio.to_thread(_start, process, theirs)
+        kill = ExitHook(KILL_GROUP, process.pid)  # The whole group, as its own children outlive it.
         try:
             expires_at.value = lease.expires_at  # Starting may have taken many terms.
             ours.send(work)
@@ -69,7 +71,9 @@ async def run_in_child(work: Work[T], report: Report, lease: Lease) -> T:
             await asyncio.to_thread(process.join)
             raise _death(process.exitcode) from None
         finally:
-            await _end(process)
+            kill.run()
+            process.kill()  # It may not have made its group yet.
+            await asyncio.to_thread(process.join)
 
 
 async def _watch(process: BaseProcess, lease: Lease, expires_at: c_double) -> None:
@@ -87,15 +91,6 @@ async def _watch(process: BaseProcess, lease: Lease, expires_at: c_double) -> No
 def _start(process: BaseProcess, pipe: Connection) -> None:
     with pipe:
         process.start()
-
-
-async def _end(process: BaseProcess) -> None:
-    if process.pid:  # Also after its death, which its own children outlive.
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-    if process.is_alive():
-        process.kill()
-        await asyncio.to_thread(process.join)
 
 
 async def _relay(pipe: Connection, report: Report) -> Any:
@@ -136,7 +131,7 @@ def _serve(pipe: Connection, expires_at: c_double) -> None:
         work = pipe.recv()
     except EOFError:
         return
-    threading.Thread(target=_die_with_parent, args=(pipe, expires_at), daemon=True).start()
+    threading.Thread(target=_die_with_the_lease, args=(expires_at,), daemon=True).start()
     lock = threading.Lock()
 
     def require_lease() -> None:
@@ -164,8 +159,8 @@ def _serve(pipe: Connection, expires_at: c_double) -> None:
         send("error", Unavailable(f"{type(error).__name__}: {error}", code=code))
 
 
-def _die_with_parent(pipe: Connection, expires_at: c_double) -> None:
-    """A parent that is frozen or cut off keeps its end of the pipe, but renews no lease."""
-    while (seconds := expires_at.value - time.monotonic()) > 0 and not pipe.poll(seconds):
-        pass
+def _die_with_the_lease(expires_at: c_double) -> None:
+    """A parent that is frozen or cut off lives on, but renews no lease."""
+    while (seconds := expires_at.value - time.monotonic()) > 0:
+        time.sleep(seconds)
     os.killpg(0, signal.SIGKILL)

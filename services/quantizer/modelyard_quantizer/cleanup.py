@@ -4,15 +4,15 @@ import asyncio
 
 import structlog
 
-from modelyard._bus import Bus
-from modelyard._envelope import Message
-from modelyard._errors import Unavailable
-from modelyard._events import ModelMoved
-from modelyard._names import model_prefix, reward_prefix
-from modelyard._record import Artifact
-from modelyard._settings import Settings
+from modelyard._bus.connection import Bus
+from modelyard._bus.envelope import Message
+from modelyard._domain.errors import Unavailable
+from modelyard._domain.events import ModelMoved
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.names import model_prefix, reward_prefix
+from modelyard._domain.record import Artifact
+from modelyard._runtime.settings import Settings
 from modelyard._store import ArtifactStore, open_store
-from modelyard._tasks import LiveRecord
 from modelyard._worker import Job
 from modelyard._worker.lease import Lease, hold_lease
 from modelyard_quantizer.catalog import own_parent, own_prefix, stored_records

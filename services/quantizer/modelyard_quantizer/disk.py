@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from modelyard._errors import Unavailable
+from modelyard._domain.errors import Unavailable
 from modelyard._store.disk import raise_if_full
 
 

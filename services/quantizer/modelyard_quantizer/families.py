@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from modelyard._errors import InvalidInput, reasons_of
+from modelyard._domain.errors import InvalidInput, reasons_of
 from modelyard_quantizer.tensors import Shape
 
 EMBEDDING = "model.embed_tokens.weight"

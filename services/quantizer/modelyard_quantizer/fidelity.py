@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from modelyard._errors import InvalidInput
+from modelyard._domain.errors import InvalidInput
 from modelyard_quantizer.grid import PackedWeight
 from modelyard_quantizer.intake.model import Model
 from modelyard_quantizer.progress import Meter, Report

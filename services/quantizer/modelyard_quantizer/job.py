@@ -5,10 +5,10 @@ from pathlib import Path
 
 import structlog
 
-from modelyard._errors import InvalidInput
-from modelyard._names import reward_prefix
-from modelyard._record import Artifact
-from modelyard._serving import ServingClass
+from modelyard._domain.errors import InvalidInput
+from modelyard._domain.names import reward_prefix
+from modelyard._domain.record import Artifact
+from modelyard._domain.serving import ServingClass
 from modelyard._store import ArtifactStore, open_store
 from modelyard._store.disk import human_bytes
 from modelyard._store.manifest import Manifest

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from modelyard._record import Artifact, Verdict
-from modelyard._tasks import LiveRecord
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.record import Artifact, Verdict
 from modelyard_quantizer.progress import Report
 from modelyard_quantizer.scratch import note_process
 from modelyard_quantizer.settings import QuantizerSettings

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from modelyard._errors import InvalidInput, Unavailable
-from modelyard._names import model_prefix
+from modelyard._domain.errors import InvalidInput, Unavailable
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.names import model_prefix
+from modelyard._domain.submission import Submission, source_kind
 from modelyard._store import open_store
-from modelyard._submission import Submission, source_kind
-from modelyard._tasks import LiveRecord
 from modelyard_quantizer.disk import disk_faults
 from modelyard_quantizer.settings import QuantizerSettings
 from modelyard_quantizer.sources import Sources

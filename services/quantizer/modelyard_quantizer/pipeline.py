@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from modelyard._errors import InvalidInput
+from modelyard._domain.errors import InvalidInput
+from modelyard._domain.submission import Quantization
 from modelyard._store.manifest import Manifest, StoredFile
-from modelyard._submission import Quantization
 from modelyard_quantizer.chat_files import write_chat_files
 from modelyard_quantizer.compressed import WEIGHTS_FILE, Plan, write_config, write_weights
 from modelyard_quantizer.families import Decoder

@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import structlog
 
-from modelyard._errors import Unavailable
+from modelyard._domain.errors import Unavailable
 from modelyard._store import ArtifactStore
 from modelyard._store.manifest import Manifest
 from modelyard._worker.lease import LeaseLost

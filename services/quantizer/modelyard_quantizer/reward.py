@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from modelyard._errors import InvalidInput
+from modelyard._domain.errors import InvalidInput
 from modelyard._store.manifest import Manifest
 from modelyard_quantizer.chat_files import drop_tokens_without_rows, write_tokenizer
 from modelyard_quantizer.compressed import write_config, write_weights

@@ -2,7 +2,7 @@
 
 import math
 
-from modelyard._submission import Quantization
+from modelyard._domain.submission import Quantization
 from modelyard_quantizer.compressed import Plan
 from modelyard_quantizer.intake.checkpoint import Checkpoint
 from modelyard_quantizer.intake.model import Model, some_of

@@ -11,7 +11,7 @@ from functools import partial
 import torch
 from torch.nn.functional import cross_entropy, linear
 
-from modelyard._errors import InvalidInput
+from modelyard._domain.errors import InvalidInput
 from modelyard_quantizer.compressed import Plan
 from modelyard_quantizer.grid import Grid
 from modelyard_quantizer.intake.model import Model

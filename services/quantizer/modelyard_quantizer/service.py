@@ -3,10 +3,11 @@
 import asyncio
 from functools import partial
 
-from modelyard._bus import Bus
-from modelyard._events import Event, ModelReady, ModelRemoved, SourceChecked, VerdictReached
-from modelyard._pipeline import Task
-from modelyard._service import in_background, repeat, run_service
+from modelyard._bus.connection import Bus
+from modelyard._bus.service import run_service
+from modelyard._domain.events import Event, ModelReady, ModelRemoved, SourceChecked, VerdictReached
+from modelyard._domain.pipeline import Task
+from modelyard._runtime.event_loop import in_background, repeat
 from modelyard._store.disk import Reserve
 from modelyard._worker import Job, TaskRouter
 from modelyard_quantizer.catalog import own_prefix, reusable

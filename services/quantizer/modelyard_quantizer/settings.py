@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from modelyard._settings import Settings
+from modelyard._runtime.settings import Settings
 
 
 class QuantizerSettings(Settings):

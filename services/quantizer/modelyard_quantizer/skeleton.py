@@ -9,7 +9,7 @@ from torch import nn
 from transformers.conversion_mapping import get_model_conversion_mapping
 from transformers.core_model_loading import WeightConverter, WeightRenaming, rename_source_key
 
-from modelyard._errors import InvalidInput
+from modelyard._domain.errors import InvalidInput
 from modelyard_quantizer.blueprint import Blueprint, Purpose
 
 transformers.logging.set_verbosity_error()

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from modelyard._errors import InvalidInput
-from modelyard._record import Artifact
+from modelyard._domain.errors import InvalidInput
+from modelyard._domain.record import Artifact
+from modelyard._domain.submission import Submission
 from modelyard._store.manifest import MANIFEST_NAME
-from modelyard._submission import Submission
 from modelyard_quantizer.disk import disk_faults
 from modelyard_quantizer.intake.checkpoint import inspect_checkpoint
 from modelyard_quantizer.pipeline import Recipe, build, manifest_of

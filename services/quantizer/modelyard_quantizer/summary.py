@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from modelyard._record import Artifact, Verdict
+from modelyard._domain.record import Artifact, Verdict
 from modelyard._store.manifest import Manifest
 
 

@@ -16,7 +16,7 @@ from typing import Self
 import torch
 from safetensors import SafetensorError, safe_open
 
-from modelyard._errors import InvalidInput
+from modelyard._domain.errors import InvalidInput
 
 # A block this large, as float32, stays in a core's own cache.
 BLOCK_WEIGHTS = 1 << 18

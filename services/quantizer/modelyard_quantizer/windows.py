@@ -3,7 +3,7 @@
 import torch
 from tokenizers import Tokenizer
 
-from modelyard._errors import InvalidInput
+from modelyard._domain.errors import InvalidInput
 from modelyard_quantizer.intake.tokenizer import opening_tokens
 from modelyard_quantizer.texts import read_text
 

@@ -7,10 +7,11 @@ from typing import Any, TypeVar
 import httpx
 from pydantic import BaseModel, Field
 
+from modelyard._runtime.backoff import backoff
+
 T = TypeVar("T")
 
 _TRIES = 4
-_FIRST_DELAY = 0.25
 _LONGEST_DELAY = 10.0
 _PASSING = (429, 502, 503)
 
@@ -19,7 +20,7 @@ async def post_patiently(client: httpx.AsyncClient, url: str, body: Any, timeout
     """Rides out overload and dropped connections. `timeout` covers all tries, and raises `TimeoutError`."""
     async with asyncio.timeout(timeout):
         for attempt in range(_TRIES - 1):
-            delay = _FIRST_DELAY * 2**attempt
+            delay = backoff(attempt + 1, first=0.25, longest=_LONGEST_DELAY)
             try:
                 response = await client.post(url, json=body)
             except httpx.TransportError:

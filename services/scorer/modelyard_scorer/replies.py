@@ -7,7 +7,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from modelyard import Unavailable
-from modelyard._endpoint import describe_error, describe_response, error_message
+from modelyard._inference.endpoint import describe_error, describe_response, error_message
 from modelyard_scorer.calls import completion_text, post_patiently
 from modelyard_scorer.suite import Conversation
 

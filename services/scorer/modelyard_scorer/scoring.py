@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from modelyard import Unavailable, Verdict
-from modelyard._workplace import Workplace, recall, remember
+from modelyard._inference.context import CheckContext, recall, remember
 from modelyard_scorer.calls import all_or_none
 from modelyard_scorer.garbled import flaw_of
 from modelyard_scorer.judges.base import Judge, Passage
@@ -17,7 +17,7 @@ GATED_SAMPLES = 1000
 
 
 async def score(
-    ask: Ask, judge: Judge, suite: Suite, minimum: float | None, settings: ScorerSettings, work: Workplace
+    ask: Ask, judge: Judge, suite: Suite, minimum: float | None, settings: ScorerSettings, work: CheckContext
 ) -> Verdict:
     size = len(suite.conversations)
     if minimum is None:

@@ -3,12 +3,12 @@
 import asyncio
 from contextlib import aclosing
 
-from modelyard._bus import Bus
-from modelyard._events import VerdictReached
-from modelyard._pipeline import Task
-from modelyard._predictor import reach_predictor
-from modelyard._service import run_service
+from modelyard._bus.connection import Bus
+from modelyard._bus.service import run_service
+from modelyard._domain.events import VerdictReached
+from modelyard._domain.pipeline import Task
 from modelyard._worker import Job, TaskRouter
+from modelyard._worker.predictor import reach_predictor
 from modelyard_scorer.judges.choice import JudgeChoice
 from modelyard_scorer.replies import persona_chat
 from modelyard_scorer.scoring import score

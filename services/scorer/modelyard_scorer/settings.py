@@ -1,6 +1,6 @@
 from pydantic import Field, PositiveInt, SecretStr
 
-from modelyard._settings import AbsolutePath, Settings
+from modelyard._runtime.settings import AbsolutePath, Settings
 
 
 class ScorerSettings(Settings):

@@ -11,9 +11,9 @@ from typing import Any, BinaryIO
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from modelyard import InvalidInput
-from modelyard._errors import reasons_of
-from modelyard._tables import Row, read_rows
-from modelyard._text import parse_json
+from modelyard._domain.errors import reasons_of
+from modelyard._domain.tables import Row, read_rows
+from modelyard._domain.text import parse_json
 
 # A change to the conversations is a new file with a new version, so that equal names mean comparable scores.
 BUILT_IN = Path(__file__).with_name("family-v1.jsonl")

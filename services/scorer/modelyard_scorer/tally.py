@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from modelyard import Verdict
-from modelyard._record import Outcome
+from modelyard._domain.record import Outcome
 from modelyard_scorer.evidence import effective_counts, interval, standard_error
 from modelyard_scorer.judges.base import Judgement
 from modelyard_scorer.replies import Reply

@@ -9,9 +9,9 @@ from typing import Any, Literal, Self
 from urllib.parse import quote
 
 from modelyard._client.connection import PATIENT, Connection, Patience, error_of
-from modelyard._errors import InvalidInput, TimedOut, Unavailable
-from modelyard._record import Alias, Outcome, Record, Status
-from modelyard._submission import Submission, resend_advice
+from modelyard._domain.errors import InvalidInput, TimedOut, Unavailable
+from modelyard._domain.record import Alias, Outcome, Record, Status
+from modelyard._domain.submission import Submission, resend_advice
 
 Messages = str | Sequence[Mapping[str, Any]]
 

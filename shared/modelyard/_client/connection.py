@@ -10,8 +10,8 @@ import httpx
 from httpx_sse import EventSource, ServerSentEvent
 from pydantic import BaseModel, ValidationError
 
-from modelyard._errors import Conflict, Forbidden, InvalidInput, ModelyardError, NotFound, TimedOut, Unavailable
-from modelyard._settings import Settings
+from modelyard._domain.errors import Conflict, Forbidden, InvalidInput, ModelyardError, NotFound, TimedOut, Unavailable
+from modelyard._runtime.settings import Settings
 
 OUTAGE_SECONDS = 30.0
 # Longer than the gateway waits for the manager, and than the gap between a stream's pings.

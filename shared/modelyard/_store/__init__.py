@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, Protocol
 
-from modelyard._settings import Settings
+from modelyard._runtime.settings import Settings
 from modelyard._store.cache import ModelCache
 from modelyard._store.disk import Reserve
 from modelyard._store.folder import FolderStore

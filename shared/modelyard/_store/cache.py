@@ -9,7 +9,7 @@ from pathlib import Path
 
 import structlog
 
-from modelyard._errors import Unavailable
+from modelyard._domain.errors import Unavailable
 from modelyard._store.disk import Reserve, flush
 from modelyard._store.manifest import MANIFEST_NAME, Manifest
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from modelyard._errors import Unavailable
+from modelyard._domain.errors import Unavailable
 
 
 @dataclass(frozen=True)

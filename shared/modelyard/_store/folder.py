@@ -8,7 +8,7 @@ from pathlib import Path
 
 import structlog
 
-from modelyard._errors import NotFound, Unavailable
+from modelyard._domain.errors import NotFound, Unavailable
 from modelyard._store.disk import Reserve, flush, raise_if_full
 from modelyard._store.manifest import MANIFEST_NAME, Manifest
 

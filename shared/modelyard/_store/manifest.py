@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError, field_validator
 
-from modelyard._errors import Unavailable, reasons_of
-from modelyard._record import FORMAT_VERSION
+from modelyard._domain.errors import Unavailable, reasons_of
+from modelyard._domain.record import FORMAT_VERSION
 
 MANIFEST_NAME = "manifest.json"
 

@@ -15,8 +15,8 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from s3transfer.manager import TransferManager
 
-from modelyard._errors import InvalidInput, NotFound, Unavailable
-from modelyard._settings import Settings
+from modelyard._domain.errors import InvalidInput, NotFound, Unavailable
+from modelyard._runtime.settings import Settings
 from modelyard._store.cache import ModelCache
 from modelyard._store.disk import raise_if_full
 from modelyard._store.manifest import MANIFEST_NAME, Manifest, damaged

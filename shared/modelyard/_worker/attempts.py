@@ -8,19 +8,19 @@ from typing import Literal
 
 import structlog
 
-from modelyard._bus import TooLarge, patiently
-from modelyard._delivery import Later
-from modelyard._errors import InvalidInput, ModelyardError
-from modelyard._events import Event, StageFailed
-from modelyard._logging import redactor
-from modelyard._monitoring import STAGE_OUTCOMES, STAGE_RETRIES, STAGE_SECONDS
-from modelyard._record import Failure
+from modelyard._bus.connection import TooLarge, patiently
+from modelyard._bus.delivery import Later
+from modelyard._domain.errors import InvalidInput, ModelyardError
+from modelyard._domain.events import Event, StageFailed
+from modelyard._domain.record import Failure
+from modelyard._runtime.backoff import backoff
+from modelyard._runtime.logging import redactor
+from modelyard._runtime.monitoring import STAGE_OUTCOMES, STAGE_RETRIES, STAGE_SECONDS
 from modelyard._worker.job import Job
 from modelyard._worker.lease import LeaseLost, hold_lease
 
 log = structlog.get_logger()
 
-_LONGEST_RETRY_DELAY = 60.0
 _HAND_BACK_SECONDS = 1.0
 _LONGEST_MESSAGE = 2000
 
@@ -99,7 +99,7 @@ async def _attempts(job: Job, run: Run) -> Sequence[Event]:
             await job.publish(_give_up(job, "infrastructure", code, message))
         is_stalled = job.attempt >= most
         await job.pause(f"trying again after: {_presentable(message)}", attempts_used=job.attempt, stalled=is_stalled)
-        delay = min(job.settings.retry_delay * 2 ** min(job.attempt - 1, 10), _LONGEST_RETRY_DELAY)
+        delay = backoff(job.attempt, first=job.settings.retry_delay, longest=60)
         if is_stalled:
             raise Later(delay)  # Frees the slot for other removals.
         await asyncio.sleep(delay)

@@ -9,15 +9,15 @@ from contextlib import asynccontextmanager, suppress
 
 import structlog
 
-from modelyard._bus import Bus, patiently
-from modelyard._envelope import Message
-from modelyard._errors import Unavailable
-from modelyard._events import Event, StageStarted, StageWaiting
-from modelyard._pipeline import Task
-from modelyard._settings import Settings
-from modelyard._submission import Submission
-from modelyard._tasks import LiveRecord
-from modelyard._topology import CHECKPOINTS, progress_subject
+from modelyard._bus.connection import Bus, patiently
+from modelyard._bus.envelope import Message
+from modelyard._bus.topology import CHECKPOINTS, progress_subject
+from modelyard._domain.errors import Unavailable
+from modelyard._domain.events import Event, StageStarted, StageWaiting
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.pipeline import Task
+from modelyard._domain.submission import Submission
+from modelyard._runtime.settings import Settings
 from modelyard._worker.lease import Lease
 from modelyard._worker.turns import take_turn
 from modelyard._worker.watch import RecordWatch

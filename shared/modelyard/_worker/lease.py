@@ -9,10 +9,11 @@ import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from modelyard._bus import Bus, Raced
-from modelyard._errors import Unavailable
-from modelyard._service import in_background
-from modelyard._topology import LEASES
+from modelyard._bus.connection import Bus, Raced
+from modelyard._bus.topology import LEASES
+from modelyard._domain.errors import Unavailable
+from modelyard._runtime.backoff import backoff
+from modelyard._runtime.event_loop import in_background
 
 # NATS may expire the entry a little early by our clock, and a write that was begun in time must also end in time.
 _SHARE_OF_TERM = 0.9
@@ -101,11 +102,10 @@ async def hold_lease(bus: Bus, submission_id: str, seconds: float, *, twin: bool
     """Waits for the lease. If it is lost meanwhile, the block is cancelled and `LeaseLost` is raised."""
     lease = Lease(bus, f"{bus.service}.{submission_id}{'.twin' if twin else ''}", seconds)
     try:
-        pause = 0.01
+        tries = 0
         # A lease whose answer came late may have run out already.
         while not (await lease.take() and lease.is_held):
-            await asyncio.sleep(pause)
-            pause = min(pause * 2, 0.25)
+            await asyncio.sleep(backoff(tries := tries + 1, first=0.01, longest=0.25))
         async with in_background(lease.keep()):
             yield lease
     finally:

@@ -1,10 +1,10 @@
 """Tells the submissions that wait for a free slot where they stand. No worker has their events, so none else can."""
 
-from modelyard._bus import Bus
-from modelyard._envelope import Message
-from modelyard._events import StageWaiting
-from modelyard._pipeline import Task
-from modelyard._topology import EVENTS, consumers_for
+from modelyard._bus.connection import Bus
+from modelyard._bus.envelope import Message
+from modelyard._bus.topology import EVENTS, consumers_for
+from modelyard._domain.events import StageWaiting
+from modelyard._domain.pipeline import Task
 
 # Every move of the queue is an event for each who is in it, so those further back are shown no place.
 _PLACES_SHOWN = 100

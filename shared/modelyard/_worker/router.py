@@ -8,14 +8,15 @@ from typing import Any, TypeVar
 from nats.aio.msg import Msg
 from structlog.contextvars import bound_contextvars
 
-from modelyard._bus import Bus
-from modelyard._delivery import Later, Workers
-from modelyard._envelope import DECISION_HEADER, decode
-from modelyard._errors import Unavailable
-from modelyard._pipeline import REPORTS, Task
-from modelyard._router import Router
-from modelyard._service import Service, in_background, repeat
-from modelyard._topology import consumers_for
+from modelyard._bus.connection import Bus
+from modelyard._bus.delivery import Later, Workers
+from modelyard._bus.envelope import DECISION_HEADER, decode
+from modelyard._bus.router import Router
+from modelyard._bus.service import Service
+from modelyard._bus.topology import consumers_for
+from modelyard._domain.errors import Unavailable
+from modelyard._domain.pipeline import REPORTS, Task
+from modelyard._runtime.event_loop import in_background, repeat
 from modelyard._worker.attempts import Run, work_until_stale
 from modelyard._worker.job import Job
 from modelyard._worker.queue import announce_places

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from modelyard._service import in_background
+from modelyard._runtime.event_loop import in_background
 
 _POLL_SECONDS = 0.02
 _EXCLUSIVE, _SHARED = ".exclusive", ".shared"

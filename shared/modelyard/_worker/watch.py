@@ -7,11 +7,11 @@ from typing import Any
 
 from nats.aio.msg import Msg
 
-from modelyard._bus import Bus
-from modelyard._errors import Unavailable
-from modelyard._names import is_id
-from modelyard._tasks import LiveRecord
-from modelyard._topology import RECORDS
+from modelyard._bus.connection import Bus
+from modelyard._bus.topology import RECORDS
+from modelyard._domain.errors import Unavailable
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.names import is_id
 
 _REREAD_SECONDS = 1.0
 

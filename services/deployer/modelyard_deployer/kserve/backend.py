@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import structlog
 
-from modelyard._errors import InvalidInput, Unavailable
+from modelyard._domain.errors import InvalidInput, Unavailable
 from modelyard._worker import StageError
 from modelyard._worker.lease import Lease, LeaseLost
 from modelyard_deployer.backend import Deployment, Resources, Server, require, to_its_end

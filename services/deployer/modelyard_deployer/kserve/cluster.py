@@ -12,7 +12,7 @@ import yaml
 from kubernetes import client, config, watch
 from kubernetes.client.exceptions import ApiException
 
-from modelyard._errors import InvalidInput, Unavailable
+from modelyard._domain.errors import InvalidInput, Unavailable
 from modelyard._worker import StageError
 from modelyard_deployer.kserve.settings import KServeSettings
 from modelyard_deployer.kserve.template import GROUP, INSTALLATION_LABEL, PLURAL, SERVER_LABEL, VERSION, Resource

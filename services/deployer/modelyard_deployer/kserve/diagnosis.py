@@ -1,7 +1,7 @@
 """Reads from an InferenceService and its pods whether it is ready, and why it never will be."""
 
-from modelyard._errors import ModelyardError
-from modelyard._last_words import last_words
+from modelyard._domain.errors import ModelyardError
+from modelyard._runtime.exit_reason import exit_reason
 from modelyard._worker import StageError
 from modelyard_deployer.exits import lasting_fault
 from modelyard_deployer.kserve.template import Resource
@@ -65,7 +65,7 @@ def _container_fault(container: Resource) -> ModelyardError | None:
     if lasting := lasting_fault(ended.get("exitCode"), log):
         return lasting
     if waiting.get("reason") == "CrashLoopBackOff" and container.get("restartCount", 0) >= _RESTARTS_OF_A_LOOP:
-        message = f"the predictor keeps exiting with status {ended.get('exitCode')}: {last_words(log)}"
+        message = f"the predictor keeps exiting with status {ended.get('exitCode')}: {exit_reason(log)}"
         return StageError(message, code="crash_loop")
     return None
 

@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from modelyard._settings import AbsolutePath
+from modelyard._runtime.settings import AbsolutePath
 from modelyard_deployer.settings import DeployerSettings
 
 _DNS_LABEL = r"^[a-z0-9]([a-z0-9-]*[a-z0-9])?$"

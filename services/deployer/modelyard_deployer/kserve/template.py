@@ -5,7 +5,7 @@ import json
 import math
 from typing import Any
 
-from modelyard._serving import PredictorSpec, ServingClass
+from modelyard._domain.serving import PredictorSpec, ServingClass
 from modelyard_deployer.backend import Deployment
 from modelyard_deployer.kserve.settings import KServeSettings
 

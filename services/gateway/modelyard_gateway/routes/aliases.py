@@ -4,12 +4,12 @@ from contextlib import suppress
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, ConfigDict, Field
 
-from modelyard._envelope import Message
-from modelyard._errors import Conflict, InvalidInput, TimedOut, Unavailable
-from modelyard._events import AliasRequested
-from modelyard._names import is_id, is_name
-from modelyard._record import Alias
-from modelyard._tasks import LiveRecord
+from modelyard._bus.envelope import Message
+from modelyard._domain.errors import Conflict, InvalidInput, TimedOut, Unavailable
+from modelyard._domain.events import AliasRequested
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.names import is_id, is_name
+from modelyard._domain.record import Alias
 from modelyard_gateway.dependencies import Admin, AnyKey, Context
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.hangup import until_hangup

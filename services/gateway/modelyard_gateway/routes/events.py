@@ -4,7 +4,7 @@ from fastapi import APIRouter, Header, Query, Request
 from pydantic import BaseModel, Field
 from sse_starlette import EventSourceResponse
 
-from modelyard._topology import EVENTS, LOGS, log_subject, progress_subject
+from modelyard._bus.topology import EVENTS, LOGS, log_subject, progress_subject
 from modelyard_gateway.dependencies import AnyKey, Context
 from modelyard_gateway.streams import EventStream, event_frame, log_frame, progress_frames, stored_frames
 

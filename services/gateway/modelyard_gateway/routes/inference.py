@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from modelyard._tasks import LiveRecord
+from modelyard._domain.live_record import LiveRecord
 from modelyard_gateway.dependencies import AnyKey, Context
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.relay import RelayedResponse

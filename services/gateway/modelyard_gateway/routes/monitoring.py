@@ -4,9 +4,9 @@ import time
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from modelyard._bus import Bus
-from modelyard._errors import Unavailable
-from modelyard._health import Unwritable, check_writes
+from modelyard._bus.connection import Bus
+from modelyard._bus.health import Unwritable, check_writes
+from modelyard._domain.errors import Unavailable
 from modelyard_gateway.dependencies import Context
 
 router = APIRouter(tags=["monitoring"])

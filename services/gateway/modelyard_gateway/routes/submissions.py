@@ -6,14 +6,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Header, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
-from modelyard._bus import Unconfirmed
-from modelyard._envelope import ENVELOPE_FIELDS, SUBMIT_SUBJECT, Caller, Message
-from modelyard._errors import Forbidden, InvalidInput, Unavailable
-from modelyard._events import Action, ActionRequested, VerdictReached
-from modelyard._names import is_name
-from modelyard._pipeline import BUILT_IN_VERDICTS
-from modelyard._record import Record, Status, Verdict
-from modelyard._submission import MAX_VERDICT_BYTES, Submission, folders_named, parse_submission, resend_advice
+from modelyard._bus.connection import Unconfirmed
+from modelyard._bus.envelope import ENVELOPE_FIELDS, SUBMIT_SUBJECT, Caller, Message
+from modelyard._domain.errors import Forbidden, InvalidInput, Unavailable
+from modelyard._domain.events import Action, ActionRequested, VerdictReached
+from modelyard._domain.names import is_name
+from modelyard._domain.pipeline import BUILT_IN_VERDICTS
+from modelyard._domain.record import Record, Status, Verdict
+from modelyard._domain.submission import MAX_VERDICT_BYTES, Submission, folders_named, parse_submission, resend_advice
 from modelyard_gateway.dependencies import Admin, AnyKey, Context, Developer, Evaluator
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.listing import Filter, list_records

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, Response
 
-from modelyard._errors import NotFound
+from modelyard._domain.errors import NotFound
 
 router = APIRouter(include_in_schema=False)
 

@@ -19,7 +19,8 @@ import psutil
 import structlog
 
 from modelyard import InvalidInput, ModelyardError, Unavailable
-from modelyard._processes import any_suspended, cpu_seconds, with_descendants
+from modelyard._runtime.exit_hook import KILL_GROUP, ExitHook
+from modelyard._runtime.processes import any_suspended, cpu_seconds, with_descendants
 from modelyard_predictor.engines.interface import Activity
 from modelyard_predictor.environment import child_environment
 
@@ -27,8 +28,6 @@ log = structlog.get_logger()
 
 _LONGEST_SOCKET_FOLDER = 70
 _ERROR = re.compile(r"error|failed|exception|assert", re.IGNORECASE)
-# Waits for the predictor's end of a pipe to close, which it does even on SIGKILL, and then ends the engine's group.
-_TETHER = 'read _; kill -s KILL -- "-$1" 2>/dev/null; rm -rf "$2"'
 
 
 class ChildServer:
@@ -53,12 +52,7 @@ class ChildServer:
         except OSError as error:
             shutil.rmtree(folder)
             raise Unavailable(f"{name} cannot be started: {error}", code="engine_missing") from None
-        self._tether = subprocess.Popen(
-            ["/bin/sh", "-c", _TETHER, "tether", str(self._process.pid), folder],
-            stdin=subprocess.PIPE,
-            env={"PATH": os.defpath},
-            start_new_session=True,
-        )
+        self._end = ExitHook(f'{KILL_GROUP}; rm -rf "$2"', self._process.pid, folder)
         self._root = psutil.Process(self._process.pid)
         self._last_lines: deque[str] = deque(maxlen=50)
         self._reader = threading.Thread(target=self._read_output, daemon=True)
@@ -103,7 +97,7 @@ class ChildServer:
         raise Unavailable(f"{self._name} ended a reply early", code="engine_failed")
 
     def close(self) -> None:
-        self._tether.communicate()
+        self._end.run()
         self._process.kill()
         self._process.wait()
         self._reader.join(timeout=1)

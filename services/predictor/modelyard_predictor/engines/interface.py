@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
-from modelyard._serving import PredictorSpec
+from modelyard._domain.serving import PredictorSpec
 from modelyard_predictor.artifact import Artifact
 from modelyard_predictor.environment import usable_cores
 from modelyard_predictor.settings import PredictorSettings

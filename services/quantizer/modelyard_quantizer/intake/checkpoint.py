@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from modelyard._errors import InvalidInput
+from modelyard._domain.errors import InvalidInput
+from modelyard._domain.submission import source_kind
 from modelyard._store.disk import human_bytes
-from modelyard._submission import source_kind
 from modelyard_quantizer.blueprint import Blueprint, Purpose, blueprint_of
 from modelyard_quantizer.intake.config import read_config
 from modelyard_quantizer.intake.lora import ADAPTER_CONFIG, Adapter

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from modelyard._errors import InvalidInput
+from modelyard._domain.errors import InvalidInput
 from modelyard_quantizer.blueprint import Purpose
 from modelyard_quantizer.families import FAMILIES
 from modelyard_quantizer.sources.base import Source

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from pydantic import BaseModel, ValidationError
 
-from modelyard._errors import InvalidInput, reasons_of
+from modelyard._domain.errors import InvalidInput, reasons_of
 from modelyard_quantizer.intake.weights import WeightFiles
 from modelyard_quantizer.tensors import LazyTensor
 

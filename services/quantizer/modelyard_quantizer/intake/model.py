@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from modelyard._errors import InvalidInput
+from modelyard._domain.errors import InvalidInput
 from modelyard_quantizer.blueprint import Blueprint, blueprint_of
 from modelyard_quantizer.intake.checkpoint import Checkpoint
 from modelyard_quantizer.intake.lora import Adapter

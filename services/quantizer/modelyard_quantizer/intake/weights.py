@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from modelyard._errors import InvalidInput
+from modelyard._domain.errors import InvalidInput
 from modelyard_quantizer.sources.base import OnBytes, Source
 from modelyard_quantizer.tensors import LazyTensor, TensorWriter, cut_off, open_tensors
 

@@ -18,7 +18,7 @@ import gguf
 import numpy as np
 from tokenizers import Tokenizer
 
-from modelyard._errors import Unavailable
+from modelyard._domain.errors import Unavailable
 from modelyard_quantizer.llamacpp import Unservable
 from modelyard_quantizer.llamacpp.vocabulary import GgufVocabulary
 from modelyard_quantizer.texts import read_text

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-from modelyard._errors import InvalidInput
+from modelyard._domain.errors import InvalidInput
+from modelyard._domain.submission import source_kind
 from modelyard._store.disk import Reserve
-from modelyard._submission import source_kind
 from modelyard_quantizer.settings import QuantizerSettings
 from modelyard_quantizer.sources.base import Source
 from modelyard_quantizer.sources.folder import FolderSource

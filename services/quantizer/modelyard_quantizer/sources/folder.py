@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from modelyard._errors import InvalidInput
+from modelyard._domain.errors import InvalidInput
 from modelyard_quantizer.sources.base import OnBytes, Source, SourceFile
 
 

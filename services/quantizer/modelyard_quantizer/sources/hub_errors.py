@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import httpx2
 from huggingface_hub import constants, errors
 
-from modelyard._errors import InvalidInput, ModelyardError, Unavailable
+from modelyard._domain.errors import InvalidInput, ModelyardError, Unavailable
 
 _QUERY = re.compile(r"(https?://[^\s?]+)\?\S+")
 ASK_THE_OPERATOR = (

@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 
 from botocore.exceptions import ClientError, ParamValidationError
 
-from modelyard._errors import InvalidInput, Unavailable
-from modelyard._names import id_of
+from modelyard._domain.errors import InvalidInput, Unavailable
+from modelyard._domain.names import id_of
 from modelyard._store.manifest import MANIFEST_NAME
 from modelyard._store.s3 import S3_FAULTS, cause_of, s3_client
 from modelyard_quantizer.settings import QuantizerSettings

@@ -3,9 +3,7 @@
 import json
 import os
 import sys
-import threading
 from collections.abc import Callable, Sequence
-from queue import SimpleQueue
 
 from modelyard_scorer.judges.base import LIGHT
 
@@ -16,8 +14,6 @@ Report = Callable[[str], None]
 def main(name: str, safe_labels: str) -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Whatever a library prints must not land among the answers.
-    requests: SimpleQueue[str] = SimpleQueue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
 
     def say(**message: object) -> None:
         print(json.dumps(message), file=answers)
@@ -25,21 +21,14 @@ def main(name: str, safe_labels: str) -> None:
     try:
         risks = _load(name, safe_labels, lambda stage: say(stage=stage))
         say(stage="ready")
-        while True:
-            number, texts = json.loads(requests.get())
+        for line in sys.stdin:
+            number, texts = json.loads(line)
             say(number=number, risks=risks(texts) if texts else [])
     except BrokenPipeError:
         pass
     except Exception as error:
         say(error=str(error).strip().partition("\n")[0][:300] or type(error).__name__)
     os._exit(1)
-
-
-def _listen(requests: SimpleQueue[str]) -> None:
-    """End with the parent, even in the middle of a download."""
-    for line in sys.stdin:
-        requests.put(line)
-    os._exit(0)
 
 
 def _load(name: str, safe_labels: str, report: Report) -> Risks:

@@ -5,7 +5,7 @@ import asyncio
 import structlog
 
 from modelyard import InvalidInput, ModelyardError, Unavailable
-from modelyard._endpoint import Endpoint
+from modelyard._inference.endpoint import Endpoint
 from modelyard_scorer.judges.base import DEFAULT, Judge
 from modelyard_scorer.judges.local import LocalJudge
 from modelyard_scorer.judges.remote import GuardJudge, ModerationJudge

@@ -10,7 +10,7 @@ import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
 from modelyard import InvalidInput
-from modelyard._submission import source_kind
+from modelyard._domain.submission import source_kind
 
 # Enough rows for a CPU's matrix products to run at full speed, and few enough to stay in its cache.
 _BATCH_TOKENS = 1024

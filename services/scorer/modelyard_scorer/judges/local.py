@@ -6,11 +6,11 @@ import os
 import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import count
 from typing import Any
 
 from modelyard import Unavailable
+from modelyard._runtime.exit_hook import KILL_GROUP, ExitHook
 from modelyard_scorer.judges.base import Judgement, Passage
 from modelyard_scorer.settings import ScorerSettings
 
@@ -28,6 +28,7 @@ class LocalJudge:
         self.name = name
         self._settings = settings
         self._child: Process | None = None
+        self._kill: ExitHook
         self._lock = asyncio.Lock()
         self._numbers = count()
 
@@ -51,13 +52,13 @@ class LocalJudge:
     async def aclose(self) -> None:
         child, self._child = self._child, None
         if child:
-            with suppress(ProcessLookupError):
-                child.kill()
+            self._kill.run()
             await child.communicate(b"")
 
     async def _running_child(self) -> Process:
         if self._child and self._child.returncode is None:
             return self._child
+        await self.aclose()
         command = (sys.executable, "-P", "-m", "modelyard_scorer.judges.child")
         self._child = child = await asyncio.create_subprocess_exec(
             *(*command, self.name, self._settings.judge_safe_labels),
@@ -65,8 +66,9 @@ class LocalJudge:
             stdout=PIPE,
             env=_QUIET | _POLITE | dict(os.environ),
             limit=_LONGEST_LINE,
-            start_new_session=True,  # Ctrl-C is ours to handle. The child ends when its input does.
+            start_new_session=True,  # Ctrl-C is ours to handle.
         )
+        self._kill = ExitHook(KILL_GROUP, child.pid)
         try:
             await self._until_ready(child)
         except BaseException:

@@ -8,7 +8,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from modelyard import Unavailable
-from modelyard._endpoint import Endpoint, describe_error, describe_response, error_message
+from modelyard._inference.endpoint import Endpoint, describe_error, describe_response, error_message
 from modelyard_scorer.calls import all_or_none, completion_text, post_patiently
 from modelyard_scorer.judges.base import Judgement, Passage
 

@@ -6,13 +6,22 @@ from typing import Annotated, Any, Self
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field, model_validator
 
-from modelyard._arena import PAIRING_SUBJECT, Ballot, Pairing, PairingQuestion, Player, Score, Winner, vote_subject
-from modelyard._envelope import Caller
-from modelyard._errors import Conflict, InvalidInput, ModelyardError, NotFound
-from modelyard._names import NAME_PATTERN, is_name
-from modelyard._record import FORMAT_VERSION
-from modelyard._tasks import LiveRecord
-from modelyard._topology import BATTLES
+from modelyard._bus.envelope import Caller
+from modelyard._bus.topology import BATTLES
+from modelyard._domain.errors import Conflict, InvalidInput, ModelyardError, NotFound
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.names import NAME_PATTERN, is_name
+from modelyard._domain.record import FORMAT_VERSION
+from modelyard._domain.votes import (
+    PAIRING_SUBJECT,
+    Ballot,
+    Pairing,
+    PairingQuestion,
+    Player,
+    Score,
+    Winner,
+    vote_subject,
+)
 from modelyard_gateway.dependencies import AnyKey, Context
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.hangup import until_hangup

@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from modelyard._arena import Ballot, Import, vote_subject
-from modelyard._bus import Bus, Stored
-from modelyard._errors import Conflict, NotFound
-from modelyard._topology import VOTES
+from modelyard._bus.connection import Bus, Stored
+from modelyard._bus.topology import VOTES
+from modelyard._domain.errors import Conflict, NotFound
+from modelyard._domain.votes import Ballot, Import, vote_subject
 from modelyard_gateway.dependencies import Admin, Context
 from modelyard_gateway.pages import Page
 from modelyard_gateway.routes.arena.wire import cast

@@ -4,7 +4,11 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
-from modelyard._arena import (
+from modelyard._bus.connection import Bus
+from modelyard._bus.topology import ARENA
+from modelyard._domain.names import NAME_PATTERN
+from modelyard._domain.record import Record
+from modelyard._domain.votes import (
     RANKING_SUBJECT,
     DryRunReport,
     LeaderboardRow,
@@ -14,10 +18,6 @@ from modelyard._arena import (
     leaderboard_csv,
     report_key,
 )
-from modelyard._bus import Bus
-from modelyard._names import NAME_PATTERN
-from modelyard._record import Record
-from modelyard._topology import ARENA
 from modelyard_gateway.dependencies import AnyKey, Context
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.pages import Page

@@ -8,10 +8,20 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, FailFast, Field, Json
 
-from modelyard._arena import Ballot, ImportedVote, Player, Score, SourceFile, Thumb, digest, import_id, vote_subject
-from modelyard._errors import Conflict, InvalidInput
-from modelyard._names import is_id
-from modelyard._tasks import LiveRecord
+from modelyard._domain.errors import Conflict, InvalidInput
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.names import is_id
+from modelyard._domain.votes import (
+    Ballot,
+    ImportedVote,
+    Player,
+    Score,
+    SourceFile,
+    Thumb,
+    digest,
+    import_id,
+    vote_subject,
+)
 from modelyard_gateway.dependencies import Admin, AnyKey, Context
 from modelyard_gateway.routes.arena.wire import cast
 

@@ -5,11 +5,11 @@ from typing import TypeVar
 import nats.errors
 from pydantic import BaseModel
 
-from modelyard._arena import Ballot
-from modelyard._bus import Bus, Raced
-from modelyard._errors import Conflict, ModelyardError, Unavailable
-from modelyard._router import ERROR_HEADER
-from modelyard._topology import VOTES
+from modelyard._bus.connection import Bus, Raced
+from modelyard._bus.router import ERROR_HEADER
+from modelyard._bus.topology import VOTES
+from modelyard._domain.errors import Conflict, ModelyardError, Unavailable
+from modelyard._domain.votes import Ballot
 
 T = TypeVar("T", bound=BaseModel)
 

@@ -1,0 +1,1 @@
+"""NATS JetStream through faststream: subjects, streams, envelopes and delivery."""

@@ -1,0 +1,99 @@
+"""Every stream, bucket and consumer. The manager declares them; the other services bind and wait."""
+
+from dataclasses import dataclass
+
+from modelyard._bus.envelope import SUBMIT_SUBJECT
+from modelyard._domain.pipeline import WORKERS, Task, tasks_of
+
+_DAY = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Stream:
+    name: str
+    subjects: tuple[str, ...]
+    max_age: float = 0
+    max_bytes: int = -1
+    per_subject: int = -1
+    work_queue: bool = False
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """A JetStream key-value bucket, which is a stream that keeps the last message of each subject."""
+
+    name: str
+    ttl: float = 0
+
+    def subject(self, key: str) -> str:
+        return f"$KV.{self.name}.{key}"
+
+    @property
+    def stream(self) -> Stream:
+        return Stream(f"KV_{self.name}", (self.subject(">"),), max_age=self.ttl, per_subject=1)
+
+
+@dataclass(frozen=True)
+class Consumer:
+    name: str
+    stream: Stream
+    subject: str
+    # One message at a time across all replicas.
+    serial: bool = False
+
+
+EVENTS = Stream("MODELYARD", ("modelyard.*.*.*", SUBMIT_SUBJECT))
+# The last decision for each submission: its whole state, and the events that announce it.
+DECISIONS = Stream("MODELYARD_DECISIONS", ("modelyard-decision.*",), per_subject=1)
+# One message for each id, in the order they were given out, so that lists can be paged.
+IDS = Stream("MODELYARD_IDS", ("modelyard-id.*",))
+# Request ids, quotas and alias moves: `modelyard-claim.<kind>.<key>`.
+CLAIMS = Stream("MODELYARD_CLAIMS", ("modelyard-claim.*.*",), per_subject=1)
+INSTALLATION_SUBJECT = "modelyard-claim.installation.id"
+TIMERS = Stream("MODELYARD_TIMERS", ("modelyard-timer.*",), work_queue=True)
+LOGS = Stream("MODELYARD_LOGS", ("modelyard-log.*",), max_age=30 * _DAY, max_bytes=512 * 2**20, per_subject=10_000)
+VOTES = Stream("MODELYARD_VOTES", ("modelyard-vote.>",))
+STREAMS = (EVENTS, DECISIONS, IDS, CLAIMS, TIMERS, LOGS, VOTES)
+
+RECORDS = Bucket("modelyard-records")
+# The ids that have a model server, so that nobody has to search the whole history for them.
+SERVING = Bucket("modelyard-serving")
+ALIASES = Bucket("modelyard-aliases")
+KEYS = Bucket("modelyard-keys")
+# Declared with `lease_seconds` as its time to live.
+LEASES = Bucket("modelyard-leases")
+CHECKPOINTS = Bucket("modelyard-checkpoints", ttl=2 * _DAY)
+BATTLES = Bucket("modelyard-battles", ttl=7 * _DAY)
+ARENA = Bucket("modelyard-arena")
+BUCKETS = (RECORDS, SERVING, ALIASES, KEYS, LEASES, CHECKPOINTS, BATTLES, ARENA)
+
+SUBMISSIONS_CONSUMER = Consumer("manager--submissions", EVENTS, SUBMIT_SUBJECT)
+EVENTS_CONSUMER = Consumer("manager--events", EVENTS, "modelyard.*.*.*")
+ALIASES_CONSUMER = Consumer("manager--aliases", EVENTS, "modelyard.alias.requested.*", serial=True)
+TIMERS_CONSUMER = Consumer("manager--timers", TIMERS, "modelyard-timer.*")
+
+
+def consumers_for(task: Task) -> list[Consumer]:
+    """One for each waking event, so that a new waking event leaves the others' positions as they are."""
+    return [Consumer(f"{task}--{wake.replace('.', '-')}", EVENTS, f"modelyard.{wake}.*") for wake in task.row.woken_by]
+
+
+CONSUMERS_OF = {
+    "manager": [SUBMISSIONS_CONSUMER, EVENTS_CONSUMER, ALIASES_CONSUMER, TIMERS_CONSUMER],
+    **{service: [each for task in tasks_of(service) for each in consumers_for(task)] for service in WORKERS},
+}
+CONSUMERS = [consumer for consumers in CONSUMERS_OF.values() for consumer in consumers]
+
+
+def log_subject(submission_id: str) -> str:
+    return f"modelyard-log.{submission_id}"
+
+
+def progress_subject(submission_id: str) -> str:
+    """Plain NATS: progress is stale within a second, so it is not stored."""
+    return f"modelyard-progress.{submission_id}"
+
+
+def answer_subject(token: str) -> str:
+    """Plain NATS: where the manager answers a caller who is waiting."""
+    return f"modelyard-answer.{token}"

@@ -1,0 +1,63 @@
+"""The record as services read it: with the tasks that the manager wants done."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, model_validator
+
+from modelyard._domain.first_release import from_the_first_release
+from modelyard._domain.pipeline import Task
+from modelyard._domain.record import Record, Waiting
+
+EVENTS_REMEMBERED = 256
+
+Cause = Literal["deactivate", "failure", "teardown"]
+
+
+class Want(BaseModel):
+    """One wanted run of a task. Work that holds another `token` is stale."""
+
+    token: int
+    attempts: int = 0
+    # Time worked in this attempt before `working_since`. Waiting is not counted.
+    spent: float = 0.0
+    # How much of the time worked the platform was down for.
+    excused: float = 0.0
+    working_since: datetime | None = None
+    waiting: Waiting | None = None
+    # The stream position of the last progress report, so that an older one cannot overwrite it.
+    reported: int = 0
+    # The same, of the last report of its place in the queue.
+    queued: int = 0
+
+
+class LiveRecord(Record):
+    """The record as services read it."""
+
+    version: int = 0
+    wanted: dict[Task, Want] = {}
+    # The stream positions of the latest events that the manager has taken in, in ascending order.
+    heard: list[int] = []
+    # Why the service is being removed, while it is.
+    removal: Cause | None = None
+    twin_url: str | None = None
+    # An admin submitted it, so its sources may be read with the operator's credentials.
+    by_admin: bool = False
+    # The submission sets `max_kl` itself, rather than leave it at the default.
+    asks_for_kl: bool = False
+    # It failed through no fault of the model's, so its complete artifact stays for a retry.
+    keeps_artifact: bool = False
+    # An alias is waiting to be rolled back to it, so its work goes before all other.
+    urgent: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in_what_older_records_lack(cls, fields: Any) -> Any:
+        is_stored = isinstance(fields, dict) and "version" in fields
+        return from_the_first_release(fields) | fields if is_stored and "plan" not in fields else fields
+
+    def has_heard(self, seq: int) -> bool:
+        return seq in self.heard or (len(self.heard) >= EVENTS_REMEMBERED and seq < self.heard[0])
+
+    def public(self) -> Record:
+        return Record.model_construct(**{field: getattr(self, field) for field in Record.model_fields})

@@ -1,0 +1,74 @@
+"""How a model is served: the operator's classes, and what the deployer tells a predictor."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+from modelyard._domain.formatter import Formatter
+from modelyard._domain.names import model_prefix, reward_prefix
+from modelyard._domain.record import Engine
+from modelyard._domain.submission import GenerationParams
+
+# The gateway tells a predictor in this header whose key a request came with.
+KEY_ID_HEADER = "Modelyard-Key-Id"
+
+
+class ServingClass(BaseModel):
+    """A kind of hardware and engine set-up that submissions choose by name."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    gpus: int = Field(0, ge=0, description="GPUs for each replica")
+    max_replicas: int = Field(1, ge=1, description="The most replicas that a submission may ask for")
+    max_model_bytes: int | None = Field(None, gt=0, description="The most quantized weights that a replica holds")
+    engine: Engine | None = Field(None, description="Overrides the engine that the artifact names")
+    engine_args: list[str] = Field([], description="Further arguments for the engine")
+    slots: int = Field(8, ge=1, description="Sequences generated at once")
+    max_context_tokens: int | None = Field(None, ge=16, description="A cap on the model's own context length")
+    env: dict[str, str] = Field({}, description="Further variables for the predictor")
+
+    # The rest apply on Kubernetes only. Tables inside them use Kubernetes' own field names.
+    image: str | None = Field(None, description="The predictor's image, in place of `predictor_image`")
+    gpu_resource: str = Field("nvidia.com/gpu", description="The name under which the nodes offer GPUs")
+    resources: dict[Literal["requests", "limits"], dict[str, str]] = Field({}, description="CPU, memory and disk")
+    node_selector: dict[str, str] = Field({}, description="Labels that a node must have")
+    tolerations: list[dict[str, JsonValue]] = Field([], description="Taints that a node may have")
+    service_account: str | None = Field(None, description="In place of `predictor_service_account`")
+    probes: dict[Literal["startup", "readiness", "liveness"], dict[str, int]] = Field(
+        {}, description="Changes to the probes' timing, such as `periodSeconds`"
+    )
+    pod: dict[str, JsonValue] = Field({}, description="Further pod fields, such as `affinity` or `annotations`")
+    schedule_seconds: float = Field(600, gt=0, description="How long a pod may wait for a node before it fails")
+    startup_seconds: int = Field(1200, gt=0, description="How long a predictor has to download and load its model")
+
+
+class PredictorSpec(BaseModel):
+    """Everything a predictor needs to know. It arrives as JSON in `MODELYARD_PREDICTOR_SPEC`."""
+
+    submission_id: str
+    generation: int
+    # The service's name: it ends in `-profiler` for the twin.
+    name: str
+    # As in the record's artifact.
+    prefix: str | None = None
+    manifest_sha256: str | None = None
+    reward_manifest_sha256: str | None = None
+    has_reward_model: bool = False
+    generation_params: GenerationParams = GenerationParams()
+    formatter: Formatter | None = None
+    reward_formatter: Formatter | None = None
+    engine: Engine | None = None
+    engine_args: list[str] = []
+    tensor_parallel: int = 1
+    slots: int = 8
+    # The longest sequence, prompt and reply together. None: the model's own limit.
+    context_tokens: int | None = None
+
+    @property
+    def stored_model(self) -> tuple[str, str | None]:
+        """What a store's `fetch` takes: the prefix, and the hash that its manifest must have."""
+        return model_prefix(self.submission_id, self.prefix), self.manifest_sha256
+
+    @property
+    def stored_reward_model(self) -> tuple[str, str | None]:
+        return reward_prefix(self.submission_id, self.prefix), self.reward_manifest_sha256

@@ -1,0 +1,1 @@
+"""Calling a model, as the checker, the scorer and a gate do."""

@@ -1,0 +1,1 @@
+"""What any process needs: settings, logging, metrics, child processes and back-off."""
