@@ -72,8 +72,8 @@ def judge(what, ratio, most):
 def build_large(small, folder):
     import torch
 
-    from modelyard_quantizer.families import HEAD, Decoder
-    from modelyard_quantizer.tensors import TensorWriter
+    from modelyard_quantizer.model.families import HEAD, Decoder
+    from modelyard_quantizer.model.tensors import TensorWriter
 
     folder.mkdir(parents=True, exist_ok=True)
     config = json.loads((small / "config.json").read_text()) | LARGE

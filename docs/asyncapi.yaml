@@ -1509,6 +1509,11 @@ components:
           - {type: number}
           - {type: 'null'}
           default: null
+        quantized_share:
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
         architecture:
           anyOf:
           - {type: string}

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from modelyard import InvalidInput
-from modelyard_predictor.chat_template import ChatTemplate
+from modelyard_predictor.prompts.chat_template import ChatTemplate
 from tests.predictor.harness import HELLO
 
 
@@ -53,7 +53,7 @@ def test_a_template_that_misbehaves_fails_that_request_only(misdeed, cause):
 
 
 def test_a_frozen_worker_is_replaced_and_the_request_answered(monkeypatch):
-    monkeypatch.setattr("modelyard_predictor.chat_template._LOOK_SECONDS", 0.3)
+    monkeypatch.setattr("modelyard_predictor.prompts.chat_template._LOOK_SECONDS", 0.3)
     with closing(ChatTemplate("{{ messages[0].content | length }}", {})) as template:
         template._worker.send_signal(signal.SIGSTOP)
         assert template.render([{"role": "user", "content": "more than a pipe holds" * 10_000}]) == "220000"

@@ -14,11 +14,11 @@ from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM
 
 from modelyard import InvalidInput, Unavailable
-from modelyard_predictor.artifact import Artifact
 from modelyard_predictor.engines import vllm
 from modelyard_predictor.engines.interface import EngineSetup, Sampling
 from modelyard_predictor.engines.selection import start_engine
 from modelyard_predictor.engines.watchdog import Watchdog
+from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.predictor import Reply
 from modelyard_predictor.settings import PredictorSettings
 from tests.predictor.harness import STORY, copied, spec_of

@@ -15,8 +15,8 @@ from modelyard._runtime.processes import marked, stop
 from modelyard._runtime.settings import Settings
 from modelyard._store import open_store
 from modelyard._store.manifest import Manifest
-from modelyard_predictor.artifact import Artifact
 from modelyard_predictor.engines.interface import EngineSetup
+from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.settings import PredictorSettings
 from tests.predictor.harness import HELLO, KEY, copied, running, spec_of, started
 from tests.support.models import edit_json

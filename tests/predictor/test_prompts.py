@@ -9,9 +9,9 @@ from tokenizers import Tokenizer, processors
 
 from modelyard import InvalidInput
 from modelyard._domain.formatter import PRESETS, Formatter
-from modelyard_predictor.artifact import Artifact
-from modelyard_predictor.filled_template import FilledTemplate, end_of
-from modelyard_predictor.prompts import Prompter
+from modelyard_predictor.model.artifact import Artifact
+from modelyard_predictor.prompts.filled_template import FilledTemplate, end_of
+from modelyard_predictor.prompts.prompter import Prompter
 from modelyard_predictor.schemas import PersonaRequest
 from tests.predictor.harness import HELLO, copied
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from modelyard import Unavailable
-from modelyard_predictor.artifact import Artifact
 from modelyard_predictor.engines import vllm
 from modelyard_predictor.engines.interface import EngineSetup, Piece, Sampling
 from modelyard_predictor.engines.selection import start_engine
 from modelyard_predictor.engines.watchdog import Watchdog
+from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.settings import PredictorSettings
 from tests.predictor.harness import spec_of
 from tests.support.models import write_json

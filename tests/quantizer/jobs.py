@@ -13,7 +13,7 @@ import structlog
 from modelyard._bus.connection import connect
 from modelyard._runtime.settings import Settings
 from modelyard._worker.lease import hold_lease
-from modelyard_quantizer.child import run_in_child
+from modelyard_quantizer.jobs.child import run_in_child
 
 ENDLESS_LEASE = SimpleNamespace(expires_at=time.monotonic() + 10**6, require=lambda: None)
 

@@ -5,7 +5,7 @@ import torch
 from tokenizers import Tokenizer
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from modelyard_quantizer.windows import Windows
+from modelyard_quantizer.quantization.windows import Windows
 from tests.quantizer.reference import mean_kl
 from tests.support.models import WORDS, edit_weights, tiny_model
 

@@ -16,12 +16,12 @@ from modelyard._domain.submission import parse_submission
 from modelyard._store import open_store
 from modelyard._store.manifest import StoredFile
 from modelyard._worker import Handler, worker
-from modelyard_quantizer import origins
-from modelyard_quantizer.cleanup import sweep
 from modelyard_quantizer.intake.checkpoint import inspect_checkpoint
 from modelyard_quantizer.service import handlers
 from modelyard_quantizer.settings import QuantizerSettings
 from modelyard_quantizer.sources import Sources
+from modelyard_quantizer.storage import origins
+from modelyard_quantizer.storage.cleanup import sweep
 from tests.cluster.artifacts import FILES, put, read, write
 from tests.quantizer.service import files_in, start_quantizer
 from tests.support.models import WORDS, tiny_classifier, tiny_model

@@ -7,14 +7,14 @@ from tokenizers import Tokenizer
 
 from modelyard._domain.submission import Quantization
 from modelyard._store.manifest import Manifest, StoredFile
-from modelyard_quantizer import walk
-from modelyard_quantizer.grid import Grid
 from modelyard_quantizer.intake.checkpoint import inspect_checkpoint
-from modelyard_quantizer.schemes import estimated_bytes
+from modelyard_quantizer.quantization import offload
+from modelyard_quantizer.quantization.grid import Grid
+from modelyard_quantizer.quantization.schemes import estimated_bytes
+from modelyard_quantizer.quantization.windows import Windows
 from modelyard_quantizer.settings import QuantizerSettings
 from modelyard_quantizer.sources import Sources
 from modelyard_quantizer.texts import read_text
-from modelyard_quantizer.windows import Windows
 from tests.quantizer.reference import load, log_probabilities, mean_kl
 from tests.support.models import WORDS, edit_weights, tiny_model
 
@@ -52,7 +52,7 @@ def test_the_manifest_lists_every_file_with_its_checksum(llama, quantize):
 
 @pytest.mark.parametrize("family", ["llama", "qwen3"])
 def test_the_fidelity_verdict_is_what_transformers_measures(tmp_path, quantize, monkeypatch, family):
-    monkeypatch.setattr(walk, "_WEIGHTS_PER_PRODUCT", 5000)  # So that tiny layers go in blocks, as large ones do.
+    monkeypatch.setattr(offload, "_WEIGHTS_PER_PRODUCT", 5000)  # So that tiny layers go in blocks, as large ones do.
     model = tiny_model(tmp_path / "model", family, attention_bias=True, tie_word_embeddings=family == "qwen3")
     built = quantize(model, fidelity=True, scheme="w4", calibration_text=OWN_TEXT)
     tokens = Windows(Tokenizer.from_file(str(model / "tokenizer.json")), None).for_fidelity()
@@ -95,7 +95,7 @@ def test_a_long_calibration_text_is_sampled_from_end_to_end_and_not_tokenized_wh
 
 
 def test_auto_spends_its_bits_where_they_matter_and_keeps_fused_sets_together(tmp_path, quantize, monkeypatch):
-    monkeypatch.setattr(walk, "_WEIGHTS_PER_PRODUCT", 5000)
+    monkeypatch.setattr(offload, "_WEIGHTS_PER_PRODUCT", 5000)
     model = tiny_model(tmp_path / "model")
     edit_weights(model, lambda weights: weights["model.layers.0.self_attn.v_proj.weight"].mul_(8))
     built = quantize(model, scheme="auto", bits=5.2, calibration_text=OWN_TEXT)

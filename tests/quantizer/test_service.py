@@ -15,10 +15,10 @@ from structlog.testing import capture_logs
 from modelyard._domain.errors import Unavailable
 from modelyard._domain.serving import ServingClass
 from modelyard._store import open_store
-from modelyard_quantizer.child import run_in_child
-from modelyard_quantizer.cleanup import sweep
-from modelyard_quantizer.partials import remove_partials_of
-from modelyard_quantizer.scratch import note_process, remove_abandoned, scratch_folder
+from modelyard_quantizer.jobs.child import run_in_child
+from modelyard_quantizer.sources.partials import remove_partials_of
+from modelyard_quantizer.storage.cleanup import sweep
+from modelyard_quantizer.storage.scratch import note_process, remove_abandoned, scratch_folder
 from tests.quantizer import jobs
 from tests.quantizer.service import files_in
 from tests.support.models import edit_weights, tiny_classifier, tiny_model
@@ -162,7 +162,7 @@ async def test_a_job_that_the_kernel_kills_is_a_passing_fault():
 
 
 async def test_a_frozen_job_is_a_passing_fault(monkeypatch):
-    monkeypatch.setattr("modelyard_quantizer.child._LONGEST_STOP", 0.1)
+    monkeypatch.setattr("modelyard_quantizer.jobs.child._LONGEST_STOP", 0.1)
     task, pid = await started_job()
     psutil.Process(pid).suspend()
     with pytest.raises(Unavailable, match="frozen"):

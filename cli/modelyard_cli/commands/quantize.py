@@ -54,8 +54,8 @@ def quantize(
         quantization=quantization,
         gates={"max_kl": max_kl} if asks_for_kl else {},
     )
+    from modelyard_quantizer.jobs.startup import heavy_imports
     from modelyard_quantizer.settings import QuantizerSettings
-    from modelyard_quantizer.startup import heavy_imports
 
     with heavy_imports():
         from modelyard_quantizer.standalone import quantize_into

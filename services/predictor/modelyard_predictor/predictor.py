@@ -8,11 +8,11 @@ from typing import TypeVar
 from modelyard import InvalidInput
 from modelyard._domain.serving import PredictorSpec
 from modelyard_predictor.engines.interface import Emit, Engine, Finish, Piece, Sampling
-from modelyard_predictor.filled_template import end_of
 from modelyard_predictor.metrics import GENERATION_SECONDS, TOKENS
-from modelyard_predictor.prompts import Prompt
+from modelyard_predictor.model.vocabulary import Vocabulary
+from modelyard_predictor.prompts.filled_template import end_of
+from modelyard_predictor.prompts.prompter import Prompt
 from modelyard_predictor.schemas import OpenAIOptions, Options
-from modelyard_predictor.vocabulary import Vocabulary
 
 T = TypeVar("T")
 Scorer = Callable[[str, Sequence[str]], list[float]]

@@ -8,8 +8,8 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from modelyard import InvalidInput
+from modelyard_predictor.model.pretrained import load_pretrained
 from modelyard_predictor.predictor import REWARD_CHARACTERS
-from modelyard_predictor.pretrained import load_pretrained
 
 _WINDOW_TOKENS = 256
 

@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from modelyard import InvalidInput
 from modelyard._domain.errors import reasons_of
 from modelyard._domain.text import parse_json
-from modelyard_predictor.chat_template import Message
-from modelyard_predictor.conversation import Conversation, Turn
+from modelyard_predictor.prompts.chat_template import Message
+from modelyard_predictor.prompts.conversation import Conversation, Turn
 
 MAX_CHOICES = 16
 _MAX_MESSAGES = 4096

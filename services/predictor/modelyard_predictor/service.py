@@ -15,17 +15,17 @@ import uvloop
 from modelyard import InvalidInput, ModelyardError
 from modelyard._runtime.logging import configure_logging
 from modelyard._store import open_store
-from modelyard_predictor.artifact import Artifact
+from modelyard_predictor.api.routes import Api
+from modelyard_predictor.api.server import serve
 from modelyard_predictor.concurrency import first_of
 from modelyard_predictor.engines.interface import EngineSetup
 from modelyard_predictor.engines.selection import start_engine
 from modelyard_predictor.engines.watchdog import Watchdog
 from modelyard_predictor.environment import prepare_libraries
+from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.predictor import Predictor, Scorer
-from modelyard_predictor.prompts import Prompter
-from modelyard_predictor.routes import Api
+from modelyard_predictor.prompts.prompter import Prompter
 from modelyard_predictor.schemas import Options
-from modelyard_predictor.server import serve
 from modelyard_predictor.settings import PredictorSettings
 
 log = structlog.get_logger()

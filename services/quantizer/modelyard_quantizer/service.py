@@ -10,13 +10,14 @@ from modelyard._domain.pipeline import Task
 from modelyard._runtime.event_loop import in_background, repeat
 from modelyard._store.disk import Reserve
 from modelyard._worker import Job, TaskRouter
-from modelyard_quantizer.catalog import own_prefix, reusable
-from modelyard_quantizer.child import fork_server, run_in_child
-from modelyard_quantizer.cleanup import remove_stored, sweep
-from modelyard_quantizer.order import Order, fulfil
-from modelyard_quantizer.origins import find_gone
-from modelyard_quantizer.scratch import scratch_folder
+from modelyard_quantizer.jobs.child import fork_server, run_in_child
+from modelyard_quantizer.jobs.entry import fulfil
+from modelyard_quantizer.jobs.order import Order
 from modelyard_quantizer.settings import QuantizerSettings
+from modelyard_quantizer.storage.catalog import own_prefix, reusable
+from modelyard_quantizer.storage.cleanup import remove_stored, sweep
+from modelyard_quantizer.storage.origins import find_gone
+from modelyard_quantizer.storage.scratch import scratch_folder
 
 _DISK_CHECK_SECONDS = 0.1
 _LONGEST_REASON = 2000

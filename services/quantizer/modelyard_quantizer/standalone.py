@@ -9,9 +9,9 @@ from modelyard._domain.errors import InvalidInput
 from modelyard._domain.record import Artifact
 from modelyard._domain.submission import Submission
 from modelyard._store.manifest import MANIFEST_NAME
+from modelyard_quantizer.artifact.build import Recipe, build, manifest_of
 from modelyard_quantizer.disk import disk_faults
 from modelyard_quantizer.intake.checkpoint import inspect_checkpoint
-from modelyard_quantizer.pipeline import Recipe, build, manifest_of
 from modelyard_quantizer.progress import Report
 from modelyard_quantizer.settings import QuantizerSettings
 from modelyard_quantizer.sources import Sources

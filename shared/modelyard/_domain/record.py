@@ -58,6 +58,8 @@ class Artifact(BaseModel):
     engine: str
     bytes: int
     bits_per_weight: float | None = None
+    # The share of the language model's linear weights that were quantized.
+    quantized_share: float | None = None
     architecture: str | None = None
     parameters: int | None = None
     context_tokens: int | None = None

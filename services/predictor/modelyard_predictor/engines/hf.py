@@ -18,7 +18,7 @@ from modelyard_predictor.engines.capacity import Capacity
 from modelyard_predictor.engines.choice import Choice
 from modelyard_predictor.engines.hf_sampler import Sampler
 from modelyard_predictor.engines.interface import Activity, Emit, EngineSetup, Finish, Piece, Sampling
-from modelyard_predictor.pretrained import load_pretrained
+from modelyard_predictor.model.pretrained import load_pretrained
 
 # Its new name is unknown to early releases of transformers 5, and the old one works in all of them.
 warnings.filterwarnings("ignore", "`past_key_values` is deprecated")

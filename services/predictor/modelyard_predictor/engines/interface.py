@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
 from modelyard._domain.serving import PredictorSpec
-from modelyard_predictor.artifact import Artifact
 from modelyard_predictor.environment import usable_cores
+from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.settings import PredictorSettings
 
 Finish = Literal["stop", "length"]

@@ -11,13 +11,13 @@ from functools import partial
 from typing import Any
 
 from modelyard import InvalidInput, Unavailable
-from modelyard_predictor.artifact import Artifact
 from modelyard_predictor.concurrency import together
 from modelyard_predictor.engines.capacity import Capacity
 from modelyard_predictor.engines.child import ChildServer
 from modelyard_predictor.engines.choice import Choice
 from modelyard_predictor.engines.interface import Activity, Emit, EngineSetup, Sampling
 from modelyard_predictor.engines.llama_command import GGUF_NAME, llama_command, llama_environment
+from modelyard_predictor.model.artifact import Artifact
 
 _TOKENS_PER_SLOT = 2048
 _SHORTEST_ROUND = 256

@@ -8,7 +8,7 @@ from functools import reduce
 
 import xllamacpp
 
-from modelyard_predictor.engines.neighbours import loaded_libgomp, yield_to_neighbours
+from modelyard_predictor.engines.spin_wait import loaded_libgomp, yield_to_neighbours
 
 
 def _set(params: object, argument: str) -> None:

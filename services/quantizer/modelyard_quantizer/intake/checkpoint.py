@@ -8,11 +8,12 @@ from typing import Any
 from modelyard._domain.errors import InvalidInput
 from modelyard._domain.submission import source_kind
 from modelyard._store.disk import human_bytes
-from modelyard_quantizer.blueprint import Blueprint, Purpose, blueprint_of
 from modelyard_quantizer.intake.config import read_config
 from modelyard_quantizer.intake.lora import ADAPTER_CONFIG, Adapter
 from modelyard_quantizer.intake.tokenizer import tokenizer_files
 from modelyard_quantizer.intake.weights import WeightFiles, adapter_weights, model_weights
+from modelyard_quantizer.model.describe import layout_of
+from modelyard_quantizer.model.layout import Layout, Purpose
 from modelyard_quantizer.progress import Meter, Report
 from modelyard_quantizer.sources import Sources
 from modelyard_quantizer.sources.base import Source
@@ -24,7 +25,7 @@ class Checkpoint:
     revision: str | None
     config: dict[str, Any]
     generation_config: dict[str, Any]
-    blueprint: Blueprint
+    layout: Layout
     weights: WeightFiles
     adapter: Adapter | None
     tokenizer_source: Source
@@ -89,11 +90,9 @@ def inspect_checkpoint(
     if not (tokenizer_source := next(filter(tokenizer_files, [source, *root, base]), None)):
         raise _no_model(source, "tokenizer (tokenizer.json, tokenizer.model, or vocab.json with merges.txt)")
     generation = source.read_json("generation_config.json") or base.read_json("generation_config.json")
-    blueprint = blueprint_of(config, purpose)
+    layout = layout_of(config, purpose)
     notes += dict.fromkeys(opened.caveat for opened in (source, base) if opened.caveat)
-    return Checkpoint(
-        purpose, source.revision, config, generation, blueprint, weights, adapter, tokenizer_source, notes
-    )
+    return Checkpoint(purpose, source.revision, config, generation, layout, weights, adapter, tokenizer_source, notes)
 
 
 def _adapter_in(source: Source, base_model: str | None) -> Adapter | None:

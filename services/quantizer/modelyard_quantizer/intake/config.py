@@ -3,8 +3,8 @@
 from typing import Any
 
 from modelyard._domain.errors import InvalidInput
-from modelyard_quantizer.blueprint import Purpose
-from modelyard_quantizer.families import FAMILIES
+from modelyard_quantizer.model.families import FAMILIES
+from modelyard_quantizer.model.layout import Purpose
 from modelyard_quantizer.sources.base import Source
 
 # Each of these makes transformers load code or a file that the repo names.

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from modelyard._domain.errors import InvalidInput, reasons_of
 from modelyard_quantizer.intake.weights import WeightFiles
-from modelyard_quantizer.tensors import LazyTensor
+from modelyard_quantizer.model.tensors import LazyTensor
 
 ADAPTER_CONFIG = "adapter_config.json"
 

@@ -8,10 +8,11 @@ from typing import Any
 import torch
 
 from modelyard._domain.errors import InvalidInput
-from modelyard_quantizer.blueprint import Blueprint, blueprint_of
 from modelyard_quantizer.intake.checkpoint import Checkpoint
 from modelyard_quantizer.intake.lora import Adapter
-from modelyard_quantizer.tensors import FLOATS, LazyTensor
+from modelyard_quantizer.model.describe import layout_of
+from modelyard_quantizer.model.layout import Layout
+from modelyard_quantizer.model.tensors import FLOATS, LazyTensor
 
 # Older releases of transformers saved these, and newer ones compute them.
 _STALE_BUFFERS = ("inv_freq", ".attn.bias", ".attention.bias", "masked_bias", "causal_mask", "position_ids")
@@ -20,8 +21,8 @@ _STALE_BUFFERS = ("inv_freq", ".attn.bias", ".attention.bias", "masked_bias", "c
 @dataclass
 class Model:
     config: dict[str, Any]
-    blueprint: Blueprint
-    # By their names in the blueprint. A tied tensor is here once.
+    layout: Layout
+    # By their names in the layout. A tied tensor is here once.
     tensors: dict[str, LazyTensor] = field(default_factory=dict)
     # Where loaders rename a tensor, the artifact keeps the name that every engine expects to find.
     stored_names: dict[str, str] = field(default_factory=dict)
@@ -38,7 +39,7 @@ class Model:
 
 
 def load_model(checkpoint: Checkpoint, scratch: Path) -> Model:
-    model = Model(dict(checkpoint.config), checkpoint.blueprint)
+    model = Model(dict(checkpoint.config), checkpoint.layout)
     _place(model, checkpoint.weights.open(scratch), checkpoint.is_quantized)
     _resolve_ties(model, checkpoint)
     if checkpoint.adapter:
@@ -52,11 +53,11 @@ def _place(model: Model, stored: dict[str, LazyTensor], is_quantized: bool) -> N
         model.opaque = "it is quantized already"
     unused = []
     for key, tensor in stored.items():
-        name, is_converted = model.blueprint.locate(key)
+        name, is_converted = model.layout.locate(key)
         if is_converted:
             model.opaque = model.opaque or "its tensors are fused or split as they load"
             model.tensors[key] = tensor
-        elif name in model.blueprint.shapes or is_quantized:
+        elif name in model.layout.shapes or is_quantized:
             model.tensors[name] = tensor
             if not name.endswith(key):
                 model.stored_names[name] = key
@@ -67,7 +68,7 @@ def _place(model: Model, stored: dict[str, LazyTensor], is_quantized: bool) -> N
 
 
 def _resolve_ties(model: Model, checkpoint: Checkpoint) -> None:
-    for copy, original in model.blueprint.ties.items():
+    for copy, original in model.layout.ties.items():
         if copy not in model.tensors:
             continue
         if original not in model.tensors or model.tensors[copy].equals(model.tensors[original]):
@@ -79,37 +80,37 @@ def _resolve_ties(model: Model, checkpoint: Checkpoint) -> None:
 
 
 def _untie(model: Model, checkpoint: Checkpoint) -> None:
-    for copy, original in model.blueprint.ties.items():
+    for copy, original in model.layout.ties.items():
         model.tensors.setdefault(copy, model.tensors[original])
     _reconfigure(model, checkpoint, tie_word_embeddings=False)
 
 
 def _reconfigure(model: Model, checkpoint: Checkpoint, **changes: object) -> None:
     model.config |= changes
-    model.blueprint = blueprint_of(model.config, checkpoint.purpose)
+    model.layout = layout_of(model.config, checkpoint.purpose)
 
 
 def _merge(model: Model, checkpoint: Checkpoint, adapter: Adapter, stored: dict[str, LazyTensor]) -> None:
-    ties = {copy: original for copy, original in model.blueprint.ties.items() if original in model.tensors}
+    ties = {copy: original for copy, original in model.layout.ties.items() if original in model.tensors}
     changes = adapter.changes(model.tensors | {copy: model.tensors[ties[copy]] for copy in ties}, stored)
     # An adapter trains the head and the embedding apart, even where its base ties them.
     if changes.keys() & {*ties, *ties.values()} and not adapter.config.ensure_weight_tying:
         _untie(model, checkpoint)
-    model.tensors |= {name: tensor for name, tensor in changes.items() if name not in model.blueprint.ties}
-    embedding = changes.get(model.blueprint.embedding)
-    if embedding and embedding.height != model.blueprint.vocabulary_size:
+    model.tensors |= {name: tensor for name, tensor in changes.items() if name not in model.layout.ties}
+    embedding = changes.get(model.layout.embedding)
+    if embedding and embedding.height != model.layout.vocabulary_size:
         _reconfigure(model, checkpoint, vocab_size=embedding.height)
 
 
 def _check(model: Model, checkpoint: Checkpoint) -> None:
-    shapes = model.blueprint.shapes
-    present = {model.blueprint.locate(name)[0].removesuffix("_packed") for name in model.tensors}
-    missing = [name for name in shapes if name not in present and name not in model.blueprint.ties]
-    if any(model.blueprint.locate(name)[1] for name in model.tensors):
+    shapes = model.layout.shapes
+    present = {model.layout.locate(name)[0].removesuffix("_packed") for name in model.tensors}
+    missing = [name for name in shapes if name not in present and name not in model.layout.ties]
+    if any(model.layout.locate(name)[1] for name in model.tensors):
         # One stored tensor may be split into several, whose names only the loader knows.
-        missing = [name for name in missing if name.removesuffix(".weight") in model.blueprint.kept_linears]
+        missing = [name for name in missing if name.removesuffix(".weight") in model.layout.kept_linears]
     if missing := [name for name in missing if not name.endswith(_STALE_BUFFERS)]:
-        lacks_head = missing[0].removesuffix(".weight") in model.blueprint.kept_linears
+        lacks_head = missing[0].removesuffix(".weight") in model.layout.kept_linears
         remedy = (
             "if the head is the embedding, set tie_word_embeddings to true" if lacks_head else "save the model again"
         )

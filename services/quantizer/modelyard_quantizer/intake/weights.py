@@ -10,8 +10,8 @@ from pathlib import Path
 import torch
 
 from modelyard._domain.errors import InvalidInput
+from modelyard_quantizer.model.tensors import LazyTensor, TensorWriter, cut_off, open_tensors
 from modelyard_quantizer.sources.base import OnBytes, Source
-from modelyard_quantizer.tensors import LazyTensor, TensorWriter, cut_off, open_tensors
 
 # In the order that transformers prefers them, each with or without a variant such as `.fp16`.
 _MODEL_FILES = (

@@ -5,8 +5,8 @@ import math
 import torch
 from gguf import GGUFWriter, RopeScalingType
 
-from modelyard_quantizer.blueprint import Blueprint
-from modelyard_quantizer.families import Decoder, Rope
+from modelyard_quantizer.model.families import Decoder, Rope
+from modelyard_quantizer.model.layout import Layout
 
 # llama.cpp's YaRN is transformers' with these settings, or with none given.
 _YARN_DEFAULTS = {"beta_fast": 32, "beta_slow": 1, "truncate": True, "attention_factor": None, "mscale_all_dim": None}
@@ -21,10 +21,10 @@ def context_tokens(decoder: Decoder) -> int:
     return min(decoder.max_position_embeddings, decoder.window or decoder.max_position_embeddings)
 
 
-def obstacle(blueprint: Blueprint) -> str | None:
+def obstacle(layout: Layout) -> str | None:
     """Why llama.cpp would not compute what transformers does, if it would not."""
-    if (decoder := blueprint.decoder) is None:
-        return f"{blueprint.architecture} is not Llama, Mistral, Qwen2 or Qwen3"
+    if (decoder := layout.decoder) is None:
+        return f"{layout.architecture} is not Llama, Mistral, Qwen2 or Qwen3"
     if decoder.hidden_act not in ("silu", "swish"):
         return f"its activation is {decoder.hidden_act}"
     if decoder.model_type == "qwen3" and decoder.attention_bias:

@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from gguf import GGMLQuantizationType as GgmlType
 
-from modelyard_quantizer.compressed import WEIGHTS_FILE
-from modelyard_quantizer.families import EMBEDDING, HEAD, Decoder
-from modelyard_quantizer.grid import Grid, PackedWeight, Rounded
 from modelyard_quantizer.llamacpp import hyperparameters
 from modelyard_quantizer.llamacpp.vocabulary import GgufVocabulary
+from modelyard_quantizer.model.families import EMBEDDING, HEAD, Decoder
+from modelyard_quantizer.model.tensors import LazyTensor, open_tensors
 from modelyard_quantizer.progress import Meter, Report
-from modelyard_quantizer.tensors import LazyTensor, open_tensors
+from modelyard_quantizer.quantization.compressed import WEIGHTS_FILE
+from modelyard_quantizer.quantization.grid import Grid, PackedWeight, Rounded
 
 GGUF_FILE = "model.gguf"
 

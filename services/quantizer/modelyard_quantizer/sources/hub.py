@@ -22,9 +22,9 @@ from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-d
 from huggingface_hub.utils.tqdm import tqdm
 
 from modelyard._domain.errors import InvalidInput, Unavailable
-from modelyard_quantizer.partials import expect_partials, remove_partials
 from modelyard_quantizer.sources.base import OnBytes, Source, SourceFile
 from modelyard_quantizer.sources.hub_errors import ASK_THE_OPERATOR, hub_faults
+from modelyard_quantizer.sources.partials import expect_partials, remove_partials
 
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 # The hub counts requests in windows of five minutes.

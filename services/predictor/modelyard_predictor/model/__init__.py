@@ -1,0 +1,1 @@
+"""An artifact's files, and the models that are loaded from them."""

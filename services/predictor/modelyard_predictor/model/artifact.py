@@ -1,0 +1,78 @@
+"""What an artifact's files say about its model, read without importing transformers."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from modelyard import InvalidInput
+from modelyard._store.manifest import MANIFEST_NAME
+from modelyard_predictor.model.vocabulary import Vocabulary
+
+_CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "max_sequence_length")
+# Models without positions, such as Mamba and BLOOM, name no limit.
+_CONTEXT_IF_UNNAMED = 2048
+_SHORTEST_CAPPED_CONTEXT = 4096
+
+
+class Artifact:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        manifest = self._read(MANIFEST_NAME, required=True)
+        self.engine: str = manifest.get("engine", "transformers")
+        self._usable_context: int | None = manifest.get("details", {}).get("context_tokens")
+        outer = self._read("config.json", required=True)
+        self._config: dict[str, Any] = outer | (outer.get("text_config") or {})
+        self._tokenizer_config = self._read("tokenizer_config.json")
+        self.vocabulary = Vocabulary(folder / "tokenizer.json", rows=self._number("vocab_size"))
+        self.named_tokens = self._named_tokens()
+        self.end_tokens = self._end_tokens()
+
+    def chat_template(self) -> str | None:
+        file = self.folder / "chat_template.jinja"
+        template = file.read_text("utf-8") if file.exists() else self._tokenizer_config.get("chat_template")
+        if isinstance(template, list):
+            template = next((entry["template"] for entry in template if entry["name"] == "default"), None)
+        return template if template and template.strip() else None
+
+    def context_tokens(self, cap: int | None) -> int:
+        own = self._usable_context or self._number(*_CONTEXT_KEYS) or _CONTEXT_IF_UNNAMED
+        return min(own, cap or own)
+
+    def cache_tokens(self, mib: int) -> int:
+        """How many tokens' keys and values fit in that much memory, at 16 bits."""
+        heads = self._number("num_attention_heads", "n_head", "n_heads") or 1
+        head_width = self._number("head_dim") or (self._number("hidden_size", "n_embd", "d_model") or heads) // heads
+        layers = self._number("num_hidden_layers", "n_layer", "n_layers") or 1
+        bytes_per_token = 2 * 2 * layers * (self._number("num_key_value_heads") or heads) * head_width
+        return max(mib * 2**20 // bytes_per_token, _SHORTEST_CAPPED_CONTEXT)
+
+    def _named_tokens(self) -> dict[str, str]:
+        """`bos_token` and its like, which chat templates use."""
+        named = {name: token for name, token in self._tokenizer_config.items() if name.endswith("_token")}
+        texts = {name: token.get("content") if isinstance(token, dict) else token for name, token in named.items()}
+        return {name: text for name, text in texts.items() if isinstance(text, str)}
+
+    def _end_tokens(self) -> frozenset[int]:
+        """The three files that name end tokens often disagree, and a reply ends at any of them."""
+        found = [self.vocabulary.id_of(self.named_tokens.get("eos_token", ""))]
+        for config in (self._config, self._read("generation_config.json")):
+            ids = config.get("eos_token_id")
+            found += ids if isinstance(ids, list) else [ids]
+        return frozenset(token for token in found if isinstance(token, int) and 0 <= token < self.vocabulary.size)
+
+    def _number(self, *names: str) -> int | None:
+        values = (self._config.get(name) for name in names)
+        return next((value for value in values if isinstance(value, int) and value > 0), None)
+
+    def _read(self, name: str, *, required: bool = False) -> dict[str, Any]:
+        try:
+            content = json.loads((self.folder / name).read_bytes())
+        except FileNotFoundError:
+            if required:
+                raise InvalidInput(f"the artifact in {self.folder} has no {name}", code="bad_artifact") from None
+            return {}
+        except ValueError as error:
+            raise InvalidInput(f"the artifact's {name} is not JSON: {error}", code="bad_artifact") from None
+        if not isinstance(content, dict):
+            raise InvalidInput(f"the artifact's {name} is not a JSON object", code="bad_artifact")
+        return content

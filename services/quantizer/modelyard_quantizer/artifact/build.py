@@ -1,0 +1,144 @@
+"""From a checkpoint to a finished artifact folder. The command and the service both run this."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from modelyard._domain.errors import InvalidInput
+from modelyard._domain.submission import Quantization
+from modelyard._store.manifest import Manifest, StoredFile
+from modelyard_quantizer.intake.checkpoint import Checkpoint
+from modelyard_quantizer.intake.model import Model, load_model
+from modelyard_quantizer.intake.tokenizer import Vocabulary, opening_tokens, read_vocabulary
+from modelyard_quantizer.llamacpp import Unservable
+from modelyard_quantizer.llamacpp.hyperparameters import context_tokens, obstacle
+from modelyard_quantizer.llamacpp.probe import probing
+from modelyard_quantizer.llamacpp.repack import GGUF_FILE, packing_obstacle, write_gguf
+from modelyard_quantizer.model.families import Decoder
+from modelyard_quantizer.progress import Report
+from modelyard_quantizer.quantization.chat_files import write_chat_files
+from modelyard_quantizer.quantization.compressed import WEIGHTS_FILE, Plan, write_config, write_weights
+from modelyard_quantizer.quantization.grid import Grid
+from modelyard_quantizer.quantization.schemes import estimated_bytes, mean_bits, quantizable_modules, why_unquantized
+from modelyard_quantizer.quantization.windows import Windows
+from modelyard_quantizer.sources import Sources
+from modelyard_quantizer.summary import Summary
+
+_FALLBACK = "served by transformers, not llama.cpp, because {}"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    quantization: Quantization
+    gguf: bool = True
+    fidelity: bool = True
+    # The user set `max_kl`, so a model that gets no fidelity verdict is refused.
+    asks_for_kl: bool = False
+
+
+def require_measurable(recipe: Recipe, reason: str | None) -> None:
+    """`reason` says why nothing would be quantized, if that is so."""
+    if reason and recipe.asks_for_kl:
+        message = (
+            f"max_kl was set, and there is no loss to measure, because {reason}; "
+            "submit weights that can be quantized, or leave max_kl out"
+        )
+        raise InvalidInput(message, code="gate_unmeasurable")
+
+
+def fetch(checkpoint: Checkpoint, recipe: Recipe, sources: Sources, report: Report) -> None:
+    """Download the weights, if there is room for them and for what is made from them."""
+    made = estimated_bytes(checkpoint, recipe.quantization) * (2 if recipe.gguf else 1)
+    converted = sum(files.bytes_to_convert for files in checkpoint.weight_sets)
+    sources.reserve.require_room([*checkpoint.space_to_download(), (sources.scratch, made + converted)])
+    checkpoint.download(report)
+
+
+def build(checkpoint: Checkpoint, recipe: Recipe, folder: Path, sources: Sources, report: Report) -> Summary:
+    """Fill `folder`, which is made here. The scratch folder is on the same file system, and the caller removes it."""
+    require_measurable(recipe, why_unquantized(checkpoint, recipe.quantization))
+    scratch = sources.scratch
+    vocabulary = read_vocabulary(checkpoint.tokenizer_source, checkpoint.config, scratch)
+    fetch(checkpoint, recipe, sources, report)
+    model = load_model(checkpoint, scratch)
+    folder.mkdir()
+    chat = write_chat_files(
+        folder, vocabulary, model.layout.vocabulary_size, model.config, checkpoint.generation_config
+    )
+    modules, scheme_notes = quantizable_modules(model, recipe.quantization)
+    require_measurable(recipe, None if modules else model.opaque or "none of its layers can be quantized")
+    summary = _describe(model, [*model.notes, *chat.notes, *scheme_notes])
+    with _repacking(model, folder, scratch, summary, vocabulary, report) if recipe.gguf else nullcontext():
+        plan = _quantize(model, modules, recipe.quantization, vocabulary, folder, report)
+        write_config(folder, model, plan, eos_token_id=chat.end_tokens or None)
+    if plan:
+        summary.scheme, summary.bits_per_weight = recipe.quantization.scheme, round(mean_bits(model, plan), 4)
+    if plan and recipe.fidelity:
+        from modelyard_quantizer.quantization.fidelity import measure_fidelity
+
+        tokens = Windows(vocabulary.whole_tokenizer(), model.layout.context_tokens).for_fidelity()
+        summary.fidelity = measure_fidelity(model, folder / WEIGHTS_FILE, tokens, report)
+    return summary
+
+
+def manifest_of(folder: Path, engine: str, details: dict[str, object]) -> Manifest:
+    files = [StoredFile.of(folder, path.name) for path in sorted(folder.iterdir())]
+    return Manifest(engine=engine, files=files, details=details)
+
+
+def _describe(model: Model, notes: list[str]) -> Summary:
+    """The model as transformers serves it on a CPU, in float32."""
+    layout = model.layout
+    return Summary(
+        architecture=layout.architecture,
+        parameters=layout.parameters,
+        context_tokens=layout.context_tokens,
+        serving_bytes=4 * layout.parameters,
+        kv_bytes_per_token=4 * (layout.kv_values_per_token or 0),
+        notes=notes,
+    )
+
+
+def _quantize(
+    model: Model, modules: list[str], options: Quantization, vocabulary: Vocabulary, folder: Path, report: Report
+) -> Plan:
+    plan = dict.fromkeys(modules, Grid(4 if options.scheme == "w4" else 8, options.group_size))
+    if not plan or options.scheme == "w8":
+        write_weights(folder, model, plan, report)
+        return plan
+    # Only running the model needs transformers, which takes longer to import than w8 takes in all.
+    from modelyard_quantizer.quantization.calibration import calibrate
+    from modelyard_quantizer.quantization.sensitivity import mixed_plan
+
+    windows = Windows(vocabulary.whole_tokenizer(), model.layout.context_tokens)
+    tokens = windows.for_calibration(options.calibration_text)
+    if options.bits is not None:
+        plan = mixed_plan(model, modules, options.bits, options.group_size, tokens, report)
+    write_weights(folder, model, plan, report, partial(calibrate, model, plan, tokens, report))
+    return plan
+
+
+@contextmanager
+def _repacking(
+    model: Model, folder: Path, scratch: Path, summary: Summary, vocabulary: Vocabulary, report: Report
+) -> Iterator[None]:
+    """The block writes the weights, while llama.cpp tries the tokenizer. Then the GGUF is added, if it can be."""
+    if reason := obstacle(model.layout) or packing_obstacle(model.config):
+        summary.notes.append(_FALLBACK.format(reason))
+        yield
+        return
+    decoder = Decoder.of(model.config)
+    with probing(folder, scratch) as pre_tokenizer:
+        yield
+        try:
+            write_gguf(folder, decoder, pre_tokenizer(), bool(opening_tokens(vocabulary.tokenizer)), report)
+        except Unservable as error:
+            summary.notes.append(_FALLBACK.format(error))
+            return
+    summary.engine, summary.serving_bytes = "llama.cpp", (folder / GGUF_FILE).stat().st_size
+    summary.kv_bytes_per_token //= 2  # Its cache is float16.
+    summary.context_tokens = context_tokens(decoder)
+    if summary.context_tokens < decoder.max_position_embeddings:
+        summary.notes.append(f"the context is limited to the sliding window of {summary.context_tokens} tokens")

@@ -1,0 +1,1 @@
+"""The service's work on one submission, in a process of its own."""

@@ -1,0 +1,1 @@
+"""Rounding weights, writing them, and measuring what that cost."""

@@ -1,0 +1,79 @@
+"""The scheme `auto`: find the layers that 4 bits would hurt most, and give them 8.
+
+To second order, an error in a layer's output adds to the KL divergence in proportion to its square, weighted by the
+squared gradient of the log-likelihood of tokens drawn from the model itself. One backward pass gives that for all.
+"""
+
+import re
+from collections import defaultdict
+from functools import partial
+
+import torch
+from torch.nn.functional import cross_entropy, linear
+
+from modelyard._domain.errors import InvalidInput
+from modelyard_quantizer.intake.model import Model
+from modelyard_quantizer.progress import Meter, Report
+from modelyard_quantizer.quantization.compressed import Plan
+from modelyard_quantizer.quantization.grid import Grid
+from modelyard_quantizer.quantization.offload import Walk, load, project
+
+_PROFILE_TOKENS = 2048
+# vLLM fuses each of these sets into one matrix, which has one scheme.
+_FUSED = re.compile(r"(?<=\.)[qkv]_proj$|(?<=\.)(gate|up)_proj$")
+
+
+def mixed_plan(
+    model: Model, modules: list[str], bits: float, group_size: int, tokens: torch.Tensor, report: Report
+) -> Plan:
+    coarse, fine = Grid(4, group_size), Grid(8, group_size)
+    if bits < (least := coarse.bits_per_weight(model.dtype)):
+        message = f"bits is {bits:g}, and this model needs at least {least:g} with groups of {group_size}"
+        raise InvalidInput(message, code="too_few_bits")
+    if bits >= fine.bits_per_weight(model.dtype):
+        return dict.fromkeys(modules, fine)
+    sizes = {module: model.tensors[f"{module}.weight"].size for module in modules}
+    room = (bits - least) / (fine.bits - coarse.bits) * sum(sizes.values())
+    harm = profile(model, modules, coarse, tokens, report)
+    promoted = choose(harm, sizes, room)
+    return {module: fine if module in promoted else coarse for module in modules}
+
+
+def choose(harm: dict[str, float], sizes: dict[str, int], room: float) -> set[str]:
+    """The modules that spare the most harm for their size, up to `room` weights in all."""
+    sets: defaultdict[str, list[str]] = defaultdict(list)
+    for module in sizes:
+        sets[_FUSED.sub(lambda match: "gate_up" if match[1] else "qkv", module)].append(module)
+    chosen: set[str] = set()
+    for members in sorted(sets.values(), key=lambda names: -sum(harm[n] for n in names) / sum(sizes[n] for n in names)):
+        if (size := sum(sizes[module] for module in members)) <= room:
+            chosen.update(members)
+            room -= size
+    return chosen
+
+
+def profile(model: Model, modules: list[str], grid: Grid, tokens: torch.Tensor, report: Report) -> dict[str, float]:
+    harm = dict.fromkeys(modules, 0.0)
+
+    def weigh(module: str, inputs: torch.Tensor, gradient: torch.Tensor) -> None:
+        weight = load(model.tensors[f"{module}.weight"])
+        errors = linear(inputs, grid.nearest(weight).weight().sub_(weight))
+        harm[module] += float(errors.mul_(gradient).square_().sum())
+        meter.advance()
+
+    def watched(module: str, inputs: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+        outputs = project(model.tensors[f"{module}.weight"], inputs, bias)
+        if outputs.requires_grad:
+            outputs.register_hook(partial(weigh, module, inputs.detach()))
+        return outputs
+
+    meter = Meter(report, "profile", len(modules), "layers")
+    sample = tokens[:: max(1, tokens.numel() // _PROFILE_TOKENS)]
+    walk = Walk(model, projections={module: partial(watched, module) for module in modules})
+    logits = walk.logits_for_backward(sample).flatten(0, -2)
+    generator = torch.Generator().manual_seed(0)
+    chances = logits.detach().softmax(1).nan_to_num_(nan=1).cpu()
+    drawn = torch.multinomial(chances, 1, generator=generator)[:, 0].to(logits.device)
+    del chances
+    cross_entropy(logits, drawn, reduction="sum").backward()
+    return harm

@@ -1,0 +1,1 @@
+"""This installation's artifacts in the store: finding, reusing and deleting them."""
