@@ -1723,6 +1723,8 @@ components:
       title: Gates
       type: object
     GenerationParams:
+      description: A sampling field that is unset is left out when written, and takes the checkpoint's value once that is
+        read.
       properties:
         temperature: {default: 1.0, maximum: 2, minimum: 0, type: number}
         top_p: {default: 1.0, exclusiveMinimum: 0, maximum: 1, type: number}
@@ -1730,6 +1732,11 @@ components:
         min_p: {default: 0.0, maximum: 1, minimum: 0, type: number}
         presence_penalty: {default: 0.0, maximum: 2, minimum: -2, type: number}
         frequency_penalty: {default: 0.0, maximum: 2, minimum: -2, type: number}
+        repetition_penalty:
+          anyOf:
+          - {maximum: 10, minimum: 0.1, type: number}
+          - {type: 'null'}
+          default: null
         stopping_words:
           default: []
           items: {maxLength: 200, minLength: 1, type: string}
@@ -2588,6 +2595,7 @@ components:
           - {maxLength: 1024, minLength: 1, pattern: '^[^\x00-\x1f]*$', type: string}
           - {type: 'null'}
           default: null
+        adapter_merged: {default: false, type: boolean}
         model_name:
           anyOf:
           - {maxLength: 200, minLength: 1, pattern: '^[^\x00-\x1f]*$', type: string}

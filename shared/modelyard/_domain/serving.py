@@ -6,11 +6,15 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from modelyard._domain.formatter import Formatter
 from modelyard._domain.names import model_prefix, reward_prefix
-from modelyard._domain.record import Engine
+from modelyard._domain.record import Artifact, Engine
 from modelyard._domain.submission import GenerationParams
 
 # The gateway tells a predictor in this header whose key a request came with.
 KEY_ID_HEADER = "Modelyard-Key-Id"
+
+# A predictor's exit codes where it does not serve the model that was submitted. After the first, transformers may.
+ENGINE_DIFFERS = "engine_differs"
+MODEL_DIFFERS = "served_model_differs"
 
 
 class ServingClass(BaseModel):
@@ -58,6 +62,8 @@ class PredictorSpec(BaseModel):
     formatter: Formatter | None = None
     reward_formatter: Formatter | None = None
     engine: Engine | None = None
+    # Why `engine` is transformers, where a faster one was tried first.
+    fallback_reason: str | None = None
     engine_args: list[str] = []
     tensor_parallel: int = 1
     slots: int = 8
@@ -72,3 +78,23 @@ class PredictorSpec(BaseModel):
     @property
     def stored_reward_model(self) -> tuple[str, str | None]:
         return reward_prefix(self.submission_id, self.prefix), self.reward_manifest_sha256
+
+
+class Served(BaseModel):
+    """What a running predictor says of its engine."""
+
+    engine: Engine
+    fallback_reason: str | None = Field(None, max_length=2000)
+
+    def applied_to(self, artifact: Artifact) -> Artifact:
+        """The artifact as the record shows it from here on."""
+        changes: dict[str, object] = {"engine": self.engine}
+        if self.fallback_reason and not artifact.fallback_reason:
+            note = f"served by {self.engine}, because {self.fallback_reason}"
+            changes |= {"fallback_reason": self.fallback_reason, "notes": [*artifact.notes, note]}
+        if artifact.engine == "llama.cpp" and self.engine != "llama.cpp":
+            # In float32. A reward model's share of the old figure is not known apart, so all of that stays.
+            kept = (artifact.serving_bytes or 0) if artifact.reward_uri else 0
+            changes["serving_bytes"] = kept + (4 * artifact.parameters if artifact.parameters else artifact.bytes)
+            changes["kv_bytes_per_token"] = 2 * (artifact.kv_bytes_per_token or 0)
+        return artifact.model_copy(update=changes)

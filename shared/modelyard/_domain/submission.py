@@ -64,13 +64,20 @@ class Quantization(_Section):
         return text
 
 
+def _is_unset(value: object) -> bool:
+    return value is None
+
+
 class GenerationParams(_Section):
+    """A sampling field that is unset is left out when written, and takes the checkpoint's value once that is read."""
+
     temperature: float = Field(1.0, ge=0, le=2)
     top_p: float = Field(1.0, gt=0, le=1)
     top_k: int = Field(40, ge=0, le=1_000_000)
     min_p: float = Field(0.0, ge=0, le=1)
     presence_penalty: float = Field(0.0, ge=-2, le=2)
     frequency_penalty: float = Field(0.0, ge=-2, le=2)
+    repetition_penalty: float | None = Field(None, ge=0.1, le=10, exclude_if=_is_unset)
     stopping_words: list[Annotated[str, Field(min_length=1, max_length=200)]] = Field([], max_length=16)
     best_of: int = Field(1, ge=1, le=16)
     max_input_tokens: int | None = Field(None, ge=1, le=10_000_000)
@@ -104,6 +111,8 @@ class Submission(_Section):
     revision: _Line = "main"
     subfolder: _Line | None = None
     base_model: _Source | None = None
+    # The weights that lie beside an adapter include it already.
+    adapter_merged: bool = False
     model_name: _Line | None = None
     request_id: _Line | None = None
     project: _Name = "default"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
 from modelyard._domain.serving import PredictorSpec
 from modelyard_predictor.environment import usable_cores
@@ -10,6 +10,11 @@ from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.settings import PredictorSettings
 
 Finish = Literal["stop", "length"]
+
+# vLLM samples no colder than this, where the result is all but greedy anyway.
+_COLDEST = 0.01
+_SMALLEST_TOP_P = 1e-9
+_NO_SEED = -1
 
 
 @dataclass(frozen=True)
@@ -21,11 +26,24 @@ class Sampling:
     min_p: float = 0.0
     presence_penalty: float = 0.0
     frequency_penalty: float = 0.0
+    # As in transformers, it counts the prompt too. The two above count only the reply.
+    repetition_penalty: float = 1.0
     seed: int | None = None
     stop: tuple[str, ...] = ()
     ignore_eos: bool = False
     logit_bias: Mapping[int, float] = field(default_factory=dict)
     json_object: bool = False
+
+    @classmethod
+    def asked(cls, *, temperature: float, top_p: float, top_k: int, seed: int | None, **others: Any) -> Self:
+        """With the special values that callers send replaced by ones that every engine reads alike."""
+        return cls(
+            temperature=temperature if temperature >= _COLDEST else 0.0,
+            top_p=max(top_p, _SMALLEST_TOP_P),
+            top_k=max(top_k, 0),
+            seed=None if seed == _NO_SEED else seed,
+            **others,
+        )
 
 
 class Piece(NamedTuple):
