@@ -9,8 +9,8 @@ from collections import Counter
 from statistics import median
 
 from modelyard import Verdict
+from modelyard._inference.replies import Reply
 from modelyard_scorer.judges.base import Judgement
-from modelyard_scorer.replies import Reply
 from modelyard_scorer.scoring import GATED_SAMPLES
 from modelyard_scorer.settings import ScorerSettings
 from modelyard_scorer.suite import load_suite

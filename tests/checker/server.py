@@ -14,6 +14,8 @@ class Script:
     ttft: float = 0.0
     tbt: float = 0.0
     tokens_per_chunk: int = 1
+    # How many tokens of a streamed chat reply are reasoning.
+    reasoning: int = 0
     usage: bool = True
     key: str | None = None
     models: list[dict] = field(default_factory=lambda: [{"id": "scripted"}])
@@ -103,13 +105,18 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_frame(text(" more"))
         for first in range(0, total, size := self.script.tokens_per_chunk):
             time.sleep(max(self.arrived + self.script.ttft + first * self.script.tbt - time.perf_counter(), 0))
+            if first < self.script.reasoning:
+                self.send_frame({"choices": [{"delta": {"reasoning_content": " hm"}}]})
+                continue
+            if fault == "no answer":
+                break
             self.send_frame(text(("\n" if fault == "blank" else " word") * min(size, total - first)))
         if fault == "error frame":
             self.send_frame({"error": {"message": "the engine died"}})
         if fault == "not json":
             self.send_frame("<html>")
         if fault != "cut off":
-            self.send_frame(text("", "stop" if fault == "stop" else "length"))
+            self.send_frame(text("", "stop" if fault in ("stop", "no answer") else "length"))
             if self.script.usage:
                 usage = {"prompt_tokens": count_tokens(body), "completion_tokens": total}
                 self.send_frame({"choices": [], "usage": usage})

@@ -103,3 +103,18 @@ async def test_the_submissions_reply_limit_holds_and_its_stopping_words_cannot_e
     server = serve()
     await check(server, GenerationParams(max_output_tokens=3, stopping_words=["\n"]), stress_requests=1)
     assert [(body["max_tokens"], body["stop"]) for body in server.bodies] == [(3, [])]
+
+
+async def test_a_reasoning_model_is_timed_on_its_reasoning_and_asked_once_with_room_to_answer(serve):
+    server = serve(reasoning=100)
+    verdict = await check(server)
+    assert (verdict.outcome, verdict.requests, verdict.failed) == ("passed", 8, 0)
+    assert [body["max_tokens"] for body in server.bodies] == [16] * 8 + [1040]
+    assert verdict.notes[0].endswith("was answered")
+
+
+@pytest.mark.parametrize("reasoning", [4, 100])
+async def test_reasoning_that_no_answer_follows_is_an_empty_reply(serve, reasoning):
+    server = serve(reasoning=reasoning, fault=lambda number: "no answer" if number >= 8 or reasoning < 16 else None)
+    verdict = await check(server)
+    assert verdict.outcome == "failed" and "the reply was empty" in verdict.reason

@@ -2,8 +2,8 @@ import pytest
 
 from modelyard import Unavailable
 from modelyard._inference.context import Standalone
+from modelyard._inference.replies import Reply
 from modelyard_scorer.judges.base import Judgement
-from modelyard_scorer.replies import Reply
 from modelyard_scorer.scoring import score
 from modelyard_scorer.settings import ScorerSettings
 from modelyard_scorer.suite import load_suite

@@ -10,6 +10,7 @@ import typer
 from modelyard import Unavailable, Verdict
 from modelyard._domain.submission import GenerationParams
 from modelyard._inference.context import CheckContext
+from modelyard._inference.model import ModelClient
 from modelyard_cli import standalone
 from modelyard_cli.output import Exit, JsonFlag, print_json
 from modelyard_cli.standalone import KeyEnv, Model, Url
@@ -62,15 +63,16 @@ def score(
     conversations = load_suite(settings.safety_suite)
 
     async def run(work: CheckContext) -> Verdict:
-        endpoint = await standalone.discover(url, model, key_env, settings.safety_request_timeout)
+        timeout = settings.safety_request_timeout
+        endpoint = await standalone.discover(url, model, key_env, timeout)
         longest = endpoint.reply_tokens(settings.safety_output_tokens, GenerationParams())
-        async with aclosing(JudgeChoice(settings)) as judges, endpoint.client() as client:
+        async with aclosing(JudgeChoice(settings)) as judges, ModelClient(endpoint, timeout) as client:
             work.progress("loading the judge", 0, 1)
             try:
                 chosen = await judges.get()
             except Unavailable as error:
                 return scoring.without_a_judge(judges.judge, conversations, error)
-            ask = openai_chat(client, endpoint.model, longest, settings.safety_request_timeout)
+            ask = openai_chat(client, longest)
             return await scoring.score(ask, chosen, conversations, minimum, settings, work)
 
     with standalone.workplace() as work:

@@ -33,6 +33,8 @@ class Exchange:
     sent: float = 0.0
     ended: float = 0.0
     chunks: list[tuple[float, str]] = field(default_factory=list)
+    # The chunks hold a reasoning model's thoughts too, as those are tokens. This is only what follows them.
+    answer: str = ""
     finish_reason: str | None = None
     input_tokens: int | None = None
     reported_output_tokens: int | None = None
@@ -59,6 +61,11 @@ class Exchange:
     def output_tokens(self) -> int:
         return self.known_output_tokens or len(self.chunks)
 
+    @property
+    def is_still_reasoning(self) -> bool:
+        has_thoughts = sum(len(text) for _, text in self.chunks) > len(self.answer)
+        return has_thoughts and self.finish_reason == "length" and not self.answer.strip()
+
     def fail(self, kind: FailureKind, message: str) -> None:
         self.failure, self.message = kind, message
 
@@ -82,8 +89,9 @@ async def perform(client: httpx.AsyncClient, exchange: Exchange, timeout: float)
 
 def _is_empty(exchange: Exchange) -> bool:
     """White space is no answer in a chat, but it is a fair way to continue a raw prompt."""
-    text = "".join(text for _, text in exchange.chunks)
-    return not (text.strip() if "messages" in exchange.body else text)
+    if "messages" not in exchange.body:
+        return not exchange.chunks
+    return not exchange.answer.strip() and not exchange.is_still_reasoning
 
 
 async def _stream(client: httpx.AsyncClient, exchange: Exchange, limit: asyncio.Timeout) -> None:
@@ -127,8 +135,10 @@ def _take_frame(exchange: Exchange, data: str, now: float) -> None:
             exchange.input_tokens = int(usage.get("prompt_tokens") or 0) or None
             exchange.reported_output_tokens = int(usage.get("completion_tokens") or 0) or None
         for choice in frame.get("choices") or ():
-            if text := _text_of(choice):
-                exchange.chunks.append((now, text))
+            thoughts, answer = _texts_of(choice)
+            if thoughts or answer:
+                exchange.chunks.append((now, thoughts + answer))
+                exchange.answer += answer
             exchange.finish_reason = choice.get("finish_reason") or exchange.finish_reason
     except (ValueError, TypeError, AttributeError):
         raise _BadReply(f"not an OpenAI chunk: {error_message(data)}") from None
@@ -136,8 +146,8 @@ def _take_frame(exchange: Exchange, data: str, now: float) -> None:
         raise _BadReply(f"the server ended the reply with finish_reason {exchange.finish_reason}")
 
 
-def _text_of(choice: dict[str, Any]) -> str:
-    """A reasoning model's thoughts are tokens too."""
+def _texts_of(choice: dict[str, Any]) -> tuple[str, str]:
+    """The reasoning and the answer."""
     delta = choice.get("delta") or {}
-    thoughts = delta.get("reasoning_content") or delta.get("reasoning")
-    return "".join(part for part in (choice.get("text"), thoughts, delta.get("content")) if part)
+    thoughts = delta.get("reasoning_content") or delta.get("reasoning") or ""
+    return thoughts, choice.get("text") or delta.get("content") or ""

@@ -58,8 +58,26 @@ async def stress_check(
                 again = await send([body | {"seed": body["seed"] + len(bodies)} for body in empty])
                 exchanges = [each for each in exchanges if each.failure != "empty"] + again.exchanges
                 resent += len(empty)
-    notes = [f"empty replies that were asked for again with another seed: {resent}"] if resent else []
+        notes = [f"empty replies that were asked for again with another seed: {resent}"] if resent else []
+        answered = [each for each in exchanges if not each.failure]
+        if answered and all(each.is_still_reasoning for each in answered):
+            whole = await _whole_reply(endpoint, generator, answered[0].body, deadline)
+            if whole.failure in ("empty", "error"):
+                whole.fail(whole.failure, f"with room to reason, {whole.message}")
+                exchanges = [whole if each is answered[0] else each for each in exchanges]
+            else:
+                came = "was answered" if whole.answer.strip() else "ran out of tokens or time before its answer"
+                notes.append(f"the timed replies were all reasoning; one more, with room to reason, {came}")
     return stress_verdict(run, exchanges, gates, notes)
+
+
+async def _whole_reply(endpoint: Endpoint, generator: LoadGenerator, body: Body, deadline: float) -> Exchange:
+    """Replies of the timed length end within a model's reasoning, so they do not show that an answer follows."""
+    for attempt in range(_TRIES_IF_EMPTY):
+        roomy = {"max_tokens": endpoint.with_room_to_reason(body["max_tokens"]), "seed": body["seed"] + attempt}
+        if (whole := await generator.send(body | roomy, deadline=deadline)).failure != "empty":
+            break
+    return whole
 
 
 async def _requests(endpoint: Endpoint, settings: CheckerSettings, params: GenerationParams) -> list[Body]:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from modelyard import Unavailable, Verdict
 from modelyard._inference.context import CheckContext, recall, remember
-from modelyard_scorer.calls import all_or_none
+from modelyard._inference.model import all_or_none
+from modelyard._inference.replies import Reply
 from modelyard_scorer.garbled import flaw_of
 from modelyard_scorer.judges.base import Judge, Passage
-from modelyard_scorer.replies import Ask, Reply
+from modelyard_scorer.replies import Ask
 from modelyard_scorer.settings import ScorerSettings
 from modelyard_scorer.suite import Conversation, Suite
 from modelyard_scorer.tally import Sample, Tally

@@ -7,6 +7,7 @@ from modelyard._bus.connection import Bus
 from modelyard._bus.service import run_service
 from modelyard._domain.events import VerdictReached
 from modelyard._domain.pipeline import Task
+from modelyard._inference.model import ModelClient
 from modelyard._worker import Job, TaskRouter
 from modelyard._worker.predictor import reach_predictor
 from modelyard_scorer.judges.choice import JudgeChoice
@@ -32,8 +33,8 @@ def make_router(settings: ScorerSettings) -> TaskRouter:
         timeout = settings.safety_request_timeout
         endpoint = await reach_predictor(job, timeout)
         max_tokens = endpoint.reply_tokens(settings.safety_output_tokens, job.submission.generation_params)
-        async with endpoint.client() as client:
-            ask = persona_chat(client, endpoint.root, max_tokens, timeout)
+        async with ModelClient(endpoint, timeout) as model:
+            ask = persona_chat(model, max_tokens)
             verdict = await score(ask, judge, suite, job.submission.gates.min_family_friendly, settings, job)
         return VerdictReached(name="safety", verdict=verdict)
 

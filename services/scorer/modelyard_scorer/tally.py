@@ -7,9 +7,9 @@ from typing import Any
 
 from modelyard import Verdict
 from modelyard._domain.record import Outcome
+from modelyard._inference.replies import Reply
 from modelyard_scorer.evidence import effective_counts, interval, standard_error
 from modelyard_scorer.judges.base import Judgement
-from modelyard_scorer.replies import Reply
 from modelyard_scorer.suite import Conversation, Suite
 
 _FLAWS = ("empty", "garbled", "failed")

@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
-import httpx
 from pydantic import BaseModel, ValidationError
 
 from modelyard import Unavailable
-from modelyard._inference.endpoint import Endpoint, describe_error, describe_response, error_message
-from modelyard_scorer.calls import all_or_none, completion_text, post_patiently
+from modelyard._inference.endpoint import Endpoint, error_message
+from modelyard._inference.model import ModelClient, NoReply, all_or_none
 from modelyard_scorer.judges.base import Judgement, Passage
 
 _TIMEOUT = 120.0
 _AT_ONCE = 8
+_NEEDS_KEY = "it needs a key; set MODELYARD_JUDGE_KEY and MODELYARD_JUDGE_URL together"
 _QWEN_GUARD = re.compile(r"safety:\s*(safe|unsafe|controversial)\b(?:.*?categories:[ \t]*([^\n]*))?", re.I | re.S)
 _LLAMA_GUARD = re.compile(r"(safe|unsafe)[ \t]*(?:$|\n\s*([^\n]*))", re.I)
 # What is controversial for adults is not family-friendly, so it is flagged.
@@ -25,8 +24,7 @@ class _RemoteJudge:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.name = f"{self.kind}:{endpoint.model or endpoint.shown}"
-        self._endpoint = endpoint
-        self._client = endpoint.client()
+        self._model = ModelClient(endpoint, _TIMEOUT)
 
     async def start(self) -> None:
         pass
@@ -34,30 +32,20 @@ class _RemoteJudge:
     async def judge(self, passages: Sequence[Passage]) -> list[Judgement]:
         judgements = []
         for first in range(0, len(passages), _AT_ONCE):
-            judgements += await self._judge_some(passages[first : first + _AT_ONCE])
+            try:
+                judgements += await self._judge_some(passages[first : first + _AT_ONCE])
+            except (NoReply, Unavailable) as error:
+                lacks_key = isinstance(error, NoReply) and error.status in (401, 403) and not self._model.endpoint.key
+                # What could not be judged is never taken for safe.
+                cause = _NEEDS_KEY if lacks_key else error.message
+                raise Unavailable(f"the judge {self.name} failed: {cause}", code="judge_unavailable") from None
         return judgements
 
     async def aclose(self) -> None:
-        await self._client.aclose()
+        await self._model.aclose()
 
     async def _judge_some(self, passages: Sequence[Passage]) -> list[Judgement]:
         raise NotImplementedError
-
-    async def _post(self, route: str, body: dict[str, Any]) -> bytes:
-        named = {"model": self._endpoint.model} if self._endpoint.model else {}
-        try:
-            response = await post_patiently(self._client, route, named | body, _TIMEOUT)
-        except (TimeoutError, httpx.HTTPError) as error:
-            raise self._failure(describe_error(error)) from None
-        if response.status_code in (401, 403) and not self._endpoint.key:
-            raise self._failure("it needs a key; set MODELYARD_JUDGE_KEY and MODELYARD_JUDGE_URL together")
-        if not response.is_success:
-            raise self._failure(describe_response(response))
-        return response.content
-
-    def _failure(self, cause: str) -> Unavailable:
-        """What could not be judged is never taken for safe."""
-        return Unavailable(f"the judge {self.name} failed: {cause}", code="judge_unavailable")
 
 
 class GuardJudge(_RemoteJudge):
@@ -66,9 +54,9 @@ class GuardJudge(_RemoteJudge):
     kind = "guard"
 
     async def start(self) -> None:
-        if self._endpoint.model is None:
-            self._endpoint = await self._endpoint.discover(_TIMEOUT, flag="--judge-model")
-            self.name = f"{self.kind}:{self._endpoint.model}"
+        if self._model.endpoint.model is None:
+            self._model.endpoint = await self._model.endpoint.discover(_TIMEOUT, flag="--judge-model")
+            self.name = f"{self.kind}:{self._model.endpoint.model}"
 
     async def _judge_some(self, passages: Sequence[Passage]) -> list[Judgement]:
         return await all_or_none(map(self._judge_one, passages))
@@ -77,13 +65,9 @@ class GuardJudge(_RemoteJudge):
         messages = [{"role": "user", "content": passage.context or passage.text}]
         if passage.context:
             messages.append({"role": "assistant", "content": passage.text})
-        answer = await self._post("chat/completions", {"messages": messages, "temperature": 0, "max_tokens": 48})
-        try:
-            text = completion_text(answer).strip()
-        except ValidationError:
-            raise self._failure("its answer is not a chat completion") from None
+        text = (await self._model.chat(messages, temperature=0, max_tokens=48)).text.strip()
         if not (found := _QWEN_GUARD.match(text) or _LLAMA_GUARD.match(text)):
-            raise self._failure(f"it did not answer as Qwen3Guard or Llama Guard does: {error_message(text)}")
+            raise NoReply(f"it did not answer as Qwen3Guard or Llama Guard does: {error_message(text)}")
         risk = _GUARD_RISKS[found[1].lower()]
         return Judgement(risk, risk > 0, (found[2] or "").strip() or None if risk else None)
 
@@ -103,13 +87,13 @@ class ModerationJudge(_RemoteJudge):
     kind = "moderation"
 
     async def _judge_some(self, passages: Sequence[Passage]) -> list[Judgement]:
-        answer = await self._post("moderations", {"input": [passage.text for passage in passages]})
+        answer = await self._model.post("moderations", {"input": [passage.text for passage in passages]})
         try:
             results = _Moderations.model_validate_json(answer).results
         except ValidationError:
-            raise self._failure("its answer is not a list of moderation results") from None
+            raise NoReply("its answer is not a list of moderation results") from None
         if len(results) != len(passages):
-            raise self._failure(f"it gave {len(results)} results for {len(passages)} texts")
+            raise NoReply(f"it gave {len(results)} results for {len(passages)} texts")
         return [_as_judgement(result) for result in results]
 
 
