@@ -133,7 +133,7 @@ class Injector:
         for parent_name in _PARENTS[name]:
             for parent in await self._processes(parent_name):
                 with suppress(psutil.NoSuchProcess):
-                    children += filter(is_running, parent.children(recursive=True))
+                    children += filter(_does_work, parent.children(recursive=True))
         return children
 
     async def _stage_starts(self, stage):
@@ -145,6 +145,13 @@ class Injector:
 
         async with asyncio.timeout(2 * STUCK_SECONDS):
             return await patiently(listen)
+
+
+def _does_work(process) -> bool:
+    """Not the shell of an exit hook, which only waits for its parent's end."""
+    with suppress(psutil.NoSuchProcess):
+        return is_running(process) and process.name() != "sh"
+    return False
 
 
 @asynccontextmanager
