@@ -1,6 +1,7 @@
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 PYTHON ?= python3
 VENV ?= .venv
+VLLM_VENV ?= $(VENV)-vllm
 FAULTS ?= 500
 # Further options, such as CHAOS="--kinds pause freeze --seed 7".
 CHAOS ?=
@@ -12,7 +13,7 @@ INSTALLED := $(VENV)/.installed
 override MODEL := $(value MODEL)
 export MODEL
 
-.PHONY: run up test lint chaos
+.PHONY: run up test test-vllm lint chaos
 
 run: $(INSTALLED)
 	@$(BIN)/modelyard run "$$MODEL"
@@ -22,6 +23,10 @@ up: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist loadfile
+
+test-vllm: $(INSTALLED) $(VLLM_VENV)/.installed
+	MODELYARD_TEST_VLLM=$(abspath $(VLLM_VENV))/bin/vllm \
+		$(BIN)/pytest tests/predictor/test_engines.py tests/predictor/test_real_vllm.py -k vllm
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -38,4 +43,8 @@ $(INSTALLED): pyproject.toml requirements.txt
 	@$(PYTHON) -m venv $(VENV)
 	@$(BIN)/pip install --quiet --constraint requirements.txt --editable '.[dev]' >$(VENV)/install.log 2>&1 \
 		|| { tail -n 30 $(VENV)/install.log; exit 1; }
+	@touch $@
+
+$(VLLM_VENV)/.installed: tests/predictor/install_vllm.sh
+	PYTHON=$(PYTHON) $< $(VLLM_VENV)
 	@touch $@
