@@ -12,6 +12,7 @@ from tests.support.nats import nats_program
 from tests.support.waiting import until
 
 ADMIN_PASSWORD = "test-secret-nats-admin"
+EVALUATOR_PASSWORD = "test-secret-nats-evaluator"
 
 
 def make_certificate(folder: Path) -> Path:
@@ -58,7 +59,7 @@ def secure_nats(folder: Path, passwords: dict[str, str], servers=1, tls: Path | 
                 lines.append(f'cluster {{name: test, listen: "127.0.0.1:{routes[number]}", routes: [{peers}]}}')
             config = folder / f"{number}.conf"
             config.write_text("\n".join(lines))
-            env = {"NATS_ADMIN_PASSWORD": ADMIN_PASSWORD, **passwords}
+            env = {"NATS_ADMIN_PASSWORD": ADMIN_PASSWORD, "NATS_EVALUATOR_PASSWORD": EVALUATOR_PASSWORD, **passwords}
             command = [nats_program(), "-c", config]
             is_up = partial(answers, f"http://127.0.0.1:{monitors[number]}/varz")
             running.enter_context(daemon(command, folder / f"{number}.log", is_up, env))
