@@ -8,6 +8,20 @@ from pathlib import Path
 
 from modelyard._domain.record import Artifact
 from modelyard_quantizer.summary import Fidelity
+from tests.support.models import tiny_model
+
+SIZES = {
+    "hidden_size": 64,
+    "intermediate_size": 128,
+    "num_hidden_layers": 2,
+    "vocab_size": 545,
+    "num_attention_heads": 2,
+    "num_key_value_heads": 2,
+    "initializer_range": 0.1,
+    "pad_token_id": 0,
+    "bos_token_id": 1,
+    "eos_token_id": 2,
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +40,17 @@ class Built:
     @property
     def notes(self):
         return "\n".join(self.artifact.notes)
+
+
+def other_model(folder, model_type, **config):
+    """One of any architecture, as transformers saves it."""
+    import torch
+    from transformers import AutoConfig, AutoModelForCausalLM
+
+    tiny_model(folder)
+    torch.manual_seed(0)
+    AutoModelForCausalLM.from_config(AutoConfig.for_model(model_type, **SIZES | config)).save_pretrained(folder)
+    return folder
 
 
 def load(folder):

@@ -3,31 +3,18 @@
 import pytest
 import torch
 from tokenizers import Tokenizer
-from transformers import AutoConfig, AutoModelForCausalLM
 
 from modelyard_quantizer.quantization.windows import Windows
-from tests.quantizer.reference import mean_kl
+from tests.quantizer.reference import mean_kl, other_model
 from tests.support.models import WORDS, edit_weights, tiny_model
-
-SIZES = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2, "vocab_size": 545, "pad_token_id": 0}
-WIDE = {"intermediate_size": 128, "num_key_value_heads": 1}
-
-
-def other_model(folder, model_type, **config):
-    tiny_model(folder)
-    torch.manual_seed(0)
-    config = AutoConfig.for_model(model_type, **SIZES, bos_token_id=1, eos_token_id=2, **config)
-    config.initializer_range = 0.1
-    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
-    return folder
 
 
 @pytest.mark.parametrize(
     ("model_type", "config"),
     [
-        ("gemma2", {**WIDE, "head_dim": 32, "final_logit_softcapping": 2.0}),
-        ("phi3", WIDE),
-        ("gpt_neox", {"intermediate_size": 128}),
+        ("gemma2", {"head_dim": 32, "final_logit_softcapping": 2.0}),
+        ("phi3", {}),
+        ("gpt_neox", {}),
         ("opt", {"ffn_dim": 128, "word_embed_proj_dim": 64}),
     ],
 )
@@ -53,7 +40,7 @@ def test_gpt2_is_stored_unquantized_without_its_mask_buffers(tmp_path, quantize)
 
 
 def test_a_mixture_of_experts_that_loaders_fuse_is_stored_as_it_is(tmp_path, quantize):
-    model = other_model(tmp_path / "model", "mixtral", **WIDE, num_local_experts=2)
+    model = other_model(tmp_path / "model", "mixtral", num_local_experts=2)
     built = quantize(model)
     assert built.artifact.scheme == "none"
     assert "fused or split" in built.notes

@@ -22,6 +22,7 @@ class Summary(BaseModel):
     scheme: str = "none"
     engine: str = "transformers"
     bits_per_weight: float | None = None
+    quantized_share: float | None = None
     architecture: str
     parameters: int
     context_tokens: int | None

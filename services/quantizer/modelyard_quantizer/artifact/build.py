@@ -19,12 +19,21 @@ from modelyard_quantizer.llamacpp.repack import GGUF_FILE, packing_obstacle, wri
 from modelyard_quantizer.model.families import Decoder
 from modelyard_quantizer.progress import Report
 from modelyard_quantizer.quantization.chat_files import write_chat_files
-from modelyard_quantizer.quantization.compressed import WEIGHTS_FILE, Plan, write_config, write_weights
+from modelyard_quantizer.quantization.compressed import Plan, write_config, write_weights
 from modelyard_quantizer.quantization.grid import Grid
-from modelyard_quantizer.quantization.schemes import estimated_bytes, mean_bits, quantizable_modules, why_unquantized
+from modelyard_quantizer.quantization.schemes import (
+    estimated_bytes,
+    mean_bits,
+    quantizable_modules,
+    quantized_share,
+    why_unquantized,
+)
 from modelyard_quantizer.quantization.windows import Windows
 from modelyard_quantizer.sources import Sources
 from modelyard_quantizer.summary import Summary
+
+# Raise it with every change to what is built from the same input, or an artifact would outlive its fix by reuse.
+RECIPE_REVISION = 1
 
 _FALLBACK = "served by transformers, not llama.cpp, because {}"
 
@@ -33,6 +42,7 @@ _FALLBACK = "served by transformers, not llama.cpp, because {}"
 class Recipe:
     quantization: Quantization
     gguf: bool = True
+    # Whether the model is run, for the fidelity verdict and the reference.
     fidelity: bool = True
     # The user set `max_kl`, so a model that gets no fidelity verdict is refused.
     asks_for_kl: bool = False
@@ -75,11 +85,11 @@ def build(checkpoint: Checkpoint, recipe: Recipe, folder: Path, sources: Sources
         write_config(folder, model, plan, eos_token_id=chat.end_tokens or None)
     if plan:
         summary.scheme, summary.bits_per_weight = recipe.quantization.scheme, round(mean_bits(model, plan), 4)
-    if plan and recipe.fidelity:
-        from modelyard_quantizer.quantization.fidelity import measure_fidelity
+    summary.quantized_share = quantized_share(model, plan)
+    if recipe.fidelity:
+        from modelyard_quantizer.artifact.measure import measure
 
-        tokens = Windows(vocabulary.whole_tokenizer(), model.layout.context_tokens).for_fidelity()
-        summary.fidelity = measure_fidelity(model, folder / WEIGHTS_FILE, tokens, report)
+        measure(checkpoint, model, vocabulary, folder, summary, report)
     return summary
 
 

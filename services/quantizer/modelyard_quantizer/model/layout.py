@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from modelyard_quantizer.model.families import Decoder
-from modelyard_quantizer.model.tensors import Shape
+from modelyard_quantizer.model.tensors import LazyTensor, Shape
 
 Purpose = Literal["generate", "classify"]
 
@@ -25,6 +25,8 @@ class Layout:
     kv_values_per_token: int | None
     # The name in the model of a tensor in a checkpoint, and whether loading also fuses or splits that tensor.
     locate: Callable[[str], tuple[str, bool]]
+    # The tensors as the model holds them, with those fused or split.
+    convert: Callable[[dict[str, LazyTensor]], dict[str, LazyTensor]] = dict
     # Set for the families that llama.cpp serves.
     decoder: Decoder | None = None
 

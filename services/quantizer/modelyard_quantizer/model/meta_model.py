@@ -6,10 +6,9 @@ from typing import Any
 import torch
 import transformers
 from torch import nn
-from transformers.conversion_mapping import get_model_conversion_mapping
-from transformers.core_model_loading import WeightConverter, WeightRenaming, rename_source_key
 
 from modelyard._domain.errors import InvalidInput
+from modelyard_quantizer.model.conversion import Conversion
 from modelyard_quantizer.model.layout import Layout, Purpose
 
 transformers.logging.set_verbosity_error()
@@ -45,16 +44,7 @@ def traced_layout(config: dict[str, Any], purpose: Purpose) -> Layout:
     for name, tensor in state.items():
         first_names.setdefault(id(tensor), name)
     ties = {name: first for name, tensor in state.items() if (first := first_names[id(tensor)]) != name}
-    transforms = get_model_conversion_mapping(model)
-    renamings = [transform for transform in transforms if isinstance(transform, WeightRenaming)]
-    converters = [transform for transform in transforms if isinstance(transform, WeightConverter)]
-
-    def locate(stored: str) -> tuple[str, bool]:
-        if stored in state:
-            return stored, False
-        name, converted_by = rename_source_key(stored, renamings, converters, model.base_model_prefix, state)
-        return name, converted_by is not None
-
+    conversion = Conversion(model)
     linears = {name: module for name, module in model.named_modules() if isinstance(module, nn.Linear)}
     shared = {name.removesuffix(".weight") for pair in ties.items() for name in pair}
     kept = [
@@ -72,7 +62,8 @@ def traced_layout(config: dict[str, Any], purpose: Purpose) -> Layout:
         embedding=first_names[id(model.get_input_embeddings().weight)],
         context_tokens=getattr(text_config, "max_position_embeddings", None),
         kv_values_per_token=_kv_values_per_token(text_config),
-        locate=locate,
+        locate=conversion.locate,
+        convert=conversion.convert,
     )
 
 

@@ -1,14 +1,13 @@
 """How far the artifact's predictions are from the original's."""
 
 import math
-from pathlib import Path
+from collections.abc import Mapping
 
 import torch
 
 from modelyard._domain.errors import InvalidInput
-from modelyard_quantizer.intake.model import Model
-from modelyard_quantizer.model.tensors import open_tensors
-from modelyard_quantizer.progress import Meter, Report
+from modelyard_quantizer.intake.model import some_of
+from modelyard_quantizer.model.tensors import LazyTensor
 from modelyard_quantizer.quantization.grid import PackedWeight
 from modelyard_quantizer.quantization.offload import Walk
 from modelyard_quantizer.summary import Fidelity
@@ -16,15 +15,24 @@ from modelyard_quantizer.summary import Fidelity
 _TOKENS_PER_COMPARISON = 16
 
 
-@torch.no_grad()
-def measure_fidelity(model: Model, artifact: Path, tokens: torch.Tensor, report: Report) -> Fidelity:
-    """The quantized weights are read back from the finished file, so that a fault in writing it would show."""
-    stored = open_tensors(artifact)
+def dequantized(stored: Mapping[str, LazyTensor]) -> dict[str, LazyTensor]:
     modules = [name.removesuffix(".weight_packed") for name in stored if name.endswith(".weight_packed")]
-    quantized = {f"{module}.weight": PackedWeight.of(stored, module).dequantized() for module in modules}
-    meter = Meter(report, "fidelity", 2 * (len(model.layout.linears) + 1), "layers")
-    expected = Walk(model, on_linear=meter.advance).logits(tokens)
-    return compare(expected, Walk(model, quantized, on_linear=meter.advance).logits(tokens))
+    return {f"{module}.weight": PackedWeight.of(stored, module).dequantized() for module in modules}
+
+
+def measure_fidelity(original: Walk, artifact: Walk, quantized: list[str], tokens: torch.Tensor) -> Fidelity:
+    fidelity = compare(original.logits(tokens), artifact.logits(tokens))
+    if artifact.used.isdisjoint(quantized):
+        message = (
+            f"text passes through none of the quantized weights ({some_of(quantized)}), "
+            "so their loss cannot be measured; use the scheme none"
+        )
+        raise InvalidInput(message, code="gate_unmeasurable")
+    return fidelity
+
+
+def overflow() -> InvalidInput:
+    return InvalidInput("the model's outputs overflow to NaN or Inf; submit an earlier checkpoint", code="not_finite")
 
 
 def compare(expected: torch.Tensor, actual: torch.Tensor) -> Fidelity:
@@ -35,7 +43,5 @@ def compare(expected: torch.Tensor, actual: torch.Tensor) -> Fidelity:
         divergence += float((log_p - log_q).mul_(log_p.exp()).sum())
         agreements += int((original.argmax(1) == quantized.argmax(1)).sum())
     if not math.isfinite(divergence):
-        raise InvalidInput(
-            "the model's outputs overflow to NaN or Inf; submit an earlier checkpoint", code="not_finite"
-        )
+        raise overflow()
     return Fidelity(mean_kl=max(0.0, divergence / count), top1_agreement=agreements / count, tokens=count)

@@ -1,6 +1,7 @@
 """Running a model whose weights stay on disk. Each is read when its layer needs it, and dropped again."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -64,7 +65,10 @@ class Walk:
         projections: Mapping[str, Projection] | None = None,
         on_linear: Callable[[], None] = lambda: None,
     ) -> None:
-        weights = model.tensors | dict(tensors or {})
+        # The names of the weights that have been read.
+        self.used: set[str] = set()
+        weights = model.layout.convert(model.tensors) | dict(tensors or {})
+        weights = {name: replace(each, rows=partial(self._read, name, each)) for name, each in weights.items()}
         weights |= {copy: weights[original] for copy, original in model.layout.ties.items()}
         self.network = build_meta_model(model.config)
         for prefix, module in list(self.network.named_modules()):
@@ -76,6 +80,10 @@ class Walk:
                 module.forward = partial(_forward, module, projection, on_linear)
         self._embedding = weights[model.layout.embedding]
         self.network.to(DEVICE)
+
+    def _read(self, name: str, tensor: LazyTensor, start: int, stop: int) -> torch.Tensor:
+        self.used.add(name)
+        return tensor.rows(start, stop)
 
     def logits(self, tokens: torch.Tensor) -> torch.Tensor:
         table = self.network.get_input_embeddings()
@@ -114,6 +122,9 @@ def _leave_on_disk(module: nn.Module, prefix: str, weights: Mapping[str, LazyTen
     for name, buffer in list(module.named_buffers(recurse=False)):
         if prefix + name in weights:
             setattr(module, name, weights[prefix + name].load().to(buffer.dtype))
+    if any(parameter.ndim == 3 for parameter in module.parameters(recurse=False)):
+        # Fused experts would else be read again for each expert.
+        module.forward = parametrize.cached()(module.forward)
     for name, _ in list(module.named_parameters(recurse=False)):
         setattr(module, name, nn.Parameter(torch.empty(0), requires_grad=False))
         parametrize.register_parametrization(module, name, _FromDisk(weights[prefix + name]), unsafe=True)

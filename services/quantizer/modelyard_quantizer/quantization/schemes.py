@@ -40,6 +40,17 @@ def mean_bits(model: Model, plan: Plan) -> float:
     return sum(sizes[module] * grid.bits_per_weight(dtype) for module, grid in plan.items()) / sum(sizes.values())
 
 
+def quantized_share(model: Model, plan: Plan) -> float:
+    """Of the language model's linear weights, its experts included and its head left out."""
+    layout = model.layout
+    sizes = {f"{module}.weight": math.prod(layout.shapes[f"{module}.weight"]) for module in layout.linears}
+    sizes |= {name: math.prod(shape) for name, shape in layout.shapes.items() if len(shape) == 3 and "expert" in name}
+    # A checkpoint that arrives quantized has a scale for each such weight.
+    scaled = {name.removesuffix("_scale") for name in model.tensors if name.endswith(".weight_scale")}
+    quantized = scaled | {f"{module}.weight" for module in plan}
+    return round(sum(size for name, size in sizes.items() if name in quantized) / max(1, sum(sizes.values())), 4)
+
+
 def estimated_bytes(checkpoint: Checkpoint, options: Quantization) -> int:
     """The size of the artifact's safetensors, from the config and the listing alone."""
     layout = checkpoint.layout

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from importlib.metadata import version
 
 import structlog
 
@@ -11,7 +10,7 @@ from modelyard._domain.errors import Unavailable
 from modelyard._store import ArtifactStore
 from modelyard._store.manifest import Manifest
 from modelyard._worker.lease import LeaseLost
-from modelyard_quantizer.artifact.build import Recipe
+from modelyard_quantizer.artifact.build import RECIPE_REVISION, Recipe
 from modelyard_quantizer.intake.checkpoint import Checkpoint
 
 log = structlog.get_logger()
@@ -21,7 +20,7 @@ KEY = "fingerprint"
 
 
 def fingerprint(checkpoint: Checkpoint, recipe: Recipe) -> str:
-    parts = [version("modelyard"), recipe.quantization.model_dump(), recipe.gguf, *checkpoint.content()]
+    parts = [RECIPE_REVISION, recipe.quantization.model_dump(), recipe.gguf, *checkpoint.content()]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 

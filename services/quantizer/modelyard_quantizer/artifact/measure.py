@@ -1,0 +1,90 @@
+"""Running the original and the artifact: for the fidelity verdict, and for the reference that a server is held to."""
+
+from pathlib import Path
+
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from modelyard._domain.errors import InvalidInput
+from modelyard._domain.reference import REFERENCE_FILE, TOP_TOKENS, Chat, Position, Reference
+from modelyard_quantizer.artifact.chats import tokenized_chats
+from modelyard_quantizer.intake.checkpoint import Checkpoint
+from modelyard_quantizer.intake.model import Model
+from modelyard_quantizer.intake.tokenizer import Vocabulary
+from modelyard_quantizer.llamacpp.repack import packing_obstacle
+from modelyard_quantizer.model.tensors import open_tensors
+from modelyard_quantizer.progress import Meter, Report
+from modelyard_quantizer.quantization.compressed import WEIGHTS_FILE
+from modelyard_quantizer.quantization.fidelity import dequantized, measure_fidelity, overflow
+from modelyard_quantizer.quantization.offload import Walk
+from modelyard_quantizer.quantization.windows import Windows
+from modelyard_quantizer.summary import Summary
+
+_UNCHECKED = "its server's probabilities cannot be compared with the original's, because {}"
+_LEAST_SPREAD = 8
+
+
+@torch.no_grad()
+def measure(
+    checkpoint: Checkpoint, model: Model, vocabulary: Vocabulary, folder: Path, summary: Summary, report: Report
+) -> None:
+    """Add the reference to `folder`, and the fidelity to `summary` if anything was quantized."""
+    tokenizer = vocabulary.whole_tokenizer()
+    chats = tokenized_chats(checkpoint, tokenizer, model.layout.vocabulary_size, folder.parent)
+    if summary.scheme != "none":
+        meter = Meter(report, "fidelity", 4 * (len(model.layout.linears) + 1), "layers")
+        # They are read back from the finished file, so that a fault in writing it would show.
+        quantized = dequantized(open_tensors(folder / WEIGHTS_FILE))
+        original = Walk(model, on_linear=meter.advance)
+        artifact = Walk(model, quantized, on_linear=meter.advance)
+        tokens = Windows(tokenizer, model.layout.context_tokens).for_fidelity()
+        summary.fidelity = measure_fidelity(original, artifact, list(quantized), tokens)
+        _add_positions(chats, _predict(original, chats), _predict(artifact, chats))
+    elif reason := packing_obstacle(model.config) or _run_unchanged(model, chats, report):
+        summary.notes.append(_UNCHECKED.format(reason))
+    (folder / REFERENCE_FILE).write_text(Reference(chats=chats).model_dump_json(), encoding="utf-8")
+
+
+def _run_unchanged(model: Model, chats: list[Chat], report: Report) -> str | None:
+    """Why it cannot be run, if so. That is no reason to refuse weights that are only being copied."""
+    meter = Meter(report, "reference", len(model.layout.linears) + 1, "layers")
+    try:
+        predicted = _predict(Walk(model, dequantized(model.tensors), on_linear=meter.advance), chats)
+    except (InvalidInput, MemoryError, OSError):
+        raise
+    except Exception as error:  # transformers has hundreds of architectures, and a few reach into their weights.
+        return f"it cannot be run a layer at a time ({type(error).__name__}: {str(error)[:200]})"
+    _add_positions(chats, predicted, predicted)
+    return None
+
+
+# For each chat, the likeliest tokens after each of a few lengths.
+_Predictions = list[dict[int, dict[int, float]]]
+
+
+def _predict(walk: Walk, chats: list[Chat]) -> _Predictions:
+    # No token sees what follows it, so the padding needs no mask.
+    logits = walk.logits(pad_sequence([torch.tensor(chat.token_ids) for chat in chats], batch_first=True))
+    return [
+        {length: _likeliest(rows[length - 1]) for length in _lengths(chat)}
+        for chat, rows in zip(chats, logits, strict=True)
+    ]
+
+
+def _lengths(chat: Chat) -> list[int]:
+    """At the prompt's end, and in the middle and at the end of the reply."""
+    last = len(chat.token_ids)
+    first = max(1, min(len(chat.prompt_ids or chat.token_ids), last - _LEAST_SPREAD))
+    return sorted({first, (first + last) // 2, last})
+
+
+def _likeliest(logits: torch.Tensor) -> dict[int, float]:
+    values, ids = logits.log_softmax(0).topk(min(TOP_TOKENS, len(logits)))
+    if not values.isfinite().all():
+        raise overflow()
+    return {index: round(value, 4) for index, value in zip(ids.tolist(), values.tolist(), strict=True)}
+
+
+def _add_positions(chats: list[Chat], original: _Predictions, artifact: _Predictions) -> None:
+    for chat, before, after in zip(chats, original, artifact, strict=True):
+        chat.positions = [Position(length=n, logprobs=before[n], artifact_logprobs=after[n]) for n in before]
