@@ -67,7 +67,7 @@ channels:
       submission_id: {}
   modelyard-service-ready:
     address: modelyard.service.ready.{submission_id}
-    description: The model server has given a real answer. `url` is its root, without `/v1`.
+    description: The model server has given a real answer. `url` is its own address, which takes only the platform's key.
     messages:
       body:
         name: modelyard-service-ready
@@ -1854,6 +1854,11 @@ components:
           - {type: 'null'}
           default: null
         restarts: {default: 0, type: integer}
+        served:
+          anyOf:
+          - {$ref: '#/components/schemas/Served'}
+          - {type: 'null'}
+          default: null
       required: [health]
       title: HealthChanged
       type: object
@@ -2264,6 +2269,20 @@ components:
       required: [a, b]
       title: Score
       type: object
+    Served:
+      description: What a running predictor says of its engine.
+      properties:
+        engine:
+          enum: [llama.cpp, transformers, vllm]
+          type: string
+        fallback_reason:
+          anyOf:
+          - {maxLength: 2000, type: string}
+          - {type: 'null'}
+          default: null
+      required: [engine]
+      title: Served
+      type: object
     ServiceReady:
       properties:
         format_version: {default: 1, type: integer}
@@ -2292,6 +2311,20 @@ components:
           default: null
           description: Ties a worker's result to the work that it answers.
         url: {maxLength: 2000, type: string}
+        base_url:
+          anyOf:
+          - {maxLength: 2000, type: string}
+          - {type: 'null'}
+          default: null
+        verdicts:
+          default: []
+          items: {type: string}
+          type: array
+        served:
+          anyOf:
+          - {$ref: '#/components/schemas/Served'}
+          - {type: 'null'}
+          default: null
       required: [url]
       title: ServiceReady
       type: object

@@ -16,6 +16,7 @@ from modelyard._bus.envelope import DECISION_HEADER, Answer, Caller, Message
 from modelyard._bus.topology import CLAIMS, EVENTS
 from modelyard._domain.errors import InvalidInput
 from modelyard._domain.events import SubmissionRejected
+from modelyard._domain.first_release import without_its_sampling_defaults
 from modelyard._domain.record import FORMAT_VERSION
 from modelyard._domain.submission import MAX_SUBMISSION_BYTES, Submission, folders_named, parse_submission
 from modelyard._domain.text import parse_json
@@ -33,6 +34,8 @@ class _RequestClaim(BaseModel):
     format_version: int = FORMAT_VERSION
     submission_id: str
     digest: str
+    # The first release's digests leave out the sampling fields that have its defaults.
+    is_exact: bool = False
 
 
 class Admission:
@@ -78,18 +81,18 @@ class Admission:
     async def _claim(self, submission: Submission, caller: Caller, key: str) -> str:
         subject = f"modelyard-claim.request.{key}"
         # Without the defaults, so that a field added by a later release does not make a resend look different.
-        digest = _digest(submission.model_dump(mode="json", exclude_defaults=True))
+        given = submission.model_dump(mode="json", exclude_defaults=True)
         while True:
             async with _started(self._bus.last(CLAIMS, subject)) as lookup, self._taking_id:
                 if stored := await lookup:
                     break
                 submission_id = await self._take_id(submission, caller, key)
             with suppress(Raced):
-                request = _RequestClaim(submission_id=submission_id, digest=digest)
+                request = _RequestClaim(submission_id=submission_id, digest=_digest(given), is_exact=True)
                 await self._bus.append(subject, request.model_dump_json().encode(), after=0)
                 return submission_id
         first = _RequestClaim.model_validate_json(stored.data)
-        if first.digest != digest:
+        if first.digest != _digest(given if first.is_exact else without_its_sampling_defaults(given)):
             reason = f"request_id: already used for {first.submission_id}, which is a different submission"
             raise InvalidInput(reason, code="request_id_conflict")
         return first.submission_id

@@ -168,7 +168,7 @@ class Ledger:
             ],
             sets_timer=any(earlier != later for earlier, later in pairwise(timers)),
             moves_server=bool(state.url) != bool(before and before.url),
-            drops_calibration_text=before is not None and state.submission is not before.submission,
+            drops_calibration_text=_has_calibration_text(before) and not _has_calibration_text(state),
         )
         seq = await self._bus.append(_subject(state.id), entry.model_dump_json().encode(), after=last.seq)
         revision = await self._carry_out(entry, last.record_revision)
@@ -224,6 +224,10 @@ class Ledger:
                 return await self._bus.put(RECORDS, state.id, state.model_dump_json().encode(), after=revision)
             except Raced:
                 revision = None
+
+
+def _has_calibration_text(state: State | None) -> bool:
+    return state is not None and state.submission.quantization.calibration_text is not None
 
 
 def _place(headers: Mapping[str, str]) -> tuple[int, int]:

@@ -109,6 +109,10 @@ class Draft:
         state.awaiting = verdicts_to_come(state, will_serve=will_serve)
         state.checking, state.failure, state.restarts = True, None, 0
 
+    def call_gates(self) -> None:
+        self.state.has_called_gates = True
+        self.events.append(events.EvaluationStarted(verdicts=self.state.own_verdicts_awaited))
+
     def conclude_checks(self) -> None:
         """Serve or park, if no verdict that has to come first is missing."""
         state = self.state

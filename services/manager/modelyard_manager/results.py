@@ -4,8 +4,11 @@ from modelyard._bus.envelope import Message
 from modelyard._domain import events
 from modelyard._domain.pipeline import BUILT_IN_VERDICTS, Task
 from modelyard._domain.record import Failure, PlannedStage, Verdict, Waiting
+from modelyard._domain.sampling import with_defaults
+from modelyard._domain.serving import Served
 from modelyard_manager import grace, size
 from modelyard_manager.lifecycle import LONGEST_REASON, MANAGER, Draft
+from modelyard_manager.state import State
 
 _TASK_ENDED_BY = {task.row.publishes[-1]: task for task in Task} | {events.ProfilerYielded.pattern: Task.PROFILE}
 
@@ -27,6 +30,7 @@ def hear(draft: Draft, message: Message) -> None:
             state.health_reported = message.seq
             state.health, state.url, state.restarts = change.health, change.url or state.url, change.restarts
             state.health_reason = change.reason
+            _note_engine(state, change.served)
         case events.ModelMoved(uri=uri, reward_uri=reward_uri) if state.artifact:
             state.artifact = state.artifact.model_copy(update={"uri": uri, "reward_uri": reward_uri})
         case events.ServiceRemoved(cause=cause) | events.ModelRemoved(cause=cause) if cause != state.removal:
@@ -51,11 +55,15 @@ def _take_result(draft: Draft, result: events.Event) -> None:
             record_verdict(draft, result.name, result.verdict)
         case events.ModelReady():
             state.artifact = result.artifact
+            state.submitted_params = state.submitted_params or state.submission.generation_params
+            params = with_defaults(state.submitted_params, result.artifact.generation_defaults)
+            state.submission = state.submission.model_copy(update={"generation_params": params})
             if Task.QUANTIZE.verdict in state.awaiting and not result.fidelity_checked:
                 state.awaiting.remove(Task.QUANTIZE.verdict)
                 state.plan = [PlannedStage(name=Task.QUANTIZE.stage), *state.plan[1:]]
         case events.ServiceReady():
             state.url, state.health = result.url, "ok"
+            _note_engine(state, result.served)
         case events.ProfilerReady():
             state.twin_url = result.url
         case events.ProfilerYielded() | events.ProfilerRemoved():
@@ -68,6 +76,11 @@ def _take_result(draft: Draft, result: events.Event) -> None:
                 _removal_done(draft)
         case events.ModelRemoved():
             _removal_done(draft)
+
+
+def _note_engine(state: State, served: Served | None) -> None:
+    if served and state.artifact:
+        state.artifact = served.applied_to(state.artifact)
 
 
 def _progress(draft: Draft, report: events.StageStarted | events.StageWaiting, seq: int) -> None:
@@ -100,9 +113,9 @@ def record_verdict(draft: Draft, name: str, verdict: Verdict, cause: Failure | N
         draft.fail(failure, is_bad_model=verdict.outcome == "failed")
         return
     # Users' own gates come after the stress check, which their requests would disturb.
-    if name == Task.STRESS.verdict and (own := state.own_verdicts_awaited):
+    if name == Task.STRESS.verdict and state.own_verdicts_awaited:
         state.evaluating_since = draft.now
-        draft.events.append(events.EvaluationStarted(verdicts=own))
+        draft.call_gates()
     draft.conclude_checks()
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from modelyard._domain.events import Action, Event
 from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.pipeline import EVALUATE, Task
+from modelyard._domain.submission import GenerationParams
 
 # Why a request was refused: a code and a sentence.
 Refusal = tuple[str, str]
@@ -33,6 +34,10 @@ class State(LiveRecord):
     # That operation is a retry or redeploy that waits for the clean-up.
     deferred: bool = False
     evaluating_since: datetime | None = None
+    # Whether `evaluation.started` was ever sent, which the first release did not do.
+    has_called_gates: bool = False
+    # As submitted. The submission's own have the checkpoint's defaults filled in, and a retry may find others.
+    submitted_params: GenerationParams | None = None
     # Downtime before this instant is already taken out of the deadlines.
     excused_until: datetime | None = None
     # When the grace period began, while it runs.

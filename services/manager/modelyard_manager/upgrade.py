@@ -22,11 +22,14 @@ async def upgrade(bus: Bus, ledger: Ledger, policy: Policy) -> None:
     admins = {caller.actor for caller in callers if caller.role == "admin"}
     admins -= {caller.actor for caller in callers if caller.role != "admin"}
 
-    def note_admin(draft: Draft) -> None:
-        draft.state.by_admin |= draft.state.owner in admins
+    def bring_up_to_date(draft: Draft) -> None:
+        state = draft.state
+        state.by_admin |= state.owner in admins
+        if state.evaluating_since and state.own_verdicts_awaited and not state.has_called_gates:
+            draft.call_gates()
 
     # Any decision also starts the grace period, trims the history, and drops the text of what is torn down.
-    decide = partial(core.amend, now=utc_now(), policy=policy, change=note_admin)
+    decide = partial(core.amend, now=utc_now(), policy=policy, change=bring_up_to_date)
     async for stored in bus.all_of(DECISIONS, DECISIONS.subjects[0]):
         await ledger.apply(stored.subject.partition(".")[2], decide)
     answered = (await bus.consumer_info(SUBMISSIONS_CONSUMER)).ack_floor

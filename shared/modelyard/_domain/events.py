@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from modelyard._domain.live_record import Cause
 from modelyard._domain.pipeline import Task
 from modelyard._domain.record import Artifact, Failure, Health, Status, Verdict
+from modelyard._domain.serving import Served
 from modelyard._domain.submission import Submission
 
 Action = Literal["deactivate", "redeploy", "retry", "teardown", "pin", "unpin"]
@@ -65,10 +66,15 @@ class ModelMoved(Event):
 
 
 class ServiceReady(Event):
-    """The model server has given a real answer. `url` is its root, without `/v1`."""
+    """The model server has given a real answer. `url` is its own address, which takes only the platform's key."""
 
     pattern = "service.ready"
     url: _Text
+    # The gateway's OpenAI API, where an evaluator's key calls the model by its id.
+    base_url: _Text | None = None
+    # The verdicts that users' own gates are to give.
+    verdicts: list[str] = []
+    served: Served | None = None
 
 
 class EvaluationStarted(Event):
@@ -116,6 +122,7 @@ class HealthChanged(Event):
     reason: _Text | None = None
     url: _Text | None = None
     restarts: int = 0
+    served: Served | None = None
 
 
 class StageStarted(Event):

@@ -1,9 +1,19 @@
-"""What the records of the first release say in other ways. It describes that release, so it never changes."""
+"""What the first release stored in other ways. It describes that release, so it never changes."""
 
 from typing import Any
 
 from modelyard._domain.record import PIN, PlannedStage, alias_hold, rollback_hold
 from modelyard._domain.submission import Submission
+
+_SAMPLING = {"temperature": 1, "top_p": 1, "top_k": 40, "min_p": 0, "presence_penalty": 0, "frequency_penalty": 0}
+
+
+def without_its_sampling_defaults(submission: dict[str, Any]) -> dict[str, Any]:
+    """A submission as that release compared it with a resend."""
+    given = submission.get("generation_params", {})
+    params = {name: value for name, value in given.items() if name not in _SAMPLING or _SAMPLING[name] != value}
+    others = {name: value for name, value in submission.items() if name != "generation_params"}
+    return others | ({"generation_params": params} if params else {})
 
 
 def from_the_first_release(record: dict[str, Any]) -> dict[str, Any]:
