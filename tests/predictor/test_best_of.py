@@ -32,7 +32,7 @@ def predictor(llama_artifact, classifier):
 def one_by_one(folder, texts):
     tokenizer = AutoTokenizer.from_pretrained(folder, truncation_side="left")
     model = AutoModelForSequenceClassification.from_pretrained(folder)
-    inputs = (tokenizer(text, truncation=True, max_length=256, return_tensors="pt") for text in texts)
+    inputs = (tokenizer(text, truncation=True, max_length=512, return_tensors="pt") for text in texts)
     return pytest.approx([model(**tokens).logits[0, -1].item() for tokens in inputs], abs=1e-4)
 
 
@@ -74,7 +74,7 @@ def test_persona_chat_drops_history_to_leave_room_for_the_reply(predictor):
     assert predictor.post("/chat", chat_history=history, best_of=2)["usage"]["prompt_tokens"] == 2048 - 6
 
 
-def test_of_two_logits_the_second_counts_and_only_the_last_256_tokens_are_read(tmp_path):
+def test_of_two_logits_the_second_counts_and_the_last_512_tokens_are_read_where_the_model_has_512(tmp_path):
     folder, context = tiny_classifier(tmp_path, labels=2), " the big dog" * 400
     candidates = ["", " cat", " a very small green bird", " cat"]
     expected = one_by_one(folder, [context + candidate for candidate in candidates])

@@ -12,7 +12,7 @@ from tests.predictor.harness import HELLO
 
 def rendered(source, messages=HELLO):
     with closing(ChatTemplate(source, {"bos_token": "<s>"})) as template:
-        return template.render(messages)
+        return template.render(messages, {})
 
 
 def test_a_template_has_the_helpers_that_transformers_gives_it():
@@ -48,12 +48,12 @@ def test_a_template_that_misbehaves_fails_that_request_only(misdeed, cause):
     source = "{% if messages[0].content == 'now' %}" + misdeed + "{% endif %}fine"
     with closing(ChatTemplate(source, {})) as template:
         with pytest.raises(InvalidInput, match=cause):
-            template.render([{"role": "user", "content": "now"}])
-        assert template.render(HELLO) == "fine"
+            template.render([{"role": "user", "content": "now"}], {})
+        assert template.render(HELLO, {}) == "fine"
 
 
 def test_a_frozen_worker_is_replaced_and_the_request_answered(monkeypatch):
     monkeypatch.setattr("modelyard_predictor.prompts.chat_template._LOOK_SECONDS", 0.3)
     with closing(ChatTemplate("{{ messages[0].content | length }}", {})) as template:
         template._worker.send_signal(signal.SIGSTOP)
-        assert template.render([{"role": "user", "content": "more than a pipe holds" * 10_000}]) == "220000"
+        assert template.render([{"role": "user", "content": "more than a pipe holds" * 10_000}], {}) == "220000"

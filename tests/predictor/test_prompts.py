@@ -151,7 +151,7 @@ def test_a_formatter_that_repeats_a_field_is_never_written_out_in_full(prompter,
     repeating, message = prompter(Formatter(user_template="{message}" * 455)), " the dog" * 50_000
     with pytest.raises(InvalidInput, match="too long"):
         repeating.of_messages([{"role": "user", "content": message}], AMPLE)
-    assert repeating.of_persona(persona(message), AMPLE).text.endswith(" the dog" * 100 + "Mo:")
+    assert repeating.of_persona(persona(message, "hi"), AMPLE).text.endswith(" the dog" * 100 + "Mo: hi\nMo:")
 
 
 @settings(derandomize=True, deadline=None, database=None)

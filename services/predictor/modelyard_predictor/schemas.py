@@ -2,13 +2,14 @@
 
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from modelyard import InvalidInput
 from modelyard._domain.errors import reasons_of
+from modelyard._domain.formatter import TemplateKwargs
 from modelyard._domain.text import parse_json
-from modelyard_predictor.prompts.chat_template import Message
 from modelyard_predictor.prompts.conversation import Conversation, Turn
+from modelyard_predictor.prompts.messages import Message
 
 MAX_CHOICES = 16
 _MAX_MESSAGES = 4096
@@ -31,6 +32,9 @@ _UNSUPPORTED: dict[str, tuple[object, ...]] = {
 }
 # These label a request for its sender, and change no reply.
 _LABELS = ("model", "user", "metadata", "safety_identifier", "prompt_cache_key")
+
+# The names that servers give to the reasoning of a reply.
+_REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
 
 _Tokens = Annotated[list[Annotated[int, Field(ge=0, strict=True)]], Field(fail_fast=True)]
 _Name = Annotated[str, Field(min_length=1, max_length=200)]
@@ -55,9 +59,19 @@ class Options(_Body):
     min_p: float | None = Field(None, ge=0, le=1)
     presence_penalty: float | None = Field(None, ge=-2, le=2)
     frequency_penalty: float | None = Field(None, ge=-2, le=2)
+    # llama.cpp calls it repeat_penalty.
+    repetition_penalty: float | None = Field(
+        None, ge=0.1, le=10, validation_alias=AliasChoices("repetition_penalty", "repeat_penalty")
+    )
     seed: int | None = Field(None, ge=-(2**63), lt=2**63)
     stop: list[Annotated[str, Field(min_length=1, max_length=200)]] | None = Field(None, max_length=16)
     best_of: _Count | None = Field(None, le=MAX_CHOICES)
+
+    @field_validator("max_tokens", mode="before")
+    @classmethod
+    def _minus_one_is_no_length(cls, length: Any) -> Any:
+        """As llama.cpp's users send it."""
+        return None if length == -1 else length
 
     @field_validator("stop", mode="before")
     @classmethod
@@ -105,6 +119,7 @@ class ChatMessage(BaseModel):
     role: Literal["system", "developer", "user", "assistant"]
     content: str
     name: _Name | None = None
+    reasoning_content: str | None = Field(None, validation_alias=AliasChoices(*_REASONING_FIELDS))
     tool_calls: Any = None
     function_call: Any = None
     audio: Any = None
@@ -125,8 +140,10 @@ class ChatMessage(BaseModel):
             raise ValueError("not supported")
 
     def plain(self) -> Message:
-        role = "system" if self.role == "developer" else self.role
-        return {"role": role, "content": self.content} | ({"name": self.name} if self.name else {})
+        message = {"role": self.role, "content": self.content} | ({"name": self.name} if self.name else {})
+        if self.reasoning_content is not None:  # Under both of the names that transformers gives a template.
+            message |= {"reasoning_content": self.reasoning_content, "thinking": self.reasoning_content}
+        return message
 
 
 _Messages = Annotated[list[ChatMessage], Field(min_length=1, max_length=_MAX_MESSAGES)]
@@ -134,6 +151,7 @@ _Messages = Annotated[list[ChatMessage], Field(min_length=1, max_length=_MAX_MES
 
 class ChatRequest(OpenAIOptions):
     messages: _Messages
+    chat_template_kwargs: TemplateKwargs = {}
 
 
 class CompletionRequest(OpenAIOptions):
@@ -156,12 +174,15 @@ class TokenizeRequest(_Body):
     model: str | None = None
     prompt: str | None = None
     messages: _Messages | None = None
+    chat_template_kwargs: TemplateKwargs = {}
     add_special_tokens: bool = True
 
     @model_validator(mode="after")
     def _one_of_them(self) -> Self:
         if (self.prompt is None) == (self.messages is None):
             raise ValueError("give either prompt or messages")
+        if self.chat_template_kwargs and self.messages is None:
+            raise ValueError("chat_template_kwargs: applies only to messages")
         return self
 
 
@@ -176,16 +197,22 @@ class PersonaRequest(Options):
     chat_history: list[HistoryEntry] = Field([], max_length=_MAX_MESSAGES)
     bot_name: _Name = "Bot"
     user_name: _Name = "User"
+    chat_template_kwargs: TemplateKwargs = {}
 
     def conversation(self) -> Conversation:
         turns = [self._turn(entry) for entry in self.chat_history]
         return Conversation(turns, self.bot_name, self.user_name, self.memory, self.prompt)
 
     def _turn(self, entry: HistoryEntry) -> Turn:
-        known = {"bot": self.bot_name, "assistant": self.bot_name, "user": self.user_name}
-        known |= {name.casefold(): name for name in (self.bot_name, self.user_name)}
-        speaker = known.get(entry.sender.strip().casefold(), entry.sender)
-        return Turn(speaker, entry.message, speaker == self.bot_name)
+        """A name counts before a role, unless both speakers have it."""
+        user, bot = Turn(self.user_name, entry.message, False), Turn(self.bot_name, entry.message, True)
+        sender = entry.sender.strip().casefold()
+        named = [turn for turn in (bot, user) if turn.speaker == entry.sender]
+        named = named or [turn for turn in (bot, user) if turn.speaker.strip().casefold() == sender]
+        by_role = {"bot": bot, "assistant": bot, "user": user}.get(sender)
+        if len(named) == 1:
+            return named[0]
+        return by_role or next(iter(named), Turn(entry.sender, entry.message, False))
 
 
 Body = TypeVar("Body", bound=BaseModel)

@@ -1,9 +1,23 @@
-"""The templates that turn a persona conversation into a prompt."""
+"""The templates that turn a conversation into a prompt."""
 
 import string
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, JsonValue, ValidationInfo, field_validator
+
+# The chat template that a model without one is given. Stored artifacts are recognised by it, so it cannot change.
+PLAIN_TEMPLATE = (
+    "{% for message in messages %}"
+    "{% if message['role'] == 'system' %}{{ message['content'] + '\\n\\n' }}"
+    "{% else %}{{ message['role'] | capitalize }}{{ ': ' + message['content'] + '\\n' }}{% endif %}"
+    "{% endfor %}"
+    "{% if add_generation_prompt %}Assistant:{% endif %}"
+)
+# The predictor sets the first four. The rest are options of `apply_chat_template`, which no template sees.
+_NOT_KWARGS = (
+    *("messages", "tools", "raise_exception", "strftime_now"),
+    *("chat_template", "continue_final_message", "tokenize"),
+)
 
 _Template = Annotated[str, Field(max_length=4096)]
 _OWN_FIELD = {
@@ -56,3 +70,13 @@ def _resolve_preset(value: Any) -> Any:
 
 
 FormatterOrPreset = Annotated[Formatter | None, BeforeValidator(_resolve_preset)]
+
+
+def _only_template_variables(kwargs: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    if taken := [name for name in kwargs if name in _NOT_KWARGS]:
+        raise ValueError(f"cannot set {', '.join(taken)}")
+    return kwargs
+
+
+# Further variables for a model's chat template, such as `enable_thinking`.
+TemplateKwargs = Annotated[dict[str, JsonValue], Field(max_length=32), AfterValidator(_only_template_variables)]

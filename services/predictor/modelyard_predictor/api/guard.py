@@ -53,7 +53,9 @@ class Guard:
     def _refusal(self, request: Request) -> Response | None:
         scheme, _, key = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not hmac.compare_digest(key.encode("latin-1"), self._key):
-            message = "the key is missing or wrong: a predictor answers only to the platform's own key"
+            message = (
+                "a predictor answers only to the platform's own key: call the model by its id at the gateway's /v1"
+            )
             return refusal(401, message, "invalid_api_key", {"WWW-Authenticate": "Bearer"})
         taken, own = self._open.total(), self._open[request.headers.get(KEY_ID_HEADER, "")]
         reserve = self._reserve if own < self._reserve else 0

@@ -5,8 +5,9 @@ import uuid
 from collections.abc import Sequence
 from typing import Any
 
-from modelyard_predictor.engines.interface import Finish, Piece
-from modelyard_predictor.predictor import Plan, Reply
+from modelyard_predictor.engines.interface import Finish
+from modelyard_predictor.predictor import Plan
+from modelyard_predictor.replies import Delta, Reply
 
 Json = dict[str, Any]
 Result = tuple[Plan, list[Reply]]
@@ -27,7 +28,12 @@ def usage(results: Sequence[Result]) -> Json:
 
 def candidates(results: Sequence[Result]) -> Json:
     scored = [reply for plan, replies in results if plan.is_ranked for reply in replies]
-    return {"candidates": [{"text": reply.text, "score": reply.score} for reply in scored]} if scored else {}
+    listed = [{"text": reply.text, "score": reply.score} | reasoning(reply) for reply in scored]
+    return {"candidates": listed} if listed else {}
+
+
+def reasoning(reply: Reply | Delta) -> Json:
+    return {"reasoning_content": reply.reasoning} if reply.reasoning else {}
 
 
 class Completion:
@@ -42,21 +48,23 @@ class Completion:
 
     def whole(self, results: Sequence[Result]) -> Json:
         returned = [reply for plan, replies in results for reply in replies[: plan.n]]
-        choices = [_choice(index, self._content(reply.text), reply.finish) for index, reply in enumerate(returned)]
+        choices = [_choice(index, self._content(reply), reply.finish) for index, reply in enumerate(returned)]
         kind = "chat.completion" if self._is_chat else "text_completion"
         return self._head | {"object": kind, "choices": choices, "usage": usage(results)} | candidates(results)
 
-    def chunk(self, piece: Piece) -> Json:
-        role = {} if piece.choice in self._begun else {"role": "assistant"}
-        self._begun.add(piece.choice)
-        content = {"delta": role | {"content": piece.text}} if self._is_chat else {"text": piece.text}
-        return self._chunk([_choice(piece.choice, content, piece.finish)]) | self._no_usage_yet
+    def chunk(self, delta: Delta) -> Json:
+        role: Json = {} if delta.choice in self._begun else {"role": "assistant"}
+        self._begun.add(delta.choice)
+        more = role | {"content": delta.text} | reasoning(delta)
+        content = {"delta": more} if self._is_chat else {"text": delta.text}
+        return self._chunk([_choice(delta.choice, content, delta.finish)]) | self._no_usage_yet
 
     def usage_chunk(self, results: Sequence[Result]) -> Json:
         return self._chunk([]) | {"usage": usage(results)} | candidates(results)
 
-    def _content(self, text: str) -> Json:
-        return {"message": {"role": "assistant", "content": text, "refusal": None}} if self._is_chat else {"text": text}
+    def _content(self, reply: Reply) -> Json:
+        message = {"role": "assistant", "content": reply.text, "refusal": None} | reasoning(reply)
+        return {"message": message} if self._is_chat else {"text": reply.text}
 
     def _chunk(self, choices: list[Json]) -> Json:
         kind = "chat.completion.chunk" if self._is_chat else "text_completion"

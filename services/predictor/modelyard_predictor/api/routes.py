@@ -11,12 +11,12 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from modelyard_predictor.api.openai_shapes import Completion, Json, Result, candidates, usage
+from modelyard_predictor.api.openai_shapes import Completion, Json, Result, candidates, reasoning, usage
 from modelyard_predictor.api.responses import EventStream
 from modelyard_predictor.concurrency import together
-from modelyard_predictor.engines.interface import Emit, Piece
 from modelyard_predictor.predictor import Plan, Predictor
 from modelyard_predictor.prompts.prompter import Prompt, Prompter
+from modelyard_predictor.replies import Delta
 from modelyard_predictor.schemas import (
     ChatRequest,
     CompletionRequest,
@@ -37,6 +37,7 @@ class Api:
         return [
             Route("/healthz", self.health),
             Route("/metrics", self.metrics),
+            Route("/engine", self.engine),
             Route("/v1/models", self.models),
             Route("/v1/chat/completions", self.chat_completions, methods=["POST"]),
             Route("/v1/completions", self.completions, methods=["POST"]),
@@ -50,6 +51,10 @@ class Api:
     async def metrics(self, _: Request) -> Response:
         return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
 
+    async def engine(self, _: Request) -> Response:
+        predictor = self.predictor
+        return JSONResponse({"engine": predictor.engine.name, "fallback_reason": predictor.spec.fallback_reason})
+
     async def models(self, _: Request) -> Response:
         model = {
             "id": self.predictor.spec.submission_id,
@@ -58,13 +63,15 @@ class Api:
             "owned_by": "modelyard",
             "max_model_len": self.predictor.engine.context_tokens,
             "max_input_tokens": self.predictor.input_limit,
+            "reasons": self.prompter.reasoning.is_declared,
         }
         return JSONResponse({"object": "list", "data": [model]})
 
     async def chat_completions(self, request: Request) -> Response:
         body = parse(ChatRequest, await request.body())
         messages = [message.plain() for message in body.messages]
-        prompt = await asyncio.to_thread(self.prompter.of_messages, messages, self.predictor.input_limit)
+        limit = self.predictor.input_limit
+        prompt = await asyncio.to_thread(self.prompter.of_messages, messages, limit, body.chat_template_kwargs)
         return await self._complete([prompt], body)
 
     async def completions(self, request: Request) -> Response:
@@ -77,7 +84,8 @@ class Api:
         body = parse(TokenizeRequest, await request.body())
         if body.messages:
             messages = [message.plain() for message in body.messages]
-            tokens = (await asyncio.to_thread(self.prompter.of_messages, messages, sys.maxsize)).tokens
+            kwargs = body.chat_template_kwargs
+            tokens = (await asyncio.to_thread(self.prompter.of_messages, messages, sys.maxsize, kwargs)).tokens
         else:
             encode = self.predictor.vocabulary.encode
             tokens = await asyncio.to_thread(encode, body.prompt or "", add_start=body.add_special_tokens)
@@ -86,12 +94,14 @@ class Api:
 
     async def persona_chat(self, request: Request) -> Response:
         body = parse(PersonaRequest, await request.body())
-        limit = self.predictor.persona_input_limit(body)
-        prompt = await asyncio.to_thread(self.prompter.of_persona, body.conversation(), limit)
+        limit = self.predictor.persona_input_limit(body, reasons=self.prompter.reasoning.is_declared)
+        prompt = await asyncio.to_thread(
+            self.prompter.of_persona, body.conversation(), limit, body.chat_template_kwargs
+        )
         results = await self._run([self.predictor.plan(prompt, body)], _ignore)
         best = results[0][1][0]
         reply = {"model_input": prompt.text, "model_output": best.text, "finish_reason": best.finish}
-        return JSONResponse(reply | {"usage": usage(results)} | candidates(results))
+        return JSONResponse(reply | reasoning(best) | {"usage": usage(results)} | candidates(results))
 
     async def _complete(self, prompts: Sequence[Prompt], options: OpenAIOptions) -> Response:
         plans = [self.predictor.plan(prompt, options) for prompt in prompts]
@@ -101,9 +111,9 @@ class Api:
             return JSONResponse(completion.whole(await self._run(plans, _ignore)))
 
         async def produce(put: Callable[[Json], None]) -> None:
-            def send(piece: Piece) -> None:
-                if piece.text or piece.finish:
-                    put(completion.chunk(piece))
+            def send(delta: Delta) -> None:
+                if delta.text or delta.reasoning or delta.finish:
+                    put(completion.chunk(delta))
 
             results = await self._run(plans, send)
             if streams_usage:
@@ -111,12 +121,12 @@ class Api:
 
         return EventStream(produce)
 
-    async def _run(self, plans: Sequence[Plan], emit: Emit) -> list[Result]:
+    async def _run(self, plans: Sequence[Plan], emit: Callable[[Delta], None]) -> list[Result]:
         async def run(plan: Plan, first: int) -> Result:
-            return plan, await self.predictor.run(plan, lambda piece: emit(piece._replace(choice=first + piece.choice)))
+            return plan, await self.predictor.run(plan, lambda delta: emit(delta._replace(choice=first + delta.choice)))
 
         return await together(run(plan, position * plan.n) for position, plan in enumerate(plans))
 
 
-def _ignore(_: Piece) -> None:
+def _ignore(_: Delta) -> None:
     pass

@@ -6,6 +6,7 @@ from typing import Any
 
 from modelyard import InvalidInput
 from modelyard._store.manifest import MANIFEST_NAME
+from modelyard_predictor.model.reasoning import ReasoningFormat, delimiters, reasoning_tags
 from modelyard_predictor.model.vocabulary import Vocabulary
 
 _CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "max_sequence_length")
@@ -23,7 +24,11 @@ class Artifact:
         outer = self._read("config.json", required=True)
         self._config: dict[str, Any] = outer | (outer.get("text_config") or {})
         self._tokenizer_config = self._read("tokenizer_config.json")
-        self.vocabulary = Vocabulary(folder / "tokenizer.json", rows=self._number("vocab_size"))
+        self._template = self.chat_template() or ""
+        self._tags = reasoning_tags(self._tokenizer_config)
+        rows = self._number("vocab_size")
+        self.vocabulary = Vocabulary(folder / "tokenizer.json", rows, self._is_control, delimiters(self._tags))
+        self.reasoning = ReasoningFormat.of(self._tags, self._template, self.vocabulary.added, self.vocabulary.marks)
         self.named_tokens = self._named_tokens()
         self.end_tokens = self._end_tokens()
 
@@ -46,9 +51,20 @@ class Artifact:
         bytes_per_token = 2 * 2 * layers * (self._number("num_key_value_heads") or heads) * head_width
         return max(mib * 2**20 // bytes_per_token, _SHORTEST_CAPPED_CONTEXT)
 
+    def _is_control(self, added_token: str) -> bool:
+        """Some templates mark turns with tokens that are not special, as DeepSeek's do."""
+        if added_token in self._tags:  # Templates look for these in earlier replies, and they make no turn.
+            return False
+        listed = self._tokenizer_config.get("chat_control_tokens")
+        if isinstance(listed, list):
+            return added_token in listed
+        return added_token in self._template and not added_token.isspace() and not added_token.strip().isalnum()
+
     def _named_tokens(self) -> dict[str, str]:
         """`bos_token` and its like, which chat templates use."""
         named = {name: token for name, token in self._tokenizer_config.items() if name.endswith("_token")}
+        if isinstance(extra := self._tokenizer_config.get("extra_special_tokens"), dict):
+            named |= extra
         texts = {name: token.get("content") if isinstance(token, dict) else token for name, token in named.items()}
         return {name: text for name, text in texts.items() if isinstance(text, str)}
 

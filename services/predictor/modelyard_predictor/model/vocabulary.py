@@ -4,24 +4,28 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 import structlog
 from tokenizers import Tokenizer
-from tokenizers.decoders import DecodeStream
 
 from modelyard import InvalidInput
+from modelyard_predictor.model.decoder import Decoder, Marks
 
 log = structlog.get_logger()
 
-# A Unicode noncharacter. Inside a special token's text, it marks that text as something a user typed.
+# A Unicode noncharacter. Inside a control token's text, it marks that text as something a user typed.
 _MARK = "\ufdd0"
 _AMPLE_CHARACTERS_PER_TOKEN = 16
 
 
 class Vocabulary:
-    def __init__(self, file: Path, rows: int | None) -> None:
+    def __init__(self, file: Path, rows: int | None, is_control: Callable[[str], bool], delimiters: str) -> None:
+        """Control tokens are the special ones, and the other added tokens that `is_control` picks.
+
+        The special tokens that occur in `delimiters` are decoded as marks, and the others as nothing.
+        """
         self._tokenizer = _load(file)
         tokens = max(self._tokenizer.get_vocab().values()) + 1
         self.size: int = rows or tokens
@@ -29,9 +33,13 @@ class Vocabulary:
             log.warning("tokens with no embedding row are read as plain text", tokens=tokens, rows=self.size)
             self._tokenizer = _without_added_tokens_from(self._tokenizer, self.size)
         added = self._tokenizer.get_added_tokens_decoder()
-        self._special_ids: dict[str, int] = {token.content: index for index, token in added.items() if token.special}
-        longest_first = sorted(self._special_ids, key=len, reverse=True)
-        self._special = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
+        self.added: frozenset[str] = frozenset(token.content for token in added.values())
+        special = {index: token.content for index, token in added.items() if token.special}
+        self.marks = Marks({index: text for index, text in sorted(special.items()) if text in delimiters})
+        self._controls = {*special.values(), *filter(is_control, self.added)}
+        self._control = re.compile("|".join(map(re.escape, sorted(self._controls, key=len, reverse=True))) or "(?!)")
+        # Without something before it, SentencePiece would drop a reply's first space.
+        self._before_a_reply = _encode(self._tokenizer, "a")
         # Only what the tokenizer puts before a text: fine-tunes often append an end token, which would end a prompt.
         sample = self._tokenizer.encode("a")
         leading = len(list(itertools.takewhile(bool, sample.special_tokens_mask)))
@@ -43,14 +51,14 @@ class Vocabulary:
 
     def quote(self, text: str) -> str:
         """Keep a user's `<|im_end|>` as text, so that a message cannot forge a turn. `unquote` undoes it."""
-        return self._special.sub(lambda special: _MARK.join(special[0]), text)
+        return self._control.sub(lambda control: _MARK.join(control[0]), text)
 
     @staticmethod
     def unquote(text: str) -> str:
         return text.replace(_MARK, "")
 
     def encode(self, text: str, *, add_start: bool) -> list[int]:
-        tokens = self._encode_quoted(text) if _MARK in text else _encode(self._tokenizer, text)
+        tokens = _encode(self._for_quoted_text if _MARK in text else self._tokenizer, text)
         self.check(tokens)
         return self._start + tokens if add_start and tokens[: len(self._start)] != self._start else tokens
 
@@ -64,7 +72,7 @@ class Vocabulary:
         return None
 
     def encode_continuation(self, text: str) -> list[int]:
-        return _encode_inside(self._plain, text)
+        return _encode_inside(self._for_quoted_text, self.quote(text))
 
     def check(self, tokens: Sequence[int]) -> None:
         if tokens and max(tokens) >= self.size:
@@ -74,34 +82,18 @@ class Vocabulary:
         text: str = self._tokenizer.decode(tokens, skip_special_tokens=False)
         return text
 
-    def decoder(self) -> Callable[[int], str]:
-        """Decodes a reply token by token, holding back the bytes of an unfinished character."""
-        # Without something before it, SentencePiece would drop the reply's first space.
-        begin = partial(DecodeStream, _encode(self._tokenizer, "a"), skip_special_tokens=True)
-        stream = begin()
-
-        def step(token: int) -> str:
-            nonlocal stream
-            try:
-                return stream.step(self._tokenizer, token) or ""
-            except Exception:  # A stray byte made the library revise a character that it had already given.
-                stream = begin()
-                return "\N{REPLACEMENT CHARACTER}" + (stream.step(self._tokenizer, token) or "")
-
-        return step
-
-    def _encode_quoted(self, text: str) -> list[int]:
-        first, *rest = self._special.split(text)
-        tokens = _encode(self._plain, self.unquote(first))
-        for special, plain in zip(rest[::2], rest[1::2], strict=True):
-            tokens += [self._special_ids[special], *self.encode_continuation(self.unquote(plain))]
-        return tokens
+    def decoder(self) -> Decoder:
+        return Decoder(self._tokenizer, self._before_a_reply, self.marks)
 
     @cached_property
-    def _plain(self) -> Tokenizer:
-        plain = Tokenizer.from_str(self._tokenizer.to_str())
-        plain.encode_special_tokens = True
-        return plain
+    def _for_quoted_text(self) -> Tokenizer:
+        """It finds the control tokens first, and only then removes the quoting."""
+        parts = json.loads(self._tokenizer.to_str())
+        unquote = {"type": "Replace", "pattern": {"String": _MARK}, "content": ""}
+        parts["normalizer"] = {"type": "Sequence", "normalizers": list(filter(None, [unquote, parts["normalizer"]]))}
+        for token in parts["added_tokens"]:
+            token["normalized"] &= token["content"] not in self._controls
+        return Tokenizer.from_str(json.dumps(parts))
 
 
 def _encode(tokenizer: Tokenizer, text: str) -> list[int]:

@@ -5,18 +5,21 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
+from datetime import datetime
 
 import psutil
 
 from modelyard import InvalidInput, Unavailable
 from modelyard._runtime.processes import cpu_seconds
 from modelyard_predictor.environment import child_environment
-
-Message = dict[str, str]
+from modelyard_predictor.prompts.messages import SYSTEM_ROLES, Message, arrangements
 
 _LOOK_SECONDS = 1.0
 _IDLE_LOOKS = 3
+# Digits, which no change of case or escaping alters.
+_TRACER = "73019462855{:04}"
 
 
 class ChatTemplate:
@@ -28,15 +31,38 @@ class ChatTemplate:
         self._closed = threading.Event()
         threading.Thread(target=self._kill_when_frozen, daemon=True).start()
 
-    def render(self, messages: list[Message]) -> str:
-        try:
-            return self._render(messages)
-        except InvalidInput as refusal:
-            # Gemma's and Mistral's templates, among others, take only user and assistant turns that alternate.
-            alternating = _alternating(messages)
-            if refusal.code != "template_refused" or alternating == messages:
-                raise
-        return self._render(alternating)
+    def render(self, messages: list[Message], kwargs: Mapping[str, object]) -> str:
+        """With the messages rearranged no more than it takes for the template to accept them and show them all."""
+        if "developer" not in self._source:  # OpenAI's newer name for the system role.
+            messages = [each | {"role": "system"} if each["role"] == "developer" else each for each in messages]
+        incomplete, refusals = [], []
+        for arranged in arrangements(messages):
+            try:
+                text = self.render_as_given(arranged, kwargs)
+                if self._shows_system_messages(arranged, kwargs):
+                    return text
+                incomplete.append(text)
+            except InvalidInput as refusal:
+                if refusal.code != "template_refused":
+                    raise
+                refusals.append(refusal)
+        if not incomplete:
+            raise refusals[-1]
+        return incomplete[0]
+
+    def render_as_given(
+        self, messages: list[Message], kwargs: Mapping[str, object], now: datetime | None = None
+    ) -> str:
+        given = {"messages": messages, "add_generation_prompt": True, "tools": None, "documents": None}
+        question = [{**given, **self._named_tokens, **kwargs}, (now or datetime.now().astimezone()).isoformat()]
+        with self._lock:
+            line = self._ask(question) or self._ask(question)
+        if line is None:
+            raise Unavailable("the process that renders the chat template does not run", code="template_unavailable")
+        answer: dict[str, str] = json.loads(line)
+        if "error" in answer:
+            raise InvalidInput(f"the model's chat template failed: {answer['error']}", code="template_refused")
+        return answer["text"]
 
     def close(self) -> None:
         self._closed.set()
@@ -47,22 +73,20 @@ class ChatTemplate:
         with suppress(BrokenPipeError):
             self._worker.communicate()
 
-    def _render(self, messages: list[Message]) -> str:
-        variables = {"messages": messages, "add_generation_prompt": True, "tools": None, **self._named_tokens}
-        with self._lock:
-            line = self._ask(variables) or self._ask(variables)
-        if line is None:
-            raise Unavailable("the process that renders the chat template does not run", code="template_unavailable")
-        answer: dict[str, str] = json.loads(line)
-        if "error" in answer:
-            raise InvalidInput(f"the model's chat template failed: {answer['error']}", code="template_refused")
-        return answer["text"]
+    def _shows_system_messages(self, messages: list[Message], kwargs: Mapping[str, object]) -> bool:
+        """Some templates pass over them, or over all but the first. Others reword them, hence the tracers."""
+        tracers = {at: _TRACER.format(at) for at, message in enumerate(messages) if message["role"] in SYSTEM_ROLES}
+        if not tracers:
+            return True
+        traced = [each | {"content": each["content"] + tracers.get(at, "")} for at, each in enumerate(messages)]
+        text = self.render_as_given(traced, kwargs)
+        return all(tracer in text for tracer in tracers.values())
 
-    def _ask(self, variables: object) -> str | None:
+    def _ask(self, question: object) -> str | None:
         """None if the worker was killed, which is no fault of the template's."""
         if self._worker.poll() is not None:
             self._restart()
-        _send(self._worker, variables)
+        _send(self._worker, question)
         assert self._worker.stdout is not None
         line: str = self._worker.stdout.readline()
         if line.endswith("\n"):
@@ -104,14 +128,3 @@ class ChatTemplate:
 def _send(worker: subprocess.Popen[str], value: object) -> None:
     with suppress(BrokenPipeError):  # The missing answer reports it.
         print(json.dumps(value), file=worker.stdin, flush=True)
-
-
-def _alternating(messages: list[Message]) -> list[Message]:
-    merged: list[Message] = []
-    for message in messages:
-        role = "assistant" if message["role"] == "assistant" else "user"
-        if merged and merged[-1]["role"] == role:
-            merged[-1]["content"] += f"\n\n{message['content']}"
-        else:
-            merged.append({"role": role, "content": message["content"]})
-    return merged

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from modelyard._domain.formatter import Formatter
-from modelyard_predictor.prompts.chat_template import Message
 from modelyard_predictor.prompts.filled_template import FilledTemplate
+from modelyard_predictor.prompts.messages import SYSTEM_ROLES, Message
 
 
 class Turn(NamedTuple):
@@ -30,7 +30,7 @@ class Conversation:
         names = {"user": "User", "assistant": "Assistant"}
         turns, system = [], []
         for message in messages:
-            if (role := message["role"]) == "system":
+            if (role := message["role"]) in SYSTEM_ROLES:
                 system.append(message["content"])
             else:
                 names[role] = message.get("name", names[role])

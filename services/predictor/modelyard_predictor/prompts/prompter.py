@@ -1,17 +1,24 @@
 """Requests become token ids here. Only persona chat is ever truncated. Every call blocks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from modelyard import InvalidInput
-from modelyard._domain.formatter import PRESETS, Formatter
+from modelyard._domain.formatter import PLAIN_TEMPLATE, PRESETS, Formatter
+from modelyard._domain.reference import REFERENCE_TIME
 from modelyard_predictor.model.artifact import Artifact
-from modelyard_predictor.prompts.chat_template import ChatTemplate, Message
+from modelyard_predictor.model.reasoning import ReasoningFormat
+from modelyard_predictor.prompts.chat_template import ChatTemplate
 from modelyard_predictor.prompts.conversation import Conversation
 from modelyard_predictor.prompts.filled_template import end_of
+from modelyard_predictor.prompts.messages import Message
+
+Kwargs = Mapping[str, object]
 
 # No text of more characters than this for each token of the limit is written out.
 _MOST_CHARACTERS_PER_TOKEN = 64
+_MOST_SPEAKERS = 8
 
 
 @dataclass(frozen=True)
@@ -21,16 +28,21 @@ class Prompt:
     conversation: Conversation | None = None
     # Stop words that the prompt's form needs, besides those of the request.
     stop: tuple[str, ...] = ()
+    # None for a plain completion, whose text is left whole.
+    reasoning: ReasoningFormat | None = None
 
 
 class Prompter:
     """A submission's formatter comes first, then the model's chat template, then the default formatter."""
 
-    def __init__(self, artifact: Artifact, formatter: Formatter | None) -> None:
+    def __init__(self, artifact: Artifact, formatter: Formatter | None, default_kwargs: Kwargs | None = None) -> None:
         self._vocabulary = artifact.vocabulary
-        source = None if formatter else artifact.chat_template()
-        self._form = ChatTemplate(source, artifact.named_tokens) if source else formatter or PRESETS["default"]
-        self._is_fallback = not source and not formatter
+        self.reasoning = artifact.reasoning
+        self._source = "" if formatter else artifact.chat_template() or ""
+        self._default_kwargs = default_kwargs or {}
+        self._form = (
+            ChatTemplate(self._source, artifact.named_tokens) if self._source else formatter or PRESETS["default"]
+        )
 
     def close(self) -> None:
         if isinstance(self._form, ChatTemplate):
@@ -43,41 +55,59 @@ class Prompter:
         self._vocabulary.check(prompt)
         return _checked(Prompt(self._vocabulary.decode(prompt), prompt) if len(prompt) <= limit else None, limit)
 
-    def of_messages(self, messages: Sequence[Message], limit: int) -> Prompt:
-        quoted = [{field: self._vocabulary.quote(text) for field, text in message.items()} for message in messages]
+    def of_messages(self, messages: Sequence[Message], limit: int, kwargs: Kwargs | None = None) -> Prompt:
+        quoted, variables = self._quoted(list(messages)), self._variables(kwargs)
         conversation = Conversation.of_messages(quoted)
         if isinstance(self._form, ChatTemplate):
-            return _checked(self._within(self._form.render(quoted), conversation, limit), limit)
+            return _checked(self._within(self._form.render(quoted, variables), conversation, limit), limit)
         return _checked(self._formatted(conversation, self._form, limit), limit)
 
-    def of_persona(self, conversation: Conversation, limit: int) -> Prompt:
-        """The newest history that fits. The memory, the prompt and the response template are never cut."""
-        conversation = conversation.map_text(self._vocabulary.quote)
+    def of_reference(self, messages: Sequence[Message]) -> list[int] | None:
+        """The ids that `apply_chat_template` should give at the reference's time. None where a formatter is in use."""
+        if not isinstance(self._form, ChatTemplate):
+            return None
+        text = self._form.render_as_given(self._quoted(list(messages)), {}, REFERENCE_TIME)
+        return self._vocabulary.encode(text, add_start=False)
+
+    def of_persona(self, conversation: Conversation, limit: int, kwargs: Kwargs | None = None) -> Prompt:
+        """The newest history that fits. Only messages before the newest are ever dropped or cut."""
+        conversation, variables = conversation.map_text(self._vocabulary.quote), self._variables(kwargs)
         # Each turn takes a token at least, so older ones need not even be tried.
-        most = min(len(conversation.turns), limit)
-        kept, prompt = _largest(most, lambda count: self._whole(conversation.newest(count), limit))
+        counts = range(min(len(conversation.turns), 1), min(len(conversation.turns), limit) + 1)
+        kept, prompt = _largest(counts, lambda count: self._whole(conversation.newest(count), variables, limit))
         if prompt is None:
+            silent = [turn._replace(text="") for turn in conversation.turns[-1:]]
+            if self._whole(replace(conversation, turns=silent), variables, limit):
+                raise _too_long("with the memory and the prompt, the newest message is", limit)
             raise _too_long("the memory and the prompt alone are", limit)
-        if kept == len(conversation.turns):
-            return _checked(prompt, limit)
-        if isinstance(self._form, Formatter) and not self._form.truncate_by_message:
-            shown = conversation.newest(kept)
+        if kept < len(conversation.turns) and isinstance(self._form, Formatter) and not self._form.truncate_by_message:
             cut = end_of([conversation.part_of(self._form, conversation.turns[-kept - 1])], _most_characters(limit))
-            added, prompt = self._with_end_of(cut, shown, self._form, limit)
-            kept += bool(added)
-        if not kept:
-            raise _too_long("with the memory and the prompt, the newest message is", limit)
+            prompt = self._with_end_of(cut, conversation.newest(kept), self._form, limit)
         return _checked(prompt, limit)
 
-    def _with_end_of(self, cut: str, shown: Conversation, form: Formatter, limit: int) -> tuple[int, Prompt | None]:
+    def _variables(self, kwargs: Kwargs | None) -> Kwargs:
+        if kwargs and not isinstance(self._form, ChatTemplate):
+            message = "chat_template_kwargs: this model's prompts are written by a formatter, not by a chat template"
+            raise InvalidInput(message, code="invalid_request")
+        return {**self._default_kwargs, **self._quoted(dict(kwargs or {}))}
+
+    def _quoted(self, value: Any) -> Any:
+        """A caller's JSON, with all of its text quoted."""
+        if isinstance(value, dict):
+            return {self._vocabulary.quote(name): self._quoted(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self._quoted(item) for item in value]
+        return self._vocabulary.quote(value) if isinstance(value, str) else value
+
+    def _with_end_of(self, cut: str, shown: Conversation, form: Formatter, limit: int) -> Prompt | None:
         def attempt(length: int) -> Prompt | None:
             return self._formatted(shown, form, limit, older=cut[len(cut) - length :])
 
-        return _largest(len(cut), attempt)
+        return _largest(range(len(cut) + 1), attempt)[1]
 
-    def _whole(self, conversation: Conversation, limit: int) -> Prompt | None:
+    def _whole(self, conversation: Conversation, variables: Kwargs, limit: int) -> Prompt | None:
         if isinstance(self._form, ChatTemplate):
-            return self._within(self._form.render(conversation.messages()), conversation, limit)
+            return self._within(self._form.render(conversation.messages(), variables), conversation, limit)
         return self._formatted(conversation, self._form, limit)
 
     def _formatted(self, conversation: Conversation, form: Formatter, limit: int, older: str = "") -> Prompt | None:
@@ -91,9 +121,21 @@ class Prompter:
         tokens = self._vocabulary.encode_within(text, limit, add_start=isinstance(self._form, Formatter))
         if tokens is None:
             return None
-        prompt = Prompt(self._vocabulary.unquote(text), tokens, conversation.map_text(self._vocabulary.unquote))
-        # A model that was never taught to chat would go on to write the user's turn too.
-        return replace(prompt, stop=(f"\n{conversation.user_name}:",)) if self._is_fallback else prompt
+        conversation = conversation.map_text(self._vocabulary.unquote)
+        return Prompt(
+            self._vocabulary.unquote(text), tokens, conversation, self._next_turns(conversation), self.reasoning
+        )
+
+    def _next_turns(self, conversation: Conversation) -> tuple[str, ...]:
+        """Where turns are lines with no token to end them, a model goes on to write the user's too."""
+        if self._source.endswith(PLAIN_TEMPLATE):
+            names = ["User", conversation.user_name]
+        elif isinstance(self._form, Formatter) and self._form.user_template.startswith("{user_name}:"):
+            speakers = [turn.speaker for turn in reversed(conversation.turns) if not turn.is_bot]
+            names = [conversation.user_name, *speakers]
+        else:
+            return ()
+        return tuple(f"\n{name}:" for name in dict.fromkeys(names))[:_MOST_SPEAKERS]
 
 
 def _most_characters(limit: int) -> int:
@@ -101,11 +143,11 @@ def _most_characters(limit: int) -> int:
     return min(max(limit * _MOST_CHARACTERS_PER_TOKEN, 2**20), 2**24)
 
 
-def _largest(most: int, attempt: Callable[[int], Prompt | None]) -> tuple[int, Prompt | None]:
-    """The largest amount up to `most` whose prompt fits, with that prompt, by bisection."""
-    if prompt := attempt(most):
-        return most, prompt
-    fits, too_much = -1, most
+def _largest(amounts: range, attempt: Callable[[int], Prompt | None]) -> tuple[int, Prompt | None]:
+    """The largest of the amounts whose prompt fits, with that prompt, by bisection."""
+    if prompt := attempt(amounts[-1]):
+        return amounts[-1], prompt
+    fits, too_much = amounts[0] - 1, amounts[-1]
     while too_much - fits > 1:
         middle = (fits + too_much) // 2
         if found := attempt(middle):

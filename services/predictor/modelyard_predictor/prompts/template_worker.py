@@ -1,15 +1,18 @@
 """Renders chat templates, a JSON line in and a JSON line out.
 
 A template is code from a stranger. Jinja's sandbox keeps it from Python's objects, but not from looping for ever or
-filling the memory, so it runs in this process, which the kernel limits.
+filling the memory, so it runs in this process, which the kernel limits. It gives a template what transformers does,
+and a test holds it to that: importing transformers here would add most of a second to every predictor's start.
 """
 
 import json
 import resource
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import Any, NoReturn
 
 from jinja2 import Template, TemplateError, nodes
@@ -27,28 +30,40 @@ class _GenerationTag(Extension):
 
     tags = {"generation"}
 
-    def parse(self, parser: Parser) -> list[nodes.Node]:
-        next(parser.stream)
-        return parser.parse_statements(("name:endgeneration",), drop_needle=True)
+    def parse(self, parser: Parser) -> nodes.Node:
+        line = next(parser.stream).lineno
+        body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
+        return nodes.CallBlock(self.call_method("_body"), [], [], body).set_lineno(line)
+
+    def _body(self, caller: Callable[[], str]) -> str:
+        return caller()
 
 
 def _refuse(message: str) -> NoReturn:
     raise TemplateError(message)
 
 
+def _to_json(
+    x: object, ensure_ascii: bool = False, indent: Any = None, separators: Any = None, sort_keys: bool = False
+) -> str:
+    return json.dumps(x, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys)
+
+
+def _strftime(now: str, format: str) -> str:
+    return datetime.fromisoformat(now).strftime(format)
+
+
 def _compile(source: str) -> Template:
-    """With the options and helpers that transformers gives a template."""
     jinja = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, _GenerationTag]
     )
-    jinja.filters["tojson"] = lambda value, **options: json.dumps(value, **{"ensure_ascii": False} | options)
+    jinja.filters["tojson"] = _to_json
     jinja.globals["raise_exception"] = _refuse
-    jinja.globals["strftime_now"] = lambda form: datetime.now().astimezone().strftime(form)
     return jinja.from_string(source)
 
 
-def _render(template: Template, variables: dict[str, Any], limit: int) -> str:
-    text = template.render(variables)
+def _render(template: Template, variables: dict[str, Any], now: str, limit: int) -> str:
+    text = template.render(variables, strftime_now=partial(_strftime, now))
     if len(text) > limit:
         _refuse(f"its output is over {limit} characters")
     return text
@@ -62,7 +77,8 @@ def main() -> None:
         signal.setitimer(signal.ITIMER_PROF, MAX_CPU_SECONDS)  # Unhandled, its signal ends the process.
         try:
             template = template or _compile(source)
-            answer = {"text": _render(template, json.loads(line), 2 * len(line) + _MAX_ADDED_CHARACTERS)}
+            variables, now = json.loads(line)
+            answer = {"text": _render(template, variables, now, 2 * len(line) + _MAX_ADDED_CHARACTERS)}
         except MemoryError:
             answer = {"error": "it ran out of memory"}
         except Exception as error:
