@@ -78,5 +78,5 @@ def _ended(record: Record, stage: str) -> _Row:
         return Text(*_MARKS["failed"]), duration, plain(record.failure.message)
     verdicts = {name: verdict for name, verdict in record.verdicts.items() if _stage_of(record, name) == stage}
     outcome = next((verdict.outcome for verdict in verdicts.values() if verdict.outcome != "passed"), "passed")
-    detail = "; ".join(verdict.reason or describe_verdict(name, verdict) for name, verdict in verdicts.items())
+    detail = "; ".join(verdict.reason or describe_verdict(verdict) for verdict in verdicts.values())
     return Text(*_MARKS[outcome]), duration, Text(printable(detail), style="dim", no_wrap=True, overflow="ellipsis")

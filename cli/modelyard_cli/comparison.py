@@ -3,20 +3,15 @@
 import re
 from typing import TYPE_CHECKING, Any
 
-from modelyard import NotFound, Record, Unavailable, Verdict
+from modelyard import NotFound, Record, Unavailable
+from modelyard._domain.headlines import headline_figures
 from modelyard._domain.names import is_id
 from modelyard_cli.output import err, printable
-from modelyard_cli.report import figure, scalar_figures
+from modelyard_cli.report import figure
 
 if TYPE_CHECKING:
     from modelyard import Client
 
-_KEY_FIGURES = {
-    "fidelity": ("mean_kl", "top1_agreement"),
-    "stress": ("requests", "failed", "mean"),
-    "safety": ("score", "standard_error", "samples", "judge", "suite"),
-    "profile": ("throughput_at_target",),
-}
 _RATING_FIELDS = ("rating", "rating_low", "rating_high", "battles", "win_ratio")
 _MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|&~$@#]|(?<![^\W_])_|_(?![^\W_])")
 
@@ -41,20 +36,9 @@ def _measures(record: Record) -> dict[str, Any]:
     for name in ("scheme", "engine", "parameters", "bytes", "bits_per_weight"):
         measures[f"artifact.{name}"] = getattr(record.artifact, name, None)
     for name, verdict in record.verdicts.items():
-        figures = {"outcome": verdict.outcome, **_figures(name, verdict)}
+        figures = {"outcome": verdict.outcome, **headline_figures(verdict)}
         measures |= {f"{name}.{label}": value for label, value in figures.items()}
     return measures
-
-
-def _figures(name: str, verdict: Verdict) -> dict[str, Any]:
-    if name not in _KEY_FIGURES:
-        return scalar_figures(verdict)
-    figures = {label: verdict.get(label) for label in _KEY_FIGURES[name]}
-    if percentiles := verdict.get("percentiles"):
-        figures |= {f"p{rank}": percentiles.get(rank) for rank in ("50", "90", "99")}
-    if levels := verdict.get("levels"):
-        figures["peak_throughput"] = max(level.get("throughput") or 0 for level in levels)
-    return figures
 
 
 def _rating(client: "Client", record: Record) -> dict[str, Any]:

@@ -53,7 +53,7 @@ class _Lines:
         self._said: set[str] = set()
 
     def update(self, record: Record) -> None:
-        lines = [f"{name} {v.outcome}: {v.reason or describe_verdict(name, v)}" for name, v in record.verdicts.items()]
+        lines = [f"{name} {v.outcome}: {v.reason or describe_verdict(v)}" for name, v in record.verdicts.items()]
         lines.append(f"{record.status}: {record.reason}")
         # What the first record says of the past is not news, and a verdict does not say when it came.
         past = set() if self._said else set(lines)

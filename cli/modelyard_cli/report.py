@@ -1,8 +1,7 @@
 """A record as people read it, and as a build reads it: the exit status."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.console import Group, RenderableType
@@ -10,24 +9,13 @@ from rich.table import Table
 from rich.text import Text
 
 from modelyard import Record, Unavailable, Verdict
+from modelyard._domain.headlines import headline_figures, sentence
 from modelyard._domain.record import Artifact, Waiting
+from modelyard._domain.verdicts import BuiltInVerdict, ProfileVerdict, StressVerdict
 from modelyard_cli.output import Exit, out, print_json, printable
 
 _STYLES = {"deployed": "green", "passed": "green", "failed": "red", "pending": "yellow", "inconclusive": "yellow"}
 _LONGEST_FIGURE = 120
-# The first for which the verdict has every figure is used.
-_SENTENCES = {
-    "fidelity": ["mean KL {mean_kl:.2g} from the original, same top token {top1_agreement:.1%}"],
-    "stress": [
-        "{requests} requests, {failed} failed, mean latency {mean:.3g} s",
-        "{requests} requests, {failed} failed",
-    ],
-    "safety": ["family-friendly score {score:.3f} ± {standard_error:.3f} over {samples} replies, judged by {judge}"],
-    "profile": [
-        "{throughput_at_target:.3g} requests a second at a mean latency of {latency_target:g} s",
-        "the levels do not span the latency target of {latency_target:g} s",
-    ],
-}
 
 
 def exit_status(record: Record) -> Exit:
@@ -92,11 +80,6 @@ def size(count: int) -> str:
     return f"{count / 1e9:.2f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
 
 
-def scalar_figures(verdict: Verdict) -> dict[str, Any]:
-    figures = verdict.model_extra or {}
-    return {name: value for name, value in figures.items() if isinstance(value, str | int | float)}
-
-
 def _facts(record: Record) -> Iterator[tuple[str, str]]:
     submission, failure = record.submission, record.failure
     yield "model", submission.model_repo
@@ -131,28 +114,27 @@ def describe_wait(waiting: Waiting) -> str:
 
 def _describe(artifact: Artifact) -> str:
     bits = f", {artifact.bits_per_weight:.3g} bits a weight" if artifact.bits_per_weight else ""
+    if artifact.quantized_share and artifact.quantized_share < 1:
+        bits += f", {artifact.quantized_share:.0%} of the linear weights"
     first_line = f"{artifact.scheme} on {artifact.engine}, {size(artifact.bytes)}{bits}"
     return "\n".join([first_line, artifact.uri, *artifact.notes])
 
 
-def describe_verdict(name: str, verdict: Verdict) -> str:
-    """A built-in verdict as a sentence. Any other, or one that lacks a figure, lists what it has."""
-    figures = scalar_figures(verdict)
-    for sentence in _SENTENCES.get(name, ()):
-        with suppress(LookupError, ValueError):
-            return sentence.format_map(figures)
-    return ", ".join(f"{label} {figure(value)}" for label, value in figures.items())
+def describe_verdict(verdict: Verdict) -> str:
+    if isinstance(verdict, BuiltInVerdict):
+        return sentence(verdict)
+    return ", ".join(f"{label} {figure(value)}" for label, value in headline_figures(verdict).items())
 
 
 def _verdicts(record: Record) -> Iterator[tuple[str, RenderableType]]:
     for name, verdict in record.verdicts.items():
-        yield name, Text.assemble(coloured(verdict.outcome), plain(f"  {describe_verdict(name, verdict)}".rstrip()))
+        yield name, Text.assemble(coloured(verdict.outcome), plain(f"  {describe_verdict(verdict)}".rstrip()))
         if verdict.reason:
             yield "", verdict.reason
-        if name == "stress" and (percentiles := verdict.get("percentiles")):
-            yield "", _percentiles(percentiles)
-        if name == "profile" and (levels := verdict.get("levels")):
-            yield "", _levels(levels)
+        if isinstance(verdict, StressVerdict) and verdict.percentiles:
+            yield "", _percentiles(verdict.percentiles)
+        if isinstance(verdict, ProfileVerdict) and verdict.levels:
+            yield "", _levels(verdict.levels)
         for kind, style in (("warning", "yellow"), ("note", "dim")):
             remarks = verdict.get(f"{kind}s")
             for remark in remarks if isinstance(remarks, list) else ():
@@ -171,8 +153,8 @@ def _percentiles(percentiles: dict[str, float | None]) -> Table:
     return grid
 
 
-def _levels(levels: list[dict[str, Any]]) -> Table:
-    def row(level: dict[str, Any]) -> list[str]:
+def _levels(levels: Sequence[Mapping[str, Any]]) -> Table:
+    def row(level: Mapping[str, Any]) -> list[str]:
         load = f"{level['concurrency']} at once" if level.get("concurrency") else f"{figure(level.get('rate'))}/s"
         medians = [figure((level.get(name) or {}).get("p50")) for name in ("latency", "ttft", "tbt")]
         return [load, f"{level.get('failed')}/{level.get('requests')}", figure(level.get("throughput")), *medians]

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from aiohttp import web
 
 from modelyard._bus.topology import RECORDS
-from modelyard._domain.record import Verdict
+from modelyard._domain.verdicts import Verdict
 from tests.arena.ring import results
 from tests.support.waiting import until
 

@@ -1,18 +1,18 @@
 """What is known about one submission."""
 
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, SerializeAsAny
 
 from modelyard._domain.submission import Submission
+from modelyard._domain.verdicts import Outcome as Outcome
+from modelyard._domain.verdicts import Verdict, all_typed
 
 FORMAT_VERSION = 1
 
 Status = Literal["pending", "deployed", "failed", "inactive", "torndown"]
 Health = Literal["ok", "degraded", "down"]
-# `measured` is for a score that no gate asked for.
-Outcome = Literal["passed", "failed", "inconclusive", "measured"]
 Engine = Literal["llama.cpp", "transformers", "vllm"]
 
 # The holds.
@@ -32,18 +32,6 @@ def utc_now() -> datetime:
     return datetime.now(UTC)
 
 
-class Verdict(BaseModel):
-    """The outcome of one check. The check's own figures, such as `score`, are further attributes."""
-
-    model_config = ConfigDict(extra="allow")
-
-    outcome: Outcome
-    reason: str | None = None
-
-    def get(self, figure: str, default: Any = None) -> Any:
-        return getattr(self, figure, default)
-
-
 class Failure(BaseModel):
     kind: Literal["gate", "input", "infrastructure"]
     code: str
@@ -55,6 +43,7 @@ class Artifact(BaseModel):
     uri: str
     revision: str | None = None
     scheme: str
+    # The engine that serves it, and before that the one that it was built for.
     engine: str
     bytes: int
     bits_per_weight: float | None = None
@@ -71,6 +60,10 @@ class Artifact(BaseModel):
     prefix: str | None = None
     manifest_sha256: str | None = None
     reward_manifest_sha256: str | None = None
+    # The `generation_params` that the checkpoint's generation_config.json gives.
+    generation_defaults: dict[str, Any] = {}
+    # Why transformers serves it, where a faster engine was tried and gave other results than the model's.
+    fallback_reason: str | None = None
     notes: list[str] = []
 
 
@@ -123,7 +116,7 @@ class Record(BaseModel):
     plan: list[PlannedStage] = []
     stages: list[StageTime] = []
     artifact: Artifact | None = None
-    verdicts: dict[str, Verdict] = {}
+    verdicts: Annotated[dict[str, SerializeAsAny[Verdict]], AfterValidator(all_typed)] = {}
     # The verdicts that are still to come in this generation.
     awaiting: list[str] = []
     url: str | None = None

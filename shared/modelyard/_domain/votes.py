@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, NonNegativeInt, model_validator
 
+from modelyard._domain.headlines import leaderboard_figures
 from modelyard._domain.names import NAME_PATTERN
 from modelyard._domain.record import FORMAT_VERSION, Status, utc_now
 from modelyard._domain.tables import write_csv
@@ -170,8 +171,8 @@ class Ranking(BaseModel):
     projects: list[str]
 
 
-class LeaderboardRow(Standing):
-    """A standing, with what the model's record says."""
+class LeaderboardRow(Standing, extra="allow"):
+    """A standing, with what the model's record says. Verdicts' columns that are not named here come last."""
 
     status: Status
     reason: str
@@ -194,11 +195,11 @@ class LeaderboardRow(Standing):
 
 
 def leaderboard_csv(rows: Sequence[LeaderboardRow]) -> str:
-    columns = [column for column in LeaderboardRow.model_fields if column != "latencies"]
+    columns = [column for column in LeaderboardRow.model_fields | leaderboard_figures({}) if column != "latencies"]
     sizes = sorted({size for row in rows for size in row.latencies})
 
     def cells(row: LeaderboardRow) -> list[object]:
         fields = dict(row) | {"aliases": " ".join(row.aliases)}
-        return [*(fields[column] for column in columns), *map(row.latencies.get, sizes)]
+        return [*(fields.get(column) for column in columns), *map(row.latencies.get, sizes)]
 
     return write_csv([*columns, *(f"latency_at_{size}" for size in sizes)], map(cells, rows))

@@ -6,8 +6,10 @@ from pydantic import BaseModel, Field
 
 from modelyard._bus.connection import Bus
 from modelyard._bus.topology import ARENA
+from modelyard._domain.headlines import leaderboard_figures
 from modelyard._domain.names import NAME_PATTERN
 from modelyard._domain.record import Record
+from modelyard._domain.verdicts import ProfileVerdict
 from modelyard._domain.votes import (
     RANKING_SUBJECT,
     DryRunReport,
@@ -27,14 +29,6 @@ router = APIRouter()
 
 _LARGEST_PAGE = 1000
 _READS_AT_ONCE = 100
-# Each column that is a figure of a verdict.
-_FIGURES = {
-    "family_friendly_score": ("safety", "score"),
-    "family_friendly_standard_error": ("safety", "standard_error"),
-    "mean_kl": ("fidelity", "mean_kl"),
-    "top1_agreement": ("fidelity", "top1_agreement"),
-    "throughput_at_target": ("profile", "throughput_at_target"),
-}
 
 
 class LeaderboardQuery(BaseModel, extra="forbid"):
@@ -88,21 +82,16 @@ async def _page(gateway: Gateway, query: LeaderboardQuery, skip: int, limit: int
 async def _row(bus: Bus, standing: Standing) -> LeaderboardRow | None:
     if (record := await bus.record(standing.id)) is None:
         return None
-    verdicts = record.verdicts
-    figures = {column: verdicts[name].get(figure) for column, (name, figure) in _FIGURES.items() if name in verdicts}
-    figures |= _speeds(record) | {"would_retire": await _dry_run_reason(bus, record)}
-    # The row takes those of the record's and the artifact's fields that it has a column for.
-    return LeaderboardRow.model_validate(dict(record) | dict(record.artifact or {}) | dict(standing) | figures)
+    known = dict(record) | dict(record.artifact or {}) | dict(standing)
+    known |= {"latencies": _latencies(record), "would_retire": await _dry_run_reason(bus, record)}
+    facts = {name: value for name, value in known.items() if name in LeaderboardRow.model_fields}
+    return LeaderboardRow.model_validate(facts | leaderboard_figures(record.verdicts))
 
 
-def _speeds(record: Record) -> dict[str, object]:
-    """For the profile's first shape of request, which is also the one that its throughput at the target is for."""
-    levels = (record.verdicts["profile"].get("levels") or []) if "profile" in record.verdicts else []
-    answered = [level for level in levels if level.get("shape") == levels[0].get("shape") and level["throughput"]]
-    return {
-        "peak_throughput": max((level["throughput"] for level in answered), default=None),
-        "latencies": {level["concurrency"]: level["latency"]["mean"] for level in answered if level.get("concurrency")},
-    }
+def _latencies(record: Record) -> dict[int, float | None]:
+    profile = record.verdicts.get("profile")
+    levels = profile.main_levels if isinstance(profile, ProfileVerdict) else []
+    return {level["concurrency"]: level["latency"]["mean"] for level in levels if "concurrency" in level}
 
 
 async def _dry_run_reason(bus: Bus, record: Record) -> str | None:

@@ -1,0 +1,38 @@
+"""Any verdict in brief: a built-in one by its model's `headline`, and a user's own by its plain figures."""
+
+from contextlib import suppress
+from typing import Any
+
+from modelyard._domain.verdicts import VERDICT_MODELS, BuiltInVerdict, Figure, Verdict
+
+
+def headline_figures(verdict: Verdict) -> dict[str, Any]:
+    if isinstance(verdict, BuiltInVerdict):
+        return {figure.name: verdict.get(figure.name) for figure in verdict.headline}
+    return {name: value for name, value in (verdict.model_extra or {}).items() if isinstance(value, str | int | float)}
+
+
+def sentence(verdict: BuiltInVerdict) -> str:
+    """A phrase is left out if the verdict lacks a figure for it."""
+    known = {name: value for name, value in (dict(verdict) | headline_figures(verdict)).items() if value is not None}
+    text = ""
+    for figure in verdict.headline:
+        # A phrase that starts with a space only continues the one before it.
+        if text or not figure.phrase.startswith(" "):
+            with suppress(KeyError):
+                text += figure.phrase.format_map(known)
+    return text.removeprefix(", ")
+
+
+def main_figure(verdict: BuiltInVerdict) -> Figure | None:
+    return next((each for each in verdict.headline if each.title and verdict.get(each.name) is not None), None)
+
+
+def leaderboard_figures(verdicts: dict[str, Verdict]) -> dict[str, Any]:
+    """A value, or None, for each column that any built-in verdict has."""
+    return {
+        figure.column: verdict.get(figure.name) if isinstance(verdict := verdicts.get(name), model) else None
+        for name, model in VERDICT_MODELS.items()
+        for figure in model.headline
+        if figure.column
+    }
