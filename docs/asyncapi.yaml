@@ -1559,6 +1559,15 @@ components:
           - {type: string}
           - {type: 'null'}
           default: null
+        generation_defaults:
+          additionalProperties: true
+          default: {}
+          type: object
+        fallback_reason:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
         notes:
           default: []
           items: {type: string}

@@ -1,4 +1,4 @@
-"""Where artifacts are kept. Every call blocks, so services make them in a thread or a child process."""
+"""Where artifacts, and in `data` other large files, are kept. Every call blocks, so make it off the event loop."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -49,8 +49,5 @@ def open_store(settings: Settings, bucket: Bucket, before_change: Callable[[], N
         return FolderStore(settings.home / "artifacts" / bucket, reserve, before_change)
     from modelyard._store.s3 import S3Store, s3_client  # boto3 takes a third of a second to import.
 
-    client = s3_client(settings)
-    # This event also comes before each part of an upload, and before each of the client's own retries.
-    client.meta.events.register("before-send.s3", lambda **_: before_change())
     name = settings.s3_model_bucket if bucket == "models" else settings.s3_reward_bucket
-    return S3Store(client, name, ModelCache(settings.home / "cache" / bucket, reserve))
+    return S3Store(s3_client(settings, before_change), name, ModelCache(settings.home / "cache" / bucket, reserve))

@@ -4,7 +4,8 @@ import errno
 import os
 import shutil
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,6 +54,15 @@ def human_bytes(count: float) -> str:
 def raise_if_full(error: BaseException) -> None:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         raise Unavailable(f"the disk is full: {error}", code="disk_full") from error
+
+
+@contextmanager
+def disk_faults() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise_if_full(error)
+        raise Unavailable(f"the artifact store failed: {error}", code="store_unavailable") from error
 
 
 def flush(path: Path) -> None:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import structlog
 
-from modelyard._domain.errors import NotFound, Unavailable
-from modelyard._store.disk import Reserve, flush, raise_if_full
+from modelyard._domain.errors import NotFound
+from modelyard._store.disk import Reserve, disk_faults, flush
 from modelyard._store.manifest import MANIFEST_NAME, Manifest
 
 log = structlog.get_logger()
@@ -39,14 +39,14 @@ class FolderStore:
             manifest.verify(target, self.uri(source))
 
     def manifest(self, prefix: str, sha256: str | None = None) -> Manifest | None:
-        with _disk_faults(), suppress(FileNotFoundError):
+        with disk_faults(), suppress(FileNotFoundError):
             return Manifest.parse((self._root / prefix / MANIFEST_NAME).read_bytes(), self.uri(prefix), sha256)
         return None
 
     def fetch(self, prefix: str, manifest_sha256: str | None = None) -> Path:
         if (manifest := self.manifest(prefix, manifest_sha256)) is None:
             raise NotFound(f"there is no complete artifact at {self.uri(prefix)}", code="artifact_missing")
-        with _disk_faults():
+        with disk_faults():
             manifest.verify(self._root / prefix, self.uri(prefix))
         return self._root / prefix
 
@@ -56,7 +56,7 @@ class FolderStore:
     def delete(self, prefix: str) -> None:
         target = self._root / prefix
         files = [path for path in target.rglob("*") if not path.is_dir()]
-        with _disk_faults():
+        with disk_faults():
             # The manifest goes first, so that an interrupted delete never looks whole.
             for path in sorted(files, key=lambda path: path.name != MANIFEST_NAME):
                 self._before_change()
@@ -76,7 +76,7 @@ class FolderStore:
         target = self._root / prefix
         draft = target / f"{MANIFEST_NAME}.part"
         try:
-            with _disk_faults():
+            with disk_faults():
                 target.mkdir(parents=True)
                 yield target
                 self._before_change()
@@ -113,12 +113,3 @@ class FolderStore:
                     self._reserve.require_intact(target)
                     copy.write(piece)
         flush(target)
-
-
-@contextmanager
-def _disk_faults() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise_if_full(error)
-        raise Unavailable(f"the artifact store failed: {error}", code="store_unavailable") from error

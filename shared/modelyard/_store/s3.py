@@ -41,16 +41,19 @@ S3_FAULTS: tuple[type[Exception], ...] = (
 )
 
 
-def s3_client(settings: Settings) -> "S3Client":
+def s3_client(settings: Settings, before_send: Callable[[], None] = lambda: None) -> "S3Client":
     """Credentials come from the usual AWS sources: variables, a profile, or the pod's role."""
     config = Config(
         retries={"mode": "standard"}, connect_timeout=10, max_pool_connections=2 * _CONNECTIONS, tcp_keepalive=True
     )
     try:
         session = boto3.Session(region_name=settings.s3_region)
-        return session.client("s3", endpoint_url=settings.s3_endpoint_url, config=config)
+        client = session.client("s3", endpoint_url=settings.s3_endpoint_url, config=config)
     except (ValueError, BotoCoreError) as error:
         raise InvalidInput(f"the S3 settings cannot be used: {error}", code="invalid_setting") from None
+    # This event also comes before each part of an upload, and before each of the client's own retries.
+    client.meta.events.register("before-send.s3", lambda **_: before_send())
+    return client
 
 
 def cause_of(error: Exception) -> str:
@@ -61,10 +64,97 @@ def cause_of(error: Exception) -> str:
     return cause
 
 
-class S3Store:
-    def __init__(self, client: "S3Client", bucket: str, cache: ModelCache) -> None:
+class S3Bucket:
+    """What artifacts and other data both need of a bucket."""
+
+    def __init__(self, client: "S3Client", name: str) -> None:
         self._client = client
-        self._bucket = bucket
+        self._bucket = name
+
+    def delete(self, prefix: str) -> None:
+        with self._faults(), ignoring("NoSuchBucket"):
+            self._abort_uploads(prefix)
+            keys = [f"{prefix}/{name}" for name in self._sizes(prefix)]
+            if (marker := f"{prefix}/{MANIFEST_NAME}") in keys:  # It goes first: a broken delete never looks whole.
+                self._delete_keys([marker])
+                keys.remove(marker)
+            for start in range(0, len(keys), _DELETE_BATCH):
+                self._delete_keys(keys[start : start + _DELETE_BATCH])
+
+    def prefixes(self, parent: str = "") -> list[str]:
+        with self._faults(), ignoring("NoSuchBucket"):
+            listing = self._client.get_paginator("list_objects_v2")
+            pages = listing.paginate(Bucket=self._bucket, Prefix=parent, Delimiter="/")
+            keys = [common["Prefix"] for page in pages for common in page.get("CommonPrefixes", [])]
+            names = [key.removeprefix(parent) for key in (*keys, *(key for key, _ in self._open_uploads(parent)))]
+            return sorted({parent + name.partition("/")[0] for name in names if "/" in name})
+        return []
+
+    def _create_bucket_if_missing(self) -> None:
+        with ignoring("404", "NoSuchBucket"):
+            self._client.head_bucket(Bucket=self._bucket)
+            return
+        # AWS wants to be told every region but us-east-1, and refuses to be told that one.
+        region = self._client.meta.region_name
+        is_implied = region in (None, "us-east-1", "aws-global")
+        where: dict[str, Any] = {} if is_implied else {"CreateBucketConfiguration": {"LocationConstraint": region}}
+        with ignoring("BucketAlreadyOwnedByYou"):
+            self._client.create_bucket(Bucket=self._bucket, **where)
+            log.info("created the bucket", bucket=self._bucket, region=region)
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except S3_FAULTS as error:
+            raise self._outage(error) from None
+        except OSError as error:
+            raise_if_full(error)
+            raise self._outage(error) from None
+
+    def _sizes(self, prefix: str) -> dict[str, int]:
+        folder = f"{prefix}/"  # Without the slash, `x-v1` would also match `x-v10`.
+        pages = self._client.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=folder)
+        return {item["Key"].removeprefix(folder): item["Size"] for page in pages for item in page.get("Contents", [])}
+
+    def _open_uploads(self, parent: str) -> list[tuple[str, str]]:
+        """The whole bucket's are listed, because MinIO takes a prefix here for the name of one key."""
+        pages = self._client.get_paginator("list_multipart_uploads").paginate(Bucket=self._bucket)
+        uploads = [(upload["Key"], upload["UploadId"]) for page in pages for upload in page.get("Uploads", [])]
+        return [upload for upload in uploads if upload[0].startswith(parent) and self._is_in_this_bucket(*upload)]
+
+    def _is_in_this_bucket(self, key: str, upload_id: str) -> bool:
+        """MinIO lists the uploads of other buckets too."""
+        with ignoring("NoSuchUpload"):
+            self._client.list_parts(Bucket=self._bucket, Key=key, UploadId=upload_id, MaxParts=1)
+            return True
+        return False
+
+    def _abort_uploads(self, prefix: str) -> None:
+        """A killed uploader leaves parts that no listing of keys shows, and that are billed."""
+        for key, upload_id in self._open_uploads(f"{prefix}/"):
+            with ignoring("NoSuchUpload"):
+                self._client.abort_multipart_upload(Bucket=self._bucket, Key=key, UploadId=upload_id)
+                log.info("aborted an unfinished upload", key=key)
+
+    def _delete_keys(self, keys: Sequence[str]) -> None:
+        reply = self._client.delete_objects(Bucket=self._bucket, Delete={"Objects": [{"Key": key} for key in keys]})
+        for deleted in reply.get("Deleted", []):
+            if deleted.get("Key"):
+                log.info("deleted", key=deleted["Key"])
+        if errors := reply.get("Errors"):  # They arrive inside an HTTP 200.
+            first = f"{errors[0].get('Key')}: {errors[0].get('Code')}"
+            message = f"S3 refused to delete {len(errors)} of the keys in {self._bucket}, such as {first}"
+            raise Unavailable(message, code="store_unavailable")
+
+    def _outage(self, error: Exception) -> Unavailable:
+        message = f"the artifact store s3://{self._bucket} failed: {cause_of(error)}"
+        return Unavailable(message, code="store_unavailable")
+
+
+class S3Store(S3Bucket):
+    def __init__(self, client: "S3Client", bucket: str, cache: ModelCache) -> None:
+        super().__init__(client, bucket)
         self._cache = cache
 
     def uri(self, prefix: str) -> str:
@@ -92,7 +182,7 @@ class S3Store:
             manifest.require_checksums(lambda name: self._sha256(f"{prefix}/{name}"), self.uri(source))
 
     def manifest(self, prefix: str, sha256: str | None = None) -> Manifest | None:
-        with self._faults(), _ignoring("NoSuchKey", "NoSuchBucket"):
+        with self._faults(), ignoring("NoSuchKey", "NoSuchBucket"):
             stored = self._client.get_object(Bucket=self._bucket, Key=f"{prefix}/{MANIFEST_NAME}")
             return Manifest.parse(stored["Body"].read(), self.uri(prefix), sha256)
         return None
@@ -108,7 +198,7 @@ class S3Store:
             def receive(transfers: TransferManager, name: str) -> Any:
                 return transfers.download(self._bucket, f"{prefix}/{name}", str(folder / name), None, progress)
 
-            with _ignoring("404", "NoSuchKey"):
+            with ignoring("404", "NoSuchKey"):
                 return self._transfer(manifest, receive)
             raise damaged(self.uri(prefix), "a file that its manifest lists is missing")
 
@@ -121,23 +211,7 @@ class S3Store:
 
     def delete(self, prefix: str) -> None:
         self.evict(prefix)
-        with self._faults(), _ignoring("NoSuchBucket"):
-            self._abort_uploads(prefix)
-            keys = [f"{prefix}/{name}" for name in self._sizes(prefix)]
-            if (marker := f"{prefix}/{MANIFEST_NAME}") in keys:  # It goes first: a broken delete never looks whole.
-                self._delete_keys([marker])
-                keys.remove(marker)
-            for start in range(0, len(keys), _DELETE_BATCH):
-                self._delete_keys(keys[start : start + _DELETE_BATCH])
-
-    def prefixes(self, parent: str = "") -> list[str]:
-        with self._faults(), _ignoring("NoSuchBucket"):
-            listing = self._client.get_paginator("list_objects_v2")
-            pages = listing.paginate(Bucket=self._bucket, Prefix=parent, Delimiter="/")
-            keys = [common["Prefix"] for page in pages for common in page.get("CommonPrefixes", [])]
-            names = [key.removeprefix(parent) for key in (*keys, *(key for key, _ in self._open_uploads(parent)))]
-            return sorted({parent + name.partition("/")[0] for name in names if "/" in name})
-        return []
+        super().delete(prefix)
 
     @contextmanager
     def _replacing(self, prefix: str, manifest: Manifest) -> Iterator[None]:
@@ -154,11 +228,6 @@ class S3Store:
             digest.update(chunk)
         return digest.hexdigest()
 
-    def _sizes(self, prefix: str) -> dict[str, int]:
-        folder = f"{prefix}/"  # Without the slash, `x-v1` would also match `x-v10`.
-        pages = self._client.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=folder)
-        return {item["Key"].removeprefix(folder): item["Size"] for page in pages for item in page.get("Contents", [])}
-
     def _transfer(self, manifest: Manifest, start: Callable[[TransferManager, str], Any]) -> None:
         """All files at once, in parts. If one fails, the manager cancels the rest and aborts their uploads."""
         config = TransferConfig(_PART_BYTES, _CONNECTIONS, _PART_BYTES)
@@ -166,65 +235,9 @@ class S3Store:
             for future in [start(transfers, file.name) for file in manifest.files]:
                 future.result()
 
-    def _create_bucket_if_missing(self) -> None:
-        with _ignoring("404", "NoSuchBucket"):
-            self._client.head_bucket(Bucket=self._bucket)
-            return
-        # AWS wants to be told every region but us-east-1, and refuses to be told that one.
-        region = self._client.meta.region_name
-        is_implied = region in (None, "us-east-1", "aws-global")
-        where: dict[str, Any] = {} if is_implied else {"CreateBucketConfiguration": {"LocationConstraint": region}}
-        with _ignoring("BucketAlreadyOwnedByYou"):
-            self._client.create_bucket(Bucket=self._bucket, **where)
-            log.info("created the bucket", bucket=self._bucket, region=region)
-
-    def _open_uploads(self, parent: str) -> list[tuple[str, str]]:
-        """The whole bucket's are listed, because MinIO takes a prefix here for the name of one key."""
-        pages = self._client.get_paginator("list_multipart_uploads").paginate(Bucket=self._bucket)
-        uploads = [(upload["Key"], upload["UploadId"]) for page in pages for upload in page.get("Uploads", [])]
-        return [upload for upload in uploads if upload[0].startswith(parent) and self._is_in_this_bucket(*upload)]
-
-    def _is_in_this_bucket(self, key: str, upload_id: str) -> bool:
-        """MinIO lists the uploads of other buckets too."""
-        with _ignoring("NoSuchUpload"):
-            self._client.list_parts(Bucket=self._bucket, Key=key, UploadId=upload_id, MaxParts=1)
-            return True
-        return False
-
-    def _abort_uploads(self, prefix: str) -> None:
-        """A killed uploader leaves parts that no listing of keys shows, and that are billed."""
-        for key, upload_id in self._open_uploads(f"{prefix}/"):
-            with _ignoring("NoSuchUpload"):
-                self._client.abort_multipart_upload(Bucket=self._bucket, Key=key, UploadId=upload_id)
-                log.info("aborted an unfinished upload", key=key)
-
-    def _delete_keys(self, keys: Sequence[str]) -> None:
-        reply = self._client.delete_objects(Bucket=self._bucket, Delete={"Objects": [{"Key": key} for key in keys]})
-        for deleted in reply.get("Deleted", []):
-            if deleted.get("Key"):
-                log.info("deleted", key=deleted["Key"])
-        if errors := reply.get("Errors"):  # They arrive inside an HTTP 200.
-            first = f"{errors[0].get('Key')}: {errors[0].get('Code')}"
-            message = f"S3 refused to delete {len(errors)} of the keys in {self._bucket}, such as {first}"
-            raise Unavailable(message, code="store_unavailable")
-
-    @contextmanager
-    def _faults(self) -> Iterator[None]:
-        try:
-            yield
-        except S3_FAULTS as error:
-            raise self._outage(error) from None
-        except OSError as error:
-            raise_if_full(error)
-            raise self._outage(error) from None
-
-    def _outage(self, error: Exception) -> Unavailable:
-        message = f"the artifact store s3://{self._bucket} failed: {cause_of(error)}"
-        return Unavailable(message, code="store_unavailable")
-
 
 @contextmanager
-def _ignoring(*codes: str) -> Iterator[None]:
+def ignoring(*codes: str) -> Iterator[None]:
     try:
         yield
     except ClientError as error:

@@ -1,0 +1,23 @@
+"""A submission's large data, such as its replies. It outlasts a failure, whose evidence it is, but not teardown."""
+
+import asyncio
+
+from modelyard._bus.connection import Bus
+from modelyard._runtime.settings import Settings
+from modelyard._store.data import SUBMISSIONS, open_data_store, submission_prefix
+from modelyard._worker import Job
+
+
+async def remove_data(job: Job) -> None:
+    if job.record.removal == "teardown":
+        installation = await job.bus.installation()
+        store = await asyncio.to_thread(open_data_store, job.settings, installation, job.lease.require)
+        await asyncio.to_thread(store.delete, submission_prefix(job.id))
+
+
+async def sweep_data(bus: Bus, settings: Settings) -> None:
+    """For what another service was still writing at teardown, which is final and so needs no lease."""
+    store = await asyncio.to_thread(open_data_store, settings, await bus.installation())
+    for submission_id in await asyncio.to_thread(store.names, SUBMISSIONS):
+        if (record := await bus.record(submission_id)) and record.status == "torndown":
+            await asyncio.to_thread(store.delete, submission_prefix(submission_id))

@@ -1,0 +1,87 @@
+"""Data that is too large for a message, such as a verdict's replies. Every call blocks."""
+
+import shutil
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+from modelyard._domain.errors import NotFound
+from modelyard._runtime.settings import Settings
+from modelyard._store.disk import Reserve, disk_faults, flush
+
+SUBMISSIONS = "submissions"
+
+
+def submission_prefix(submission_id: str) -> str:
+    """What is stored under it is removed when the submission is torn down."""
+    return f"{SUBMISSIONS}/{submission_id}"
+
+
+class DataStore(Protocol):
+    """Files by key, where a key is a relative path. An outage or a full disk raises `Unavailable`."""
+
+    def write(self, key: str, chunks: Iterable[bytes]) -> None:
+        """A reader sees what was there before, or all of this."""
+
+    def read_lines(self, key: str) -> Iterator[bytes]:
+        """The lines without their ends, fetched as they are needed. The first step may raise `NotFound`."""
+
+    def delete(self, prefix: str) -> None: ...
+
+    def names(self, parent: str) -> list[str]:
+        """Those of the prefixes directly under `parent`."""
+
+
+def open_data_store(
+    settings: Settings, installation: str, before_change: Callable[[], None] = lambda: None
+) -> DataStore:
+    """`before_change` is called before each write or deletion, and stops it by raising."""
+    if settings.store == "folder":
+        return FolderData(settings.home / "data", Reserve(settings.home, settings.disk_reserve_bytes), before_change)
+    from modelyard._store.s3_data import S3Data  # boto3 takes a third of a second to import.
+
+    return S3Data(settings, f"{installation}/data", before_change)
+
+
+class FolderData:
+    def __init__(self, root: Path, reserve: Reserve, before_change: Callable[[], None]) -> None:
+        self._root = root
+        self._reserve = reserve
+        self._before_change = before_change
+
+    def write(self, key: str, chunks: Iterable[bytes]) -> None:
+        target = self._root / key
+        draft = target.with_name(f"{uuid.uuid4().hex}.part")
+        with disk_faults():
+            self._before_change()
+            target.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with draft.open("xb") as file:
+                    for chunk in chunks:
+                        self._reserve.require_room([(draft, len(chunk))])
+                        file.write(chunk)
+                flush(draft)
+                self._before_change()
+                draft.replace(target)
+                flush(target.parent)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def read_lines(self, key: str) -> Iterator[bytes]:
+        with disk_faults():
+            try:
+                file = (self._root / key).open("rb")
+            except FileNotFoundError:
+                raise NotFound(f"the store has no {key}") from None
+            with file:
+                yield from (line.removesuffix(b"\n") for line in file)
+
+    def delete(self, prefix: str) -> None:
+        self._before_change()
+        with disk_faults(), suppress(FileNotFoundError):
+            shutil.rmtree(self._root / prefix)
+
+    def names(self, parent: str) -> list[str]:
+        return sorted(path.name for path in (self._root / parent).glob("*") if path.is_dir())
