@@ -45,6 +45,8 @@ services:
       NATS_ARENA_PASSWORD: ${NATS_ARENA_PASSWORD:?run ./make-secrets.sh first}
       NATS_GATEWAY_PASSWORD: ${NATS_GATEWAY_PASSWORD:?run ./make-secrets.sh first}
       NATS_ADMIN_PASSWORD: ${NATS_ADMIN_PASSWORD:?run ./make-secrets.sh first}
+      # For your own services. If .env has none, only whoever knows the admin's password can be this user.
+      NATS_EVALUATOR_PASSWORD: ${NATS_EVALUATOR_PASSWORD:-${NATS_ADMIN_PASSWORD}}
     volumes:
       - ./nats.conf:/etc/nats/nats.conf:ro
       - ../nats/users.conf:/etc/nats/users.conf:ro
@@ -102,6 +104,8 @@ services:
       MODELYARD_NATS_USER: deployer
       MODELYARD_NATS_PASSWORD: ${NATS_DEPLOYER_PASSWORD:?run ./make-secrets.sh first}
       MODELYARD_PREDICTOR_KEY: ${PREDICTOR_KEY:?run ./make-secrets.sh first}
+      # What `service.ready` tells your own services to call.
+      MODELYARD_GATEWAY_URL: http://gateway:8080
       # Predictors run inside this container, and the other services reach them under its name.
       MODELYARD_PREDICTOR_HOST: deployer
     volumes:

@@ -4,10 +4,12 @@ import json
 
 from deploy.generate.traffic import TRAFFIC, Traffic
 from modelyard._bus.topology import BUCKETS, CONSUMERS, STREAMS
+from modelyard_cli.launcher.evaluator import EVALUATOR, evaluator_permissions
 
 _HEADER = """\
 # Written by `python -m deploy.generate`. Include it in the server's configuration, and give the server
-# NATS_<USER>_PASSWORD in its environment. A password must start with a letter. No service uses `admin`.
+# NATS_<USER>_PASSWORD in its environment. A password must start with a letter. No service uses `admin`,
+# nor `evaluator`, which is for your own gates and subscribers.
 """
 _MANAGING = ("CREATE", "UPDATE", "MSG.DELETE")
 
@@ -49,4 +51,5 @@ def _block(opening: str, items: list[str], closing: str) -> str:
 
 def text() -> str:
     users = [_user("admin"), *(_user(service, _permissions(service, traffic)) for service, traffic in TRAFFIC.items())]
+    users.append(_user(EVALUATOR, evaluator_permissions()))
     return _HEADER + _block("authorization {", [_block("users: [", users, "]")], "}") + "\n"

@@ -1,4 +1,4 @@
-"""Modelyard's public Python API is what `__all__` lists. Modules with a leading underscore are private."""
+"""Modelyard's public Python API is what `__all__` lists, and the modules whose names have no leading underscore."""
 
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ from modelyard._domain.submission import Submission
 
 if TYPE_CHECKING:
     from modelyard._client import Client, Event
+    from modelyard.gate import Gate
 else:
 
     def __getattr__(name: str) -> object:
@@ -24,6 +25,10 @@ else:
             from modelyard import _client
 
             return getattr(_client, name)
+        if name == "Gate":
+            from modelyard.gate import Gate
+
+            return Gate
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
@@ -33,6 +38,7 @@ __all__ = [
     "Conflict",
     "Event",
     "Forbidden",
+    "Gate",
     "InvalidInput",
     "ModelyardError",
     "NotFound",

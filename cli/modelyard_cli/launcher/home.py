@@ -25,6 +25,7 @@ class Identity(BaseModel):
 
     format_version: int = FORMAT_VERSION
     nats_password: str = Field(default_factory=_secret)
+    nats_evaluator_password: str = Field(default_factory=_secret)
     admin_key: str = Field(default_factory=_secret)
     predictor_key: str = Field(default_factory=_secret)
     nats_port: int = 0
@@ -33,6 +34,8 @@ class Identity(BaseModel):
 
 class Connection(BaseModel):
     nats_url: str
+    # For users' own services. None where the NATS is not the launcher's.
+    evaluator_nats_url: str | None = None
     gateway_url: str
     api_key: str
     # Where each service's replicas serve /healthz and /metrics.

@@ -23,7 +23,7 @@ from modelyard_cli.launcher import orphans
 from modelyard_cli.launcher.child import Child
 from modelyard_cli.launcher.home import Connection, Home, Identity
 from modelyard_cli.launcher.nats_program import find_nats_server
-from modelyard_cli.launcher.nats_server import USER, nats_command
+from modelyard_cli.launcher.nats_server import evaluator_url, nats_command, services_url
 from modelyard_cli.launcher.privacy import keep_private
 from modelyard_cli.launcher.settings import LauncherSettings, check_settings
 from modelyard_cli.launcher.supervisor import Supervisor
@@ -82,15 +82,26 @@ class _Stack:
             identity.admin_key = admin_key.get_secret_value()
         if settings.predictor_key:
             identity.predictor_key = settings.predictor_key.get_secret_value()
+        shared = {"MODELYARD_NATS_URL": nats_url, "MODELYARD_PREDICTOR_KEY": identity.predictor_key}
+        own = {
+            "gateway": {"MODELYARD_ADMIN_KEY": identity.admin_key},
+            "deployer": {"MODELYARD_GATEWAY_URL": _url(gateway)},
+        }
         for name in SERVICES:
             for number, listener in enumerate(listeners[name], start=1):
-                self._start_service(name, number, listener, nats_url, identity)
+                self._start_service(name, number, listener, shared | own.get(name, {}))
         self._wait_until_healthy()
         on_bus = settings.model_copy(update={"nats_url": SecretStr(nats_url)})
         self._supervisor = Supervisor(self._services, None if is_external else self._nats[0], on_bus, self._say)
         self._supervisor.start()
         urls = {name: list(dict.fromkeys(map(_url, sockets))) for name, sockets in listeners.items()}
-        return Connection(nats_url=nats_url, gateway_url=_url(gateway), api_key=identity.admin_key, services=urls)
+        return Connection(
+            nats_url=nats_url,
+            evaluator_nats_url=None if is_external else evaluator_url(identity),
+            gateway_url=_url(gateway),
+            api_key=identity.admin_key,
+            services=urls,
+        )
 
     def stop(self) -> None:
         if self._supervisor:
@@ -129,20 +140,14 @@ class _Stack:
         program = find_nats_server(self._settings.nats_server, self._say)
         with listen_on_free_port(identity.nats_port) as free:
             identity.nats_port = free.getsockname()[1]
-        command = nats_command(program, self._home.path, identity.nats_port, identity.nats_password)
+        command = nats_command(program, self._home.path, identity)
         child = Child("nats-server", command, self._environment(), self._home.path / "logs" / "nats-server.log")
         child.start()
         self._nats.append(child)
-        return f"nats://{USER}:{identity.nats_password}@127.0.0.1:{identity.nats_port}"
+        return services_url(identity)
 
-    def _start_service(
-        self, name: str, number: int, listener: socket.socket, nats_url: str, identity: Identity
-    ) -> None:
-        environment = self._environment() | {
-            "MODELYARD_NATS_URL": nats_url,
-            "MODELYARD_PREDICTOR_KEY": identity.predictor_key,
-            **({"MODELYARD_ADMIN_KEY": identity.admin_key} if name == "gateway" else {}),
-        }
+    def _start_service(self, name: str, number: int, listener: socket.socket, variables: dict[str, str]) -> None:
+        environment = self._environment() | variables
         label = name if number == 1 else f"{name}-{number}"
         command = [sys.executable, "-P", "-m", "modelyard_cli", "service", name]
         child = Child(label, command, environment, self._home.path / "logs" / f"{label}.log", listener)

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -27,37 +28,43 @@ _KIND_OF_STATUS: dict[int, type[ModelyardError]] = {
 }
 
 
-class _ConnectionFile(BaseModel):
+class ConnectionFile(BaseModel):
     gateway_url: str
     api_key: str
+    nats_url: str | None = None
+    evaluator_nats_url: str | None = None
 
 
 class _ClientSettings(Settings):
     addresses_of_key = {"api_key": ("gateway_url", "home")}
 
 
-def _locate(url: str | None, key: str | None) -> tuple[str, str]:
+def home_connection(home: Path, url: str | None) -> ConnectionFile | None:
+    """What the home holds goes with the home's gateway and with no other."""
+    try:
+        local = ConnectionFile.model_validate_json((home / "connection.json").read_bytes())
+    except (OSError, ValidationError):
+        return None
+    return local if not url or url.rstrip("/") == local.gateway_url.rstrip("/") else None
+
+
+def locate(url: str | None, key: str | None) -> tuple[str, str]:
     if url and key:
         return url, key
     settings = _ClientSettings.load(gateway_url=url, api_key=key)
     url, key = settings.gateway_url, settings.api_key.get_secret_value() if settings.api_key else None
     if url and key:
         return url, key
-    path = settings.home / "connection.json"
-    try:
-        local = _ConnectionFile.model_validate_json(path.read_bytes())
-    except (OSError, ValidationError):
-        local = None
-    # The home's key goes to the home's gateway and to no other.
-    if local and (not url or url.rstrip("/") == local.gateway_url.rstrip("/")):
+    if local := home_connection(settings.home, url):
         return local.gateway_url, key or local.api_key
     if url:
         raise Forbidden(f"there is no key for this gateway; {_KEY_REMEDY}", code="invalid_key")
     remedy = "start one with `modelyard up`, or set MODELYARD_GATEWAY_URL and MODELYARD_API_KEY"
+    path = settings.home / "connection.json"
     raise Unavailable(f"no gateway is known, as {path} cannot be read; {remedy}", code="no_gateway")
 
 
-def _parse_url(url: str) -> httpx.URL:
+def parse_url(url: str) -> httpx.URL:
     try:
         parsed = httpx.URL(url.strip().rstrip("/").removesuffix("/v1"))
     except httpx.InvalidURL:
@@ -100,8 +107,8 @@ class Patience:
 
 class Connection:
     def __init__(self, url: str | None, key: str | None) -> None:
-        url, key = _locate(url, key)
-        self.url = _parse_url(url)
+        url, key = locate(url, key)
+        self.url = parse_url(url)
         if not (key.strip().isascii() and key.strip().isprintable() and key.strip()):
             raise InvalidInput("the key holds characters that an HTTP header cannot", code="invalid_key")
         is_local = self.url.host in ("127.0.0.1", "localhost", "::1")

@@ -40,6 +40,11 @@
 {{- end }}
 {{- $_ := set $settings $name $value }}
 {{- end }}
+{{- /* What `service.ready` tells users' own services to call. */}}
+{{- if not $settings.gateway_url }}
+{{- $host := printf "%s.%s" (include "modelyard.name" (list . "gateway")) .Release.Namespace }}
+{{- $_ := set $settings "gateway_url" (printf "http://%s:%v" $host .Values.gatewayService.port) }}
+{{- end }}
 {{- range $name, $value := $settings }}
 {{- if regexMatch "://[^/@\" ]+@" (toJson $value) }}
 {{- fail (printf "%s has a URL with credentials, which would be stored in a ConfigMap" $name) }}

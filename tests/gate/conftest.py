@@ -1,0 +1,3 @@
+from tests.gateway.conftest import gateway, site
+
+__all__ = ["gateway", "site"]
