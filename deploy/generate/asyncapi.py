@@ -14,7 +14,7 @@ from deploy.generate.traffic import TRAFFIC
 _SCHEMAS = "#/components/schemas/"
 _DESCRIPTION = (
     "Written by `python -m deploy.generate`. Bodies are JSON, and readers ignore unknown fields. Publish through "
-    "JetStream to have a message acknowledged. Whoever publishes without `ce-role` is an admin."
+    "JetStream to have a message acknowledged. Whoever may publish is an admin."
 )
 _HEADERS = {
     "Nats-Msg-Id": "A repeat within two minutes is dropped.",
@@ -25,9 +25,6 @@ _HEADERS = {
     "ce-subject": "The submission's id.",
     "ce-time": "When it was sent.",
     "ce-actor": "Who asks.",
-    "ce-role": "admin, developer or evaluator.",
-    "ce-answerto": "A lower-case token under which the sender waits for the manager's answer.",
-    "ce-decision": "On the manager's events, the version of the record that decided it.",
 }
 
 
@@ -41,7 +38,7 @@ def _key(channel: Channel) -> str:
 
 
 def _message(channel: Channel) -> dict[str, Any]:
-    payload = {"payload": {"$ref": _SCHEMAS + channel.payload.__name__}} if channel.payload else {}
+    payload = {"payload": {"$ref": _SCHEMAS + channel.payload.__name__}}
     is_event = channel.address.startswith("modelyard.")
     return {"name": _key(channel), **payload, **({"headers": {"$ref": f"{_SCHEMAS}Headers"}} if is_event else {})}
 
@@ -55,9 +52,6 @@ def _channels() -> Iterator[tuple[str, dict[str, Any]]]:
         }
         parameters: dict[str, Any] = {name: {} for name in re.findall(r"{(\w+)}", channel.address)}
         yield _key(channel), entry | ({"parameters": parameters} if parameters else {})
-        if channel.reply:
-            reply = {"payload": {"$ref": _SCHEMAS + channel.reply.__name__}}
-            yield f"{_key(channel)}-reply", {"address": None, "messages": {"body": reply}}
 
 
 def _operations() -> Iterator[tuple[str, dict[str, Any]]]:
@@ -67,15 +61,11 @@ def _operations() -> Iterator[tuple[str, dict[str, Any]]]:
             for channel in CHANNELS:
                 if any(overlaps(channel.address, pattern) for pattern in patterns):
                     target = f"#/channels/{_key(channel)}"
-                    reply = {"reply": {"channel": {"$ref": f"{target}-reply"}}} if channel.reply else {}
-                    yield (
-                        f"{service}-{action}s-{_key(channel)}",
-                        {"action": action, "channel": {"$ref": target}, **reply},
-                    )
+                    yield f"{service}-{action}s-{_key(channel)}", {"action": action, "channel": {"$ref": target}}
 
 
 def _schemas() -> dict[str, Any]:
-    models = [model for channel in CHANNELS for model in (channel.payload, channel.reply) if model]
+    models = [channel.payload for channel in CHANNELS]
     _, schemas = models_json_schema(
         [(model, "validation") for model in dict.fromkeys(models)],
         ref_template=_SCHEMAS + "{model}",

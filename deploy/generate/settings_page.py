@@ -39,6 +39,8 @@ that gets credentials: `nats_server`, `llama_server`, `kubeconfig`, `predictor_i
 _TITLES = {"KServe": "KServe back end", "Launcher": "`up` and `run`"}
 # The chart runs neither, and a predictor's pod does not read the chart's ConfigMap.
 _NOT_IN_THE_CHART = ("LauncherSettings", "PredictorSettings")
+# The launcher and the deployer set these for the processes that they start.
+_INTERNAL = ("listen_fd", "take_turns", "predictor_spec", "model_dir", "reward_dir")
 
 
 def chart_setting_names() -> str:
@@ -60,7 +62,8 @@ def settings_page() -> str:
 
 
 def _section(title: str, fields: dict[str, FieldInfo]) -> str:
-    rows = [f"| `{name}` | {_default(name, field)} | {field.description} |" for name, field in fields.items()]
+    shown = {name: field for name, field in fields.items() if name not in _INTERNAL}
+    rows = [f"| `{name}` | {_default(name, field)} | {field.description} |" for name, field in shown.items()]
     return "\n".join([f"## {title}", "", "| Setting | Default | Meaning |", "|---|---|---|", *rows, ""])
 
 

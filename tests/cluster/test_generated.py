@@ -5,7 +5,7 @@ import pytest
 from deploy.generate.channels import CHANNELS, overlaps
 from deploy.generate.files import FILES
 from deploy.generate.traffic import TRAFFIC
-from modelyard._bus.topology import BUCKETS, STREAMS
+from modelyard._bus.envelope import EVENT_TYPES
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
@@ -15,10 +15,15 @@ def test_a_generated_file_is_current(path):
     assert is_current, f"{path.name} is out of date: run `python -m deploy.generate`"
 
 
-def test_every_stored_subject_is_documented():
-    subjects = [subject for stream in (*STREAMS, *(bucket.stream for bucket in BUCKETS)) for subject in stream.subjects]
+def test_every_event_is_documented_but_those_between_the_services():
+    hidden = [
+        type for type in EVENT_TYPES if not any(overlaps(each.address, f"modelyard.{type}.*") for each in CHANNELS)
+    ]
 
-    assert [subject for subject in subjects if not any(overlaps(each.address, subject) for each in CHANNELS)] == []
+    assert set(hidden) == {
+        *("profiler.ready", "profiler.yielded", "profiler.removed", "model.moved"),
+        *("retry.started", "redeploy.started", "cleanup.started", "grace.ended", "source.checked"),
+    }
 
 
 def test_every_documented_subject_has_a_service_that_may_publish_it():
