@@ -32,14 +32,14 @@ await() {
   return 1
 }
 
-# start NAME SERVICE: runs the service from the image in the background, with its output in $logs/NAME.
+# start NAME: runs the image's service in the background, with its output in $logs/NAME.
 start() {
   containers+=("$(buildah from --pull-never "$(image "$1")")")
   buildah run --network host --env MODELYARD_HOST=127.0.0.1 --env MODELYARD_PORT=0 \
     --env "MODELYARD_NATS_URL=$nats_url" --env MODELYARD_PREDICTOR_KEY=only-for-this-check \
     --env MODELYARD_ADMIN_KEY=only-for-this-check-as-well \
     --env 'MODELYARD_PREDICTOR_SPEC={"submission_id": "none_v1", "generation": 1, "name": "none-v1"}' \
-    "${containers[-1]}" -- modelyard service "$2" >"$logs/$1" 2>&1 &
+    "${containers[-1]}" -- sh -c 'exec modelyard service "$SERVICE"' >"$logs/$1" 2>&1 &
   pids+=($!)
 }
 
@@ -48,9 +48,10 @@ is_healthy() {
 }
 
 for name in "${images[@]}"; do
-  dockerfile=services/$name/Dockerfile
-  [[ $name == deployer-local ]] && dockerfile=services/deployer/Dockerfile.local
-  buildah build --layers --file "$dockerfile" --tag "$(image "$name")" "$@" .
+  arguments=(--build-arg "SERVICE=${name%-local}")
+  [[ $name == deployer-local ]] && arguments+=(--build-arg "EXTRAS=deployer,predictor")
+  [[ $name =~ quantizer|scorer|predictor|-local ]] && arguments+=(--build-arg PREINSTALL=torch)
+  buildah build --layers "${arguments[@]}" --tag "$(image "$name")" "$@" .
 done
 
 nats-server --jetstream --store_dir "$logs" --addr 127.0.0.1 --port -1 2>"$logs/nats" &
@@ -59,7 +60,7 @@ await "$logs/nats" grep "Server is ready" "$logs/nats"
 nats_url=nats://$(grep -oP 'client connections on \K\S+' "$logs/nats")
 
 for name in "${images[@]}"; do
-  start "$name" "${name%-local}"
+  start "$name"
   if [[ $name == predictor ]]; then
     # With no model to serve, it gets as far as saying so.
     await "$logs/$name" grep artifact_missing "$logs/$name"

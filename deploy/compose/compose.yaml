@@ -1,9 +1,10 @@
 # The whole stack on one machine. Run ./make-secrets.sh once, then `docker compose up --build`.
 name: modelyard
 
-x-build: &build
-  context: ../..
-  args: [PIP_INDEX_URL, PIP_EXTRA_INDEX_URL]
+# Passed on from your environment, if they are set there.
+x-pip: &pip
+  PIP_INDEX_URL:
+  PIP_EXTRA_INDEX_URL:
 
 x-service: &service
   init: true
@@ -75,7 +76,7 @@ services:
   manager:
     <<: *service
     image: modelyard-manager:0.1.0
-    build: {<<: *build, dockerfile: services/manager/Dockerfile}
+    build: {context: ../.., args: {<<: *pip, SERVICE: manager}}
     environment:
       <<: *settings
       MODELYARD_NATS_USER: manager
@@ -84,7 +85,7 @@ services:
   quantizer:
     <<: *service
     image: modelyard-quantizer:0.1.0
-    build: {<<: *build, dockerfile: services/quantizer/Dockerfile}
+    build: {context: ../.., args: {<<: *pip, SERVICE: quantizer, PREINSTALL: torch}}
     environment:
       <<: [*settings, *s3]
       MODELYARD_NATS_USER: quantizer
@@ -98,7 +99,7 @@ services:
   deployer:
     <<: *service
     image: modelyard-deployer-local:0.1.0
-    build: {<<: *build, dockerfile: services/deployer/Dockerfile.local}
+    build: {context: ../.., args: {<<: *pip, SERVICE: deployer, EXTRAS: "deployer,predictor", PREINSTALL: torch}}
     environment:
       <<: [*settings, *s3]
       MODELYARD_NATS_USER: deployer
@@ -114,7 +115,7 @@ services:
   checker:
     <<: *service
     image: modelyard-checker:0.1.0
-    build: {<<: *build, dockerfile: services/checker/Dockerfile}
+    build: {context: ../.., args: {<<: *pip, SERVICE: checker}}
     environment:
       <<: *settings
       MODELYARD_NATS_USER: checker
@@ -124,7 +125,7 @@ services:
   scorer:
     <<: *service
     image: modelyard-scorer:0.1.0
-    build: {<<: *build, dockerfile: services/scorer/Dockerfile}
+    build: {context: ../.., args: {<<: *pip, SERVICE: scorer, PREINSTALL: torch}}
     environment:
       <<: *settings
       MODELYARD_NATS_USER: scorer
@@ -137,7 +138,7 @@ services:
   arena:
     <<: *service
     image: modelyard-arena:0.1.0
-    build: {<<: *build, dockerfile: services/arena/Dockerfile}
+    build: {context: ../.., args: {<<: *pip, SERVICE: arena}}
     environment:
       <<: *settings
       MODELYARD_NATS_USER: arena
@@ -146,7 +147,7 @@ services:
   gateway:
     <<: *service
     image: modelyard-gateway:0.1.0
-    build: {<<: *build, dockerfile: services/gateway/Dockerfile}
+    build: {context: ../.., args: {<<: *pip, SERVICE: gateway}}
     environment:
       <<: *settings
       MODELYARD_NATS_USER: gateway

@@ -18,7 +18,7 @@ MODULES = {
     for package in PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
     for file in (ROOT / package).rglob("*.py")
 }
-SERVICES = sorted(file.parent.name for file in ROOT.glob("services/*/Dockerfile"))
+SERVICES = sorted(folder.parent.name for folder in ROOT.glob("services/*/modelyard_*"))
 # The operator's commands that the docs run inside a container.
 COMMANDS = {
     "deployer": ["modelyard_cli.doctor.bus", "modelyard_cli.doctor.cluster", "modelyard_cli.operator_bus"],
@@ -77,6 +77,12 @@ def test_a_services_extra_has_all_that_it_imports(service):
     own = [name for name in MODULES if name.partition(".")[0] == f"modelyard_{service}"]
 
     assert missing(libraries_behind([*own, *COMMANDS.get(service, [])], lazily=True), service) == set()
+
+
+def test_the_extra_bus_has_all_that_a_gate_imports_and_no_torch():
+    libraries = libraries_behind(["modelyard.gate", "modelyard.events"], lazily=True)
+
+    assert missing(libraries | {"torch"}, "bus") == {"torch"}
 
 
 def test_a_bare_install_starts_the_command_and_has_no_torch():
