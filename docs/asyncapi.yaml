@@ -1,7 +1,6 @@
 asyncapi: 3.0.0
 info: {title: Modelyard, version: 0.1.0, description: 'Written by `python -m deploy.generate`. Bodies are JSON, and readers
-    ignore unknown fields. Publish through JetStream to have a message acknowledged. Whoever publishes without `ce-role` is
-    an admin.'}
+    ignore unknown fields. Publish through JetStream to have a message acknowledged. Whoever may publish is an admin.'}
 defaultContentType: application/json
 servers:
   nats: {host: '127.0.0.1:4222', protocol: nats}
@@ -36,7 +35,7 @@ channels:
       submission_id: {}
   modelyard-verdict:
     address: modelyard.verdict.{name}.{submission_id}
-    description: A check ended. On the wire the verdict's fields stand at the top level of the body.
+    description: A check ended. The subject has its name, and its figures are further fields.
     messages:
       body:
         name: modelyard-verdict
@@ -55,19 +54,13 @@ channels:
         headers: {$ref: '#/components/schemas/Headers'}
     parameters:
       submission_id: {}
-  modelyard-model-moved:
-    address: modelyard.model.moved.{submission_id}
-    description: The store has another address than the record says, as after a restore at another path.
-    messages:
-      body:
-        name: modelyard-model-moved
-        payload: {$ref: '#/components/schemas/ModelMoved'}
-        headers: {$ref: '#/components/schemas/Headers'}
-    parameters:
-      submission_id: {}
   modelyard-service-ready:
     address: modelyard.service.ready.{submission_id}
-    description: The model server has given a real answer. `url` is its own address, which takes only the platform's key.
+    description: 'The model answers. With an evaluator''s key, call it by its id at `base_url`. `verdicts` are asked of your
+      gates.
+
+
+      `url` is the model server''s own address, which takes only the platform''s key.'
     messages:
       body:
         name: modelyard-service-ready
@@ -77,7 +70,7 @@ channels:
       submission_id: {}
   modelyard-evaluation-started:
     address: modelyard.evaluation.started.{submission_id}
-    description: The model has passed its stress check, and waits for these verdicts from users' own gates.
+    description: The model has passed its stress check, and waits for these verdicts from your gates.
     messages:
       body:
         name: modelyard-evaluation-started
@@ -87,41 +80,11 @@ channels:
       submission_id: {}
   modelyard-status-changed:
     address: modelyard.status.changed.{submission_id}
-    description: The status changed. Announced once.
+    description: The status changed. Each change is announced once.
     messages:
       body:
         name: modelyard-status-changed
         payload: {$ref: '#/components/schemas/StatusChanged'}
-        headers: {$ref: '#/components/schemas/Headers'}
-    parameters:
-      submission_id: {}
-  modelyard-profiler-ready:
-    address: modelyard.profiler.ready.{submission_id}
-    description: The profiler twin has given a real answer.
-    messages:
-      body:
-        name: modelyard-profiler-ready
-        payload: {$ref: '#/components/schemas/ProfilerReady'}
-        headers: {$ref: '#/components/schemas/Headers'}
-    parameters:
-      submission_id: {}
-  modelyard-profiler-removed:
-    address: modelyard.profiler.removed.{submission_id}
-    description: The profiler twin is gone.
-    messages:
-      body:
-        name: modelyard-profiler-removed
-        payload: {$ref: '#/components/schemas/ProfilerRemoved'}
-        headers: {$ref: '#/components/schemas/Headers'}
-    parameters:
-      submission_id: {}
-  modelyard-profiler-yielded:
-    address: modelyard.profiler.yielded.{submission_id}
-    description: The profiler twin gives its place to a waiting submission, or died, and will be started again.
-    messages:
-      body:
-        name: modelyard-profiler-yielded
-        payload: {$ref: '#/components/schemas/ProfilerYielded'}
         headers: {$ref: '#/components/schemas/Headers'}
     parameters:
       submission_id: {}
@@ -137,7 +100,7 @@ channels:
       submission_id: {}
   modelyard-stage-started:
     address: modelyard.stage.started.{submission_id}
-    description: A worker began or resumed a task. Its deadline runs from here.
+    description: A worker began or resumed a stage.
     messages:
       body:
         name: modelyard-stage-started
@@ -147,7 +110,7 @@ channels:
       submission_id: {}
   modelyard-stage-waiting:
     address: modelyard.stage.waiting.{submission_id}
-    description: A task is waiting, which stops its deadline. `attempts` is how many it has used up.
+    description: A stage is waiting, such as for capacity. `position` is its place in the queue.
     messages:
       body:
         name: modelyard-stage-waiting
@@ -167,7 +130,7 @@ channels:
       submission_id: {}
   modelyard-deactivate-requested:
     address: modelyard.deactivate.requested.{submission_id}
-    description: Anyone asks the manager to operate on a submission.
+    description: Asks for the operation in the subject. `force` stops even a model that an alias needs.
     messages:
       body:
         name: modelyard-deactivate-requested
@@ -177,7 +140,7 @@ channels:
       submission_id: {}
   modelyard-redeploy-requested:
     address: modelyard.redeploy.requested.{submission_id}
-    description: Anyone asks the manager to operate on a submission.
+    description: Asks for the operation in the subject. `force` stops even a model that an alias needs.
     messages:
       body:
         name: modelyard-redeploy-requested
@@ -187,7 +150,7 @@ channels:
       submission_id: {}
   modelyard-retry-requested:
     address: modelyard.retry.requested.{submission_id}
-    description: Anyone asks the manager to operate on a submission.
+    description: Asks for the operation in the subject. `force` stops even a model that an alias needs.
     messages:
       body:
         name: modelyard-retry-requested
@@ -197,7 +160,7 @@ channels:
       submission_id: {}
   modelyard-teardown-requested:
     address: modelyard.teardown.requested.{submission_id}
-    description: Anyone asks the manager to operate on a submission.
+    description: Asks for the operation in the subject. `force` stops even a model that an alias needs.
     messages:
       body:
         name: modelyard-teardown-requested
@@ -207,7 +170,7 @@ channels:
       submission_id: {}
   modelyard-pin-requested:
     address: modelyard.pin.requested.{submission_id}
-    description: Anyone asks the manager to operate on a submission.
+    description: Asks for the operation in the subject. `force` stops even a model that an alias needs.
     messages:
       body:
         name: modelyard-pin-requested
@@ -217,7 +180,7 @@ channels:
       submission_id: {}
   modelyard-unpin-requested:
     address: modelyard.unpin.requested.{submission_id}
-    description: Anyone asks the manager to operate on a submission.
+    description: Asks for the operation in the subject. `force` stops even a model that an alias needs.
     messages:
       body:
         name: modelyard-unpin-requested
@@ -227,7 +190,7 @@ channels:
       submission_id: {}
   modelyard-deactivate-accepted:
     address: modelyard.deactivate.accepted.{submission_id}
-    description: The manager took the request, or found it already fulfilled.
+    description: The manager took the request for the operation in the subject.
     messages:
       body:
         name: modelyard-deactivate-accepted
@@ -237,7 +200,7 @@ channels:
       submission_id: {}
   modelyard-redeploy-accepted:
     address: modelyard.redeploy.accepted.{submission_id}
-    description: The manager took the request, or found it already fulfilled.
+    description: The manager took the request for the operation in the subject.
     messages:
       body:
         name: modelyard-redeploy-accepted
@@ -247,7 +210,7 @@ channels:
       submission_id: {}
   modelyard-retry-accepted:
     address: modelyard.retry.accepted.{submission_id}
-    description: The manager took the request, or found it already fulfilled.
+    description: The manager took the request for the operation in the subject.
     messages:
       body:
         name: modelyard-retry-accepted
@@ -257,7 +220,7 @@ channels:
       submission_id: {}
   modelyard-teardown-accepted:
     address: modelyard.teardown.accepted.{submission_id}
-    description: The manager took the request, or found it already fulfilled.
+    description: The manager took the request for the operation in the subject.
     messages:
       body:
         name: modelyard-teardown-accepted
@@ -267,7 +230,7 @@ channels:
       submission_id: {}
   modelyard-pin-accepted:
     address: modelyard.pin.accepted.{submission_id}
-    description: The manager took the request, or found it already fulfilled.
+    description: The manager took the request for the operation in the subject.
     messages:
       body:
         name: modelyard-pin-accepted
@@ -277,7 +240,7 @@ channels:
       submission_id: {}
   modelyard-unpin-accepted:
     address: modelyard.unpin.accepted.{submission_id}
-    description: The manager took the request, or found it already fulfilled.
+    description: The manager took the request for the operation in the subject.
     messages:
       body:
         name: modelyard-unpin-accepted
@@ -287,7 +250,7 @@ channels:
       submission_id: {}
   modelyard-deactivate-rejected:
     address: modelyard.deactivate.rejected.{submission_id}
-    description: The manager refused a request, an alias move or a user's verdict, and changed nothing.
+    description: The manager refused an operation, an alias move or your verdict, and changed nothing.
     messages:
       body:
         name: modelyard-deactivate-rejected
@@ -297,7 +260,7 @@ channels:
       submission_id: {}
   modelyard-redeploy-rejected:
     address: modelyard.redeploy.rejected.{submission_id}
-    description: The manager refused a request, an alias move or a user's verdict, and changed nothing.
+    description: The manager refused an operation, an alias move or your verdict, and changed nothing.
     messages:
       body:
         name: modelyard-redeploy-rejected
@@ -307,7 +270,7 @@ channels:
       submission_id: {}
   modelyard-retry-rejected:
     address: modelyard.retry.rejected.{submission_id}
-    description: The manager refused a request, an alias move or a user's verdict, and changed nothing.
+    description: The manager refused an operation, an alias move or your verdict, and changed nothing.
     messages:
       body:
         name: modelyard-retry-rejected
@@ -317,7 +280,7 @@ channels:
       submission_id: {}
   modelyard-teardown-rejected:
     address: modelyard.teardown.rejected.{submission_id}
-    description: The manager refused a request, an alias move or a user's verdict, and changed nothing.
+    description: The manager refused an operation, an alias move or your verdict, and changed nothing.
     messages:
       body:
         name: modelyard-teardown-rejected
@@ -327,7 +290,7 @@ channels:
       submission_id: {}
   modelyard-pin-rejected:
     address: modelyard.pin.rejected.{submission_id}
-    description: The manager refused a request, an alias move or a user's verdict, and changed nothing.
+    description: The manager refused an operation, an alias move or your verdict, and changed nothing.
     messages:
       body:
         name: modelyard-pin-rejected
@@ -337,7 +300,7 @@ channels:
       submission_id: {}
   modelyard-unpin-rejected:
     address: modelyard.unpin.rejected.{submission_id}
-    description: The manager refused a request, an alias move or a user's verdict, and changed nothing.
+    description: The manager refused an operation, an alias move or your verdict, and changed nothing.
     messages:
       body:
         name: modelyard-unpin-rejected
@@ -347,7 +310,7 @@ channels:
       submission_id: {}
   modelyard-alias-rejected:
     address: modelyard.alias.rejected.{submission_id}
-    description: The manager refused a request, an alias move or a user's verdict, and changed nothing.
+    description: The manager refused an operation, an alias move or your verdict, and changed nothing.
     messages:
       body:
         name: modelyard-alias-rejected
@@ -357,7 +320,7 @@ channels:
       submission_id: {}
   modelyard-evaluation-rejected:
     address: modelyard.evaluation.rejected.{submission_id}
-    description: The manager refused a request, an alias move or a user's verdict, and changed nothing.
+    description: The manager refused an operation, an alias move or your verdict, and changed nothing.
     messages:
       body:
         name: modelyard-evaluation-rejected
@@ -365,59 +328,9 @@ channels:
         headers: {$ref: '#/components/schemas/Headers'}
     parameters:
       submission_id: {}
-  modelyard-retry-started:
-    address: modelyard.retry.started.{submission_id}
-    description: An accepted retry or redeploy begins, now that nothing of the last generation is left.
-    messages:
-      body:
-        name: modelyard-retry-started
-        payload: {$ref: '#/components/schemas/GenerationStarted'}
-        headers: {$ref: '#/components/schemas/Headers'}
-    parameters:
-      submission_id: {}
-  modelyard-redeploy-started:
-    address: modelyard.redeploy.started.{submission_id}
-    description: An accepted retry or redeploy begins, now that nothing of the last generation is left.
-    messages:
-      body:
-        name: modelyard-redeploy-started
-        payload: {$ref: '#/components/schemas/GenerationStarted'}
-        headers: {$ref: '#/components/schemas/Headers'}
-    parameters:
-      submission_id: {}
-  modelyard-cleanup-started:
-    address: modelyard.cleanup.started.{submission_id}
-    description: What a failure left behind is being removed.
-    messages:
-      body:
-        name: modelyard-cleanup-started
-        payload: {$ref: '#/components/schemas/CleanupStarted'}
-        headers: {$ref: '#/components/schemas/Headers'}
-    parameters:
-      submission_id: {}
-  modelyard-grace-ended:
-    address: modelyard.grace.ended.{submission_id}
-    description: The grace period is over. The model is torn down if its sources are still there.
-    messages:
-      body:
-        name: modelyard-grace-ended
-        payload: {$ref: '#/components/schemas/GraceEnded'}
-        headers: {$ref: '#/components/schemas/Headers'}
-    parameters:
-      submission_id: {}
-  modelyard-source-checked:
-    address: modelyard.source.checked.{submission_id}
-    description: '`gone` names a source that can no longer give this model, which makes the artifact the only copy.'
-    messages:
-      body:
-        name: modelyard-source-checked
-        payload: {$ref: '#/components/schemas/SourceChecked'}
-        headers: {$ref: '#/components/schemas/Headers'}
-    parameters:
-      submission_id: {}
   modelyard-service-removed:
     address: modelyard.service.removed.{submission_id}
-    description: The model server and its twin are gone.
+    description: The model server is gone.
     messages:
       body:
         name: modelyard-service-removed
@@ -437,7 +350,7 @@ channels:
       submission_id: {}
   modelyard-alias-requested:
     address: modelyard.alias.requested.{submission_id}
-    description: Point the alias at the submission in the subject; with `expected`, only if it points there now.
+    description: Points the alias at the submission in the subject; with `expected`, only if it points there now.
     messages:
       body:
         name: modelyard-alias-requested
@@ -455,15 +368,6 @@ channels:
         headers: {$ref: '#/components/schemas/Headers'}
     parameters:
       submission_id: {}
-  modelyard-answer:
-    address: modelyard-answer.{token}
-    description: The answer to a request with `ce-answerto`. Not stored.
-    messages:
-      body:
-        name: modelyard-answer
-        payload: {$ref: '#/components/schemas/Answer'}
-    parameters:
-      token: {}
   modelyard-log:
     address: modelyard-log.{submission_id}
     description: A line of a submission's log.
@@ -482,40 +386,6 @@ channels:
         payload: {$ref: '#/components/schemas/Progress'}
     parameters:
       submission_id: {}
-  modelyard-vote:
-    address: modelyard-vote.{kind}.{key}
-    description: A battle's vote, a part of an import, or feedback.
-    messages:
-      body:
-        name: modelyard-vote
-        payload: {$ref: '#/components/schemas/Ballot'}
-    parameters:
-      kind: {}
-      key: {}
-  modelyard-arena-pairing:
-    address: modelyard-arena.pairing
-    description: Asks which two models should meet.
-    messages:
-      body:
-        name: modelyard-arena-pairing
-        payload: {$ref: '#/components/schemas/PairingQuestion'}
-  modelyard-arena-pairing-reply:
-    address: null
-    messages:
-      body:
-        payload: {$ref: '#/components/schemas/Pairing'}
-  modelyard-arena-ranking:
-    address: modelyard-arena.ranking
-    description: Asks for a project's standings.
-    messages:
-      body:
-        name: modelyard-arena-ranking
-        payload: {$ref: '#/components/schemas/RankingQuestion'}
-  modelyard-arena-ranking-reply:
-    address: null
-    messages:
-      body:
-        payload: {$ref: '#/components/schemas/Ranking'}
   modelyard-records:
     address: $KV.modelyard-records.{submission_id}
     description: A submission's record, with further internal fields.
@@ -525,86 +395,6 @@ channels:
         payload: {$ref: '#/components/schemas/Record'}
     parameters:
       submission_id: {}
-  modelyard-aliases:
-    address: $KV.modelyard-aliases.{name}
-    description: Where an alias points.
-    messages:
-      body:
-        name: modelyard-aliases
-        payload: {$ref: '#/components/schemas/Alias'}
-    parameters:
-      name: {}
-  modelyard-decision:
-    address: modelyard-decision.{submission_id}
-    description: 'The manager''s last decision, from which the record is rebuilt. Internal: its format may change.'
-    messages:
-      body: {name: modelyard-decision}
-    parameters:
-      submission_id: {}
-  modelyard-id:
-    address: modelyard-id.{submission_id}
-    description: 'The claim on an id. Internal: its format may change.'
-    messages:
-      body: {name: modelyard-id}
-    parameters:
-      submission_id: {}
-  modelyard-claim:
-    address: modelyard-claim.{kind}.{key}
-    description: 'The claim on a request id, or on a place in a quota. Internal: its format may change.'
-    messages:
-      body: {name: modelyard-claim}
-    parameters:
-      kind: {}
-      key: {}
-  modelyard-timer:
-    address: modelyard-timer.{submission_id}
-    description: 'A deadline or the end of a grace period. Internal: its format may change.'
-    messages:
-      body: {name: modelyard-timer}
-    parameters:
-      submission_id: {}
-  modelyard-serving:
-    address: $KV.modelyard-serving.{submission_id}
-    description: 'Present while the submission has a model server. Internal: its format may change.'
-    messages:
-      body: {name: modelyard-serving}
-    parameters:
-      submission_id: {}
-  modelyard-keys:
-    address: $KV.modelyard-keys.{key}
-    description: 'An API key''s hash and role. Internal: its format may change.'
-    messages:
-      body: {name: modelyard-keys}
-    parameters:
-      key: {}
-  modelyard-leases:
-    address: $KV.modelyard-leases.{key}
-    description: 'Which worker holds a submission. Internal: its format may change.'
-    messages:
-      body: {name: modelyard-leases}
-    parameters:
-      key: {}
-  modelyard-checkpoints:
-    address: $KV.modelyard-checkpoints.{key}
-    description: 'Work saved for a later attempt. Internal: its format may change.'
-    messages:
-      body: {name: modelyard-checkpoints}
-    parameters:
-      key: {}
-  modelyard-battles:
-    address: $KV.modelyard-battles.{key}
-    description: 'Who is who in an open battle. Internal: its format may change.'
-    messages:
-      body: {name: modelyard-battles}
-    parameters:
-      key: {}
-  modelyard-arena:
-    address: $KV.modelyard-arena.{key}
-    description: 'The arena''s snapshot and dry-run reports. Internal: its format may change.'
-    messages:
-      body: {name: modelyard-arena}
-    parameters:
-      key: {}
 operations:
   manager-sends-modelyard-submission-accepted:
     action: send
@@ -663,54 +453,18 @@ operations:
   manager-sends-modelyard-evaluation-rejected:
     action: send
     channel: {$ref: '#/channels/modelyard-evaluation-rejected'}
-  manager-sends-modelyard-retry-started:
-    action: send
-    channel: {$ref: '#/channels/modelyard-retry-started'}
-  manager-sends-modelyard-redeploy-started:
-    action: send
-    channel: {$ref: '#/channels/modelyard-redeploy-started'}
-  manager-sends-modelyard-cleanup-started:
-    action: send
-    channel: {$ref: '#/channels/modelyard-cleanup-started'}
-  manager-sends-modelyard-grace-ended:
-    action: send
-    channel: {$ref: '#/channels/modelyard-grace-ended'}
   manager-sends-modelyard-alias-requested:
     action: send
     channel: {$ref: '#/channels/modelyard-alias-requested'}
   manager-sends-modelyard-alias-moved:
     action: send
     channel: {$ref: '#/channels/modelyard-alias-moved'}
-  manager-sends-modelyard-answer:
-    action: send
-    channel: {$ref: '#/channels/modelyard-answer'}
   manager-sends-modelyard-log:
     action: send
     channel: {$ref: '#/channels/modelyard-log'}
   manager-sends-modelyard-records:
     action: send
     channel: {$ref: '#/channels/modelyard-records'}
-  manager-sends-modelyard-aliases:
-    action: send
-    channel: {$ref: '#/channels/modelyard-aliases'}
-  manager-sends-modelyard-decision:
-    action: send
-    channel: {$ref: '#/channels/modelyard-decision'}
-  manager-sends-modelyard-id:
-    action: send
-    channel: {$ref: '#/channels/modelyard-id'}
-  manager-sends-modelyard-claim:
-    action: send
-    channel: {$ref: '#/channels/modelyard-claim'}
-  manager-sends-modelyard-timer:
-    action: send
-    channel: {$ref: '#/channels/modelyard-timer'}
-  manager-sends-modelyard-serving:
-    action: send
-    channel: {$ref: '#/channels/modelyard-serving'}
-  manager-sends-modelyard-leases:
-    action: send
-    channel: {$ref: '#/channels/modelyard-leases'}
   manager-receives-modelyard-submission-requested:
     action: receive
     channel: {$ref: '#/channels/modelyard-submission-requested'}
@@ -726,9 +480,6 @@ operations:
   manager-receives-modelyard-model-ready:
     action: receive
     channel: {$ref: '#/channels/modelyard-model-ready'}
-  manager-receives-modelyard-model-moved:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-model-moved'}
   manager-receives-modelyard-service-ready:
     action: receive
     channel: {$ref: '#/channels/modelyard-service-ready'}
@@ -738,15 +489,6 @@ operations:
   manager-receives-modelyard-status-changed:
     action: receive
     channel: {$ref: '#/channels/modelyard-status-changed'}
-  manager-receives-modelyard-profiler-ready:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-profiler-ready'}
-  manager-receives-modelyard-profiler-removed:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-profiler-removed'}
-  manager-receives-modelyard-profiler-yielded:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-profiler-yielded'}
   manager-receives-modelyard-health-changed:
     action: receive
     channel: {$ref: '#/channels/modelyard-health-changed'}
@@ -819,21 +561,6 @@ operations:
   manager-receives-modelyard-evaluation-rejected:
     action: receive
     channel: {$ref: '#/channels/modelyard-evaluation-rejected'}
-  manager-receives-modelyard-retry-started:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-retry-started'}
-  manager-receives-modelyard-redeploy-started:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-redeploy-started'}
-  manager-receives-modelyard-cleanup-started:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-cleanup-started'}
-  manager-receives-modelyard-grace-ended:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-grace-ended'}
-  manager-receives-modelyard-source-checked:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-source-checked'}
   manager-receives-modelyard-service-removed:
     action: receive
     channel: {$ref: '#/channels/modelyard-service-removed'}
@@ -846,18 +573,12 @@ operations:
   manager-receives-modelyard-alias-moved:
     action: receive
     channel: {$ref: '#/channels/modelyard-alias-moved'}
-  manager-receives-modelyard-timer:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-timer'}
   quantizer-sends-modelyard-verdict:
     action: send
     channel: {$ref: '#/channels/modelyard-verdict'}
   quantizer-sends-modelyard-model-ready:
     action: send
     channel: {$ref: '#/channels/modelyard-model-ready'}
-  quantizer-sends-modelyard-model-moved:
-    action: send
-    channel: {$ref: '#/channels/modelyard-model-moved'}
   quantizer-sends-modelyard-stage-started:
     action: send
     channel: {$ref: '#/channels/modelyard-stage-started'}
@@ -867,9 +588,6 @@ operations:
   quantizer-sends-modelyard-stage-failed:
     action: send
     channel: {$ref: '#/channels/modelyard-stage-failed'}
-  quantizer-sends-modelyard-source-checked:
-    action: send
-    channel: {$ref: '#/channels/modelyard-source-checked'}
   quantizer-sends-modelyard-model-removed:
     action: send
     channel: {$ref: '#/channels/modelyard-model-removed'}
@@ -879,21 +597,9 @@ operations:
   quantizer-sends-modelyard-progress:
     action: send
     channel: {$ref: '#/channels/modelyard-progress'}
-  quantizer-sends-modelyard-leases:
-    action: send
-    channel: {$ref: '#/channels/modelyard-leases'}
-  quantizer-sends-modelyard-checkpoints:
-    action: send
-    channel: {$ref: '#/channels/modelyard-checkpoints'}
   quantizer-receives-modelyard-submission-accepted:
     action: receive
     channel: {$ref: '#/channels/modelyard-submission-accepted'}
-  quantizer-receives-modelyard-retry-started:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-retry-started'}
-  quantizer-receives-modelyard-grace-ended:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-grace-ended'}
   quantizer-receives-modelyard-service-removed:
     action: receive
     channel: {$ref: '#/channels/modelyard-service-removed'}
@@ -903,15 +609,6 @@ operations:
   deployer-sends-modelyard-service-ready:
     action: send
     channel: {$ref: '#/channels/modelyard-service-ready'}
-  deployer-sends-modelyard-profiler-ready:
-    action: send
-    channel: {$ref: '#/channels/modelyard-profiler-ready'}
-  deployer-sends-modelyard-profiler-removed:
-    action: send
-    channel: {$ref: '#/channels/modelyard-profiler-removed'}
-  deployer-sends-modelyard-profiler-yielded:
-    action: send
-    channel: {$ref: '#/channels/modelyard-profiler-yielded'}
   deployer-sends-modelyard-health-changed:
     action: send
     channel: {$ref: '#/channels/modelyard-health-changed'}
@@ -933,12 +630,6 @@ operations:
   deployer-sends-modelyard-progress:
     action: send
     channel: {$ref: '#/channels/modelyard-progress'}
-  deployer-sends-modelyard-leases:
-    action: send
-    channel: {$ref: '#/channels/modelyard-leases'}
-  deployer-sends-modelyard-checkpoints:
-    action: send
-    channel: {$ref: '#/channels/modelyard-checkpoints'}
   deployer-receives-modelyard-verdict:
     action: receive
     channel: {$ref: '#/channels/modelyard-verdict'}
@@ -948,24 +639,12 @@ operations:
   deployer-receives-modelyard-status-changed:
     action: receive
     channel: {$ref: '#/channels/modelyard-status-changed'}
-  deployer-receives-modelyard-profiler-yielded:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-profiler-yielded'}
   deployer-receives-modelyard-deactivate-accepted:
     action: receive
     channel: {$ref: '#/channels/modelyard-deactivate-accepted'}
   deployer-receives-modelyard-teardown-accepted:
     action: receive
     channel: {$ref: '#/channels/modelyard-teardown-accepted'}
-  deployer-receives-modelyard-retry-started:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-retry-started'}
-  deployer-receives-modelyard-redeploy-started:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-redeploy-started'}
-  deployer-receives-modelyard-cleanup-started:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-cleanup-started'}
   deployer-receives-modelyard-records:
     action: receive
     channel: {$ref: '#/channels/modelyard-records'}
@@ -987,18 +666,9 @@ operations:
   checker-sends-modelyard-progress:
     action: send
     channel: {$ref: '#/channels/modelyard-progress'}
-  checker-sends-modelyard-leases:
-    action: send
-    channel: {$ref: '#/channels/modelyard-leases'}
-  checker-sends-modelyard-checkpoints:
-    action: send
-    channel: {$ref: '#/channels/modelyard-checkpoints'}
   checker-receives-modelyard-service-ready:
     action: receive
     channel: {$ref: '#/channels/modelyard-service-ready'}
-  checker-receives-modelyard-profiler-ready:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-profiler-ready'}
   checker-receives-modelyard-records:
     action: receive
     channel: {$ref: '#/channels/modelyard-records'}
@@ -1020,12 +690,6 @@ operations:
   scorer-sends-modelyard-progress:
     action: send
     channel: {$ref: '#/channels/modelyard-progress'}
-  scorer-sends-modelyard-leases:
-    action: send
-    channel: {$ref: '#/channels/modelyard-leases'}
-  scorer-sends-modelyard-checkpoints:
-    action: send
-    channel: {$ref: '#/channels/modelyard-checkpoints'}
   scorer-receives-modelyard-verdict:
     action: receive
     channel: {$ref: '#/channels/modelyard-verdict'}
@@ -1038,25 +702,6 @@ operations:
   arena-sends-modelyard-log:
     action: send
     channel: {$ref: '#/channels/modelyard-log'}
-  arena-sends-modelyard-leases:
-    action: send
-    channel: {$ref: '#/channels/modelyard-leases'}
-  arena-sends-modelyard-arena:
-    action: send
-    channel: {$ref: '#/channels/modelyard-arena'}
-  arena-receives-modelyard-vote:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-vote'}
-  arena-receives-modelyard-arena-pairing:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-arena-pairing'}
-    reply:
-      channel: {$ref: '#/channels/modelyard-arena-pairing-reply'}
-  arena-receives-modelyard-arena-ranking:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-arena-ranking'}
-    reply:
-      channel: {$ref: '#/channels/modelyard-arena-ranking-reply'}
   gateway-sends-modelyard-submission-requested:
     action: send
     channel: {$ref: '#/channels/modelyard-submission-requested'}
@@ -1084,28 +729,6 @@ operations:
   gateway-sends-modelyard-alias-requested:
     action: send
     channel: {$ref: '#/channels/modelyard-alias-requested'}
-  gateway-sends-modelyard-vote:
-    action: send
-    channel: {$ref: '#/channels/modelyard-vote'}
-  gateway-sends-modelyard-arena-pairing:
-    action: send
-    channel: {$ref: '#/channels/modelyard-arena-pairing'}
-    reply:
-      channel: {$ref: '#/channels/modelyard-arena-pairing-reply'}
-  gateway-sends-modelyard-arena-ranking:
-    action: send
-    channel: {$ref: '#/channels/modelyard-arena-ranking'}
-    reply:
-      channel: {$ref: '#/channels/modelyard-arena-ranking-reply'}
-  gateway-sends-modelyard-keys:
-    action: send
-    channel: {$ref: '#/channels/modelyard-keys'}
-  gateway-sends-modelyard-leases:
-    action: send
-    channel: {$ref: '#/channels/modelyard-leases'}
-  gateway-sends-modelyard-battles:
-    action: send
-    channel: {$ref: '#/channels/modelyard-battles'}
   gateway-receives-modelyard-submission-requested:
     action: receive
     channel: {$ref: '#/channels/modelyard-submission-requested'}
@@ -1121,9 +744,6 @@ operations:
   gateway-receives-modelyard-model-ready:
     action: receive
     channel: {$ref: '#/channels/modelyard-model-ready'}
-  gateway-receives-modelyard-model-moved:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-model-moved'}
   gateway-receives-modelyard-service-ready:
     action: receive
     channel: {$ref: '#/channels/modelyard-service-ready'}
@@ -1133,15 +753,6 @@ operations:
   gateway-receives-modelyard-status-changed:
     action: receive
     channel: {$ref: '#/channels/modelyard-status-changed'}
-  gateway-receives-modelyard-profiler-ready:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-profiler-ready'}
-  gateway-receives-modelyard-profiler-removed:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-profiler-removed'}
-  gateway-receives-modelyard-profiler-yielded:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-profiler-yielded'}
   gateway-receives-modelyard-health-changed:
     action: receive
     channel: {$ref: '#/channels/modelyard-health-changed'}
@@ -1214,21 +825,6 @@ operations:
   gateway-receives-modelyard-evaluation-rejected:
     action: receive
     channel: {$ref: '#/channels/modelyard-evaluation-rejected'}
-  gateway-receives-modelyard-retry-started:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-retry-started'}
-  gateway-receives-modelyard-redeploy-started:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-redeploy-started'}
-  gateway-receives-modelyard-cleanup-started:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-cleanup-started'}
-  gateway-receives-modelyard-grace-ended:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-grace-ended'}
-  gateway-receives-modelyard-source-checked:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-source-checked'}
   gateway-receives-modelyard-service-removed:
     action: receive
     channel: {$ref: '#/channels/modelyard-service-removed'}
@@ -1241,9 +837,6 @@ operations:
   gateway-receives-modelyard-alias-moved:
     action: receive
     channel: {$ref: '#/channels/modelyard-alias-moved'}
-  gateway-receives-modelyard-answer:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-answer'}
   gateway-receives-modelyard-log:
     action: receive
     channel: {$ref: '#/channels/modelyard-log'}
@@ -1253,12 +846,6 @@ operations:
   gateway-receives-modelyard-records:
     action: receive
     channel: {$ref: '#/channels/modelyard-records'}
-  gateway-receives-modelyard-aliases:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-aliases'}
-  gateway-receives-modelyard-keys:
-    action: receive
-    channel: {$ref: '#/channels/modelyard-keys'}
 components:
   schemas:
     Headers:
@@ -1272,76 +859,39 @@ components:
         ce-subject: {type: string, description: The submission's id.}
         ce-time: {type: string, description: When it was sent.}
         ce-actor: {type: string, description: Who asks.}
-        ce-role: {type: string, description: 'admin, developer or evaluator.'}
-        ce-answerto: {type: string, description: A lower-case token under which the sender waits for the manager's answer.}
-        ce-decision: {type: string, description: 'On the manager''s events, the version of the record that decided it.'}
     ActionAccepted:
+      description: The manager took the request for the operation in the subject.
       properties:
         format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
+        submission_id: {type: string}
+        generation: {type: integer}
+        time: {format: date-time, type: string}
         reason:
           anyOf:
           - {type: string}
           - {type: 'null'}
           default: null
+      required: [submission_id, generation, time]
       title: ActionAccepted
       type: object
     ActionRejected:
+      description: The manager refused an operation, an alias move or your verdict, and changed nothing.
       properties:
         format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
+        submission_id: {type: string}
         generation:
           anyOf:
           - {type: integer}
           - {type: 'null'}
           default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
-        code: {default: conflict, type: string}
+        time: {format: date-time, type: string}
+        code: {type: string}
         reason: {type: string}
-      required: [reason]
+      required: [submission_id, time, code, reason]
       title: ActionRejected
       type: object
     ActionRequested:
+      description: Asks for the operation in the subject. `force` stops even a model that an alias needs.
       properties:
         format_version: {default: 1, type: integer}
         submission_id:
@@ -1349,82 +899,27 @@ components:
           - {type: string}
           - {type: 'null'}
           default: null
-          description: Always sent. On input, the subject decides.
         generation:
           anyOf:
           - {type: integer}
           - {type: 'null'}
           default: null
-          description: On input, none means the current one.
         time:
           anyOf:
           - {format: date-time, type: string}
           - {type: 'null'}
           default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
         reason:
           anyOf:
-          - {maxLength: 2000, type: string}
+          - {type: string}
           - {type: 'null'}
           default: null
         force: {default: false, type: boolean}
-        automatic: {default: false, type: boolean}
       title: ActionRequested
       type: object
-    Alias:
-      description: A stable name for a deployed model. `previous` is where a rollback goes.
-      properties:
-        format_version: {default: 1, type: integer}
-        name: {type: string}
-        target: {type: string}
-        previous:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-        rolled_back_from:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-        actor: {type: string}
-        time: {format: date-time, type: string}
-      required: [name, target, actor, time]
-      title: Alias
-      type: object
     AliasMoved:
+      description: The alias now points at the submission in the subject.
       properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
         name: {type: string}
         previous:
           anyOf:
@@ -1432,36 +927,16 @@ components:
           - {type: 'null'}
           default: null
         actor: {type: string}
-      required: [name, actor]
+        format_version: {default: 1, type: integer}
+        submission_id: {type: string}
+        generation: {type: integer}
+        time: {format: date-time, type: string}
+      required: [name, actor, submission_id, generation, time]
       title: AliasMoved
       type: object
     AliasRequested:
+      description: Points the alias at the submission in the subject; with `expected`, only if it points there now.
       properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
         name: {type: string}
         expected:
           anyOf:
@@ -1474,24 +949,24 @@ components:
           - {type: string}
           - {type: 'null'}
           default: null
-      required: [name]
-      title: AliasRequested
-      type: object
-    Answer:
-      description: The manager's reply to a caller who waits for one. It was refused if there is a `code`.
-      properties:
-        submission_id: {type: string}
-        code:
+        format_version: {default: 1, type: integer}
+        submission_id:
           anyOf:
           - {type: string}
           - {type: 'null'}
           default: null
-        reasons:
-          default: []
-          items: {type: string}
-          type: array
-      required: [submission_id]
-      title: Answer
+        generation:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+        time:
+          anyOf:
+          - {format: date-time, type: string}
+          - {type: 'null'}
+          default: null
+      required: [name]
+      title: AliasRequested
       type: object
     Artifact:
       properties:
@@ -1575,102 +1050,17 @@ components:
       required: [uri, scheme, engine, bytes]
       title: Artifact
       type: object
-    Ballot:
-      description: 'One message of the votes stream: a battle''s vote, a part of an import, feedback, or the withdrawal of
-        one.'
-      properties:
-        format_version: {default: 1, type: integer}
-        time: {format: date-time, type: string}
-        actor: {type: string}
-        project: {pattern: '^[a-z0-9][a-z0-9_-]{0,62}$', type: string}
-        digest: {default: '', type: string}
-        scores:
-          default: []
-          items: {$ref: '#/components/schemas/Score'}
-          type: array
-        thumbs:
-          default: []
-          items: {$ref: '#/components/schemas/Thumb'}
-          type: array
-        file:
-          anyOf:
-          - {$ref: '#/components/schemas/SourceFile'}
-          - {type: 'null'}
-          default: null
-        withdrawn:
-          default: []
-          items: {$ref: '#/components/schemas/Score'}
-          type: array
-        withdrawn_by:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-      required: [actor, project]
-      title: Ballot
-      type: object
-    CleanupStarted:
-      properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
-        reason: {type: string}
-      required: [reason]
-      title: CleanupStarted
-      type: object
     EvaluationStarted:
+      description: The model has passed its stress check, and waits for these verdicts from your gates.
       properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
         verdicts:
           items: {type: string}
           type: array
-      required: [verdicts]
+        format_version: {default: 1, type: integer}
+        submission_id: {type: string}
+        generation: {type: integer}
+        time: {format: date-time, type: string}
+      required: [verdicts, submission_id, generation, time]
       title: EvaluationStarted
       type: object
     Failure:
@@ -1764,91 +1154,9 @@ components:
           default: null
       title: GenerationParams
       type: object
-    GenerationStarted:
-      properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
-      title: GenerationStarted
-      type: object
-    GraceEnded:
-      properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
-      title: GraceEnded
-      type: object
     HealthChanged:
+      description: A model server broke or was healed.
       properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
         health:
           enum: [ok, degraded, down]
           type: string
@@ -1868,7 +1176,11 @@ components:
           - {$ref: '#/components/schemas/Served'}
           - {type: 'null'}
           default: null
-      required: [health]
+        format_version: {default: 1, type: integer}
+        submission_id: {type: string}
+        generation: {type: integer}
+        time: {format: date-time, type: string}
+      required: [health, submission_id, generation, time]
       title: HealthChanged
       type: object
     LogLine:
@@ -1882,128 +1194,30 @@ components:
       required: [time, level, service, event, submission_id]
       title: LogLine
       type: object
-    ModelMoved:
-      properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
-        uri: {maxLength: 2000, type: string}
-        reward_uri:
-          anyOf:
-          - {maxLength: 2000, type: string}
-          - {type: 'null'}
-          default: null
-      required: [uri]
-      title: ModelMoved
-      type: object
     ModelReady:
+      description: The artifact is complete in the store.
       properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
         artifact: {$ref: '#/components/schemas/Artifact'}
         fidelity_checked: {default: false, type: boolean}
-      required: [artifact]
+        format_version: {default: 1, type: integer}
+        submission_id: {type: string}
+        generation: {type: integer}
+        time: {format: date-time, type: string}
+      required: [artifact, submission_id, generation, time]
       title: ModelReady
       type: object
     ModelRemoved:
+      description: The artifact and the reward model are gone.
       properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
         cause:
           enum: [deactivate, failure, teardown]
           type: string
-      required: [cause]
+        format_version: {default: 1, type: integer}
+        submission_id: {type: string}
+        generation: {type: integer}
+        time: {format: date-time, type: string}
+      required: [cause, submission_id, generation, time]
       title: ModelRemoved
-      type: object
-    Pairing:
-      properties:
-        ids:
-          maxItems: 2
-          minItems: 2
-          prefixItems:
-          - {type: string}
-          - {type: string}
-          type: array
-      required: [ids]
-      title: Pairing
-      type: object
-    PairingQuestion:
-      properties:
-        project: {type: string}
-        players:
-          items: {$ref: '#/components/schemas/Player'}
-          minItems: 2
-          type: array
-      required: [project, players]
-      title: PairingQuestion
       type: object
     PlannedStage:
       properties:
@@ -2016,108 +1230,6 @@ components:
         gate: {default: false, type: boolean}
       required: [name]
       title: PlannedStage
-      type: object
-    Player:
-      description: One stint of a model. Ratings span its generations, while the case for retiring it starts afresh with each.
-      properties:
-        id: {type: string}
-        generation: {type: integer}
-      required: [id, generation]
-      title: Player
-      type: object
-    ProfilerReady:
-      properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
-        url: {maxLength: 2000, type: string}
-      required: [url]
-      title: ProfilerReady
-      type: object
-    ProfilerRemoved:
-      properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
-        url:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-      title: ProfilerRemoved
-      type: object
-    ProfilerYielded:
-      properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
-      title: ProfilerYielded
       type: object
     Progress:
       properties:
@@ -2151,35 +1263,6 @@ components:
           - {type: 'null'}
           default: null
       title: Quantization
-      type: object
-    Ranking:
-      properties:
-        standings:
-          items: {$ref: '#/components/schemas/Standing'}
-          type: array
-        total: {type: integer}
-        votes: {type: integer}
-        projects:
-          items: {type: string}
-          type: array
-      required: [standings, total, votes, projects]
-      title: Ranking
-      type: object
-    RankingQuestion:
-      properties:
-        project: {type: string}
-        deployed:
-          default: []
-          items: {type: string}
-          type: array
-        only:
-          default: []
-          items: {type: string}
-          type: array
-        skip: {default: 0, minimum: 0, type: integer}
-        limit: {minimum: 0, type: integer}
-      required: [project, limit]
-      title: RankingQuestion
       type: object
     Record:
       description: A submission's status, verdicts and history. It outlives teardown.
@@ -2268,16 +1351,6 @@ components:
       required: [id, owner, status, reason, submission]
       title: Record
       type: object
-    Score:
-      properties:
-        a: {$ref: '#/components/schemas/Player'}
-        b: {$ref: '#/components/schemas/Player'}
-        a_wins: {default: 0, maximum: 1000000000000, minimum: 0, type: integer}
-        b_wins: {default: 0, maximum: 1000000000000, minimum: 0, type: integer}
-        ties: {default: 0, maximum: 1000000000000, minimum: 0, type: integer}
-      required: [a, b]
-      title: Score
-      type: object
     Served:
       description: What a running predictor says of its engine.
       properties:
@@ -2293,32 +1366,12 @@ components:
       title: Served
       type: object
     ServiceReady:
+      description: 'The model answers. With an evaluator''s key, call it by its id at `base_url`. `verdicts` are asked of
+        your gates.
+
+
+        `url` is the model server''s own address, which takes only the platform''s key.'
       properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
         url: {maxLength: 2000, type: string}
         base_url:
           anyOf:
@@ -2334,40 +1387,24 @@ components:
           - {$ref: '#/components/schemas/Served'}
           - {type: 'null'}
           default: null
-      required: [url]
+        format_version: {default: 1, type: integer}
+        submission_id: {type: string}
+        generation: {type: integer}
+        time: {format: date-time, type: string}
+      required: [url, submission_id, generation, time]
       title: ServiceReady
       type: object
     ServiceRemoved:
+      description: The model server is gone.
       properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
         cause:
           enum: [deactivate, failure, teardown]
           type: string
-      required: [cause]
+        format_version: {default: 1, type: integer}
+        submission_id: {type: string}
+        generation: {type: integer}
+        time: {format: date-time, type: string}
+      required: [cause, submission_id, generation, time]
       title: ServiceRemoved
       type: object
     Serving:
@@ -2376,119 +1413,27 @@ components:
         replicas: {default: 1, maximum: 64, minimum: 1, type: integer}
       title: Serving
       type: object
-    SourceChecked:
-      properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
-        gone:
-          anyOf:
-          - {maxLength: 2000, type: string}
-          - {type: 'null'}
-          default: null
-      title: SourceChecked
-      type: object
-    SourceFile:
-      description: The file behind an import, by which `modelyard votes import` knows it again when it has grown.
-      properties:
-        series: {description: What the imports of one file have in common, maxLength: 200, type: string}
-        path: {description: Empty for standard input, maxLength: 4096, type: string}
-        rows: {minimum: 0, type: integer}
-        checksum: {description: Of all its votes in their order, maxLength: 64, type: string}
-        opening: {description: 'Of its first votes, if no other file would begin so', maxLength: 64, type: string}
-        new_votes: {description: 'How many this import adds, over all its parts', minimum: 0, type: integer}
-      required: [series, path, rows, checksum, opening, new_votes]
-      title: SourceFile
-      type: object
     StageFailed:
+      description: A worker gave up.
       properties:
         format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
-        task:
-          anyOf:
-          - {$ref: '#/components/schemas/Task'}
-          - {type: 'null'}
-          default: null
+        submission_id: {type: string}
+        generation: {type: integer}
+        time: {format: date-time, type: string}
         failure: {$ref: '#/components/schemas/Failure'}
-      required: [failure]
+      required: [submission_id, generation, time, failure]
       title: StageFailed
       type: object
     StageStarted:
+      description: A worker began or resumed a stage.
       properties:
         format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
-        task: {$ref: '#/components/schemas/Task'}
+        submission_id: {type: string}
+        generation: {type: integer}
+        time: {format: date-time, type: string}
         stage: {type: string}
         attempt: {type: integer}
-      required: [task, stage, attempt]
+      required: [submission_id, generation, time, stage, attempt]
       title: StageStarted
       type: object
     StageTime:
@@ -2499,35 +1444,13 @@ components:
       title: StageTime
       type: object
     StageWaiting:
+      description: A stage is waiting, such as for capacity. `position` is its place in the queue.
       properties:
         format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
-        task: {$ref: '#/components/schemas/Task'}
+        submission_id: {type: string}
+        generation: {type: integer}
+        time: {format: date-time, type: string}
         stage: {type: string}
-        attempts: {type: integer}
         reason: {type: string}
         position:
           anyOf:
@@ -2535,68 +1458,12 @@ components:
           - {type: 'null'}
           default: null
         stalled: {default: false, type: boolean}
-        queued: {default: false, type: boolean}
-      required: [task, stage, attempts, reason]
+      required: [submission_id, generation, time, stage, reason]
       title: StageWaiting
       type: object
-    Standing:
-      description: What the votes say about one model.
-      properties:
-        rank: {type: integer}
-        id: {type: string}
-        rating: {type: number}
-        rating_low: {type: number}
-        rating_high: {type: number}
-        group:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-        battles: {default: 0, type: integer}
-        wins: {default: 0, type: integer}
-        ties: {default: 0, type: integer}
-        win_ratio:
-          anyOf:
-          - {type: number}
-          - {type: 'null'}
-          default: null
-        thumbs_up: {default: 0, type: integer}
-        thumbs_down: {default: 0, type: integer}
-        thumbs_up_ratio:
-          anyOf:
-          - {type: number}
-          - {type: 'null'}
-          default: null
-      required: [rank, id, rating, rating_low, rating_high]
-      title: Standing
-      type: object
     StatusChanged:
+      description: The status changed. Each change is announced once.
       properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
         status:
           enum: [pending, deployed, failed, inactive, torndown]
           type: string
@@ -2608,7 +1475,11 @@ components:
           default: null
         reason: {type: string}
         actor: {type: string}
-      required: [status, reason, actor]
+        format_version: {default: 1, type: integer}
+        submission_id: {type: string}
+        generation: {type: integer}
+        time: {format: date-time, type: string}
+      required: [status, reason, actor, submission_id, generation, time]
       title: StatusChanged
       type: object
     StatusEntry:
@@ -2707,68 +1578,24 @@ components:
       title: Submission
       type: object
     SubmissionAccepted:
+      description: The submission is valid and has an id. Its calibration text is left out.
       properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
         request_id:
           anyOf:
           - {type: string}
           - {type: 'null'}
           default: null
         submission: {$ref: '#/components/schemas/Submission'}
-      required: [submission]
+        format_version: {default: 1, type: integer}
+        submission_id: {type: string}
+        generation: {type: integer}
+        time: {format: date-time, type: string}
+      required: [submission, submission_id, generation, time]
       title: SubmissionAccepted
       type: object
     SubmissionRejected:
+      description: The submission was refused. Its id is generated, and has no record.
       properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
         request_id:
           anyOf:
           - {type: string}
@@ -2778,19 +1605,12 @@ components:
         reasons:
           items: {type: string}
           type: array
-      required: [reasons]
+        format_version: {default: 1, type: integer}
+        submission_id: {type: string}
+        generation: {type: integer}
+        time: {format: date-time, type: string}
+      required: [reasons, submission_id, generation, time]
       title: SubmissionRejected
-      type: object
-    Task:
-      enum: [quantize, deploy, stress, safety, deploy_twin, profile, remove_twin, check_source, remove_service, remove_model]
-      title: Task
-      type: string
-    Thumb:
-      properties:
-        id: {type: string}
-        up: {type: boolean}
-      required: [id, up]
-      title: Thumb
       type: object
     Verdict:
       additionalProperties: true
@@ -2808,38 +1628,31 @@ components:
       title: Verdict
       type: object
     VerdictReached:
+      additionalProperties: true
+      description: A check ended. The subject has its name, and its figures are further fields.
       properties:
-        format_version: {default: 1, type: integer}
-        submission_id:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent. On input, the subject decides.
-        generation:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: On input, none means the current one.
-        time:
-          anyOf:
-          - {format: date-time, type: string}
-          - {type: 'null'}
-          default: null
-          description: Always sent, and ignored on input.
-        work_token:
-          anyOf:
-          - {type: integer}
-          - {type: 'null'}
-          default: null
-          description: Ties a worker's result to the work that it answers.
         outcome:
           enum: [passed, failed, inconclusive, measured]
           type: string
         reason:
           anyOf:
           - {type: string}
+          - {type: 'null'}
+          default: null
+        format_version: {default: 1, type: integer}
+        submission_id:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+        generation:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+        time:
+          anyOf:
+          - {format: date-time, type: string}
           - {type: 'null'}
           default: null
       required: [outcome]

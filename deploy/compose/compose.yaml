@@ -127,7 +127,7 @@ services:
     image: modelyard-scorer:0.1.0
     build: {context: ../.., args: {<<: *pip, SERVICE: scorer, PREINSTALL: torch}}
     environment:
-      <<: *settings
+      <<: [*settings, *s3]
       MODELYARD_NATS_USER: scorer
       MODELYARD_NATS_PASSWORD: ${NATS_SCORER_PASSWORD:?run ./make-secrets.sh first}
       MODELYARD_PREDICTOR_KEY: ${PREDICTOR_KEY:?run ./make-secrets.sh first}
@@ -149,7 +149,7 @@ services:
     image: modelyard-gateway:0.1.0
     build: {context: ../.., args: {<<: *pip, SERVICE: gateway}}
     environment:
-      <<: *settings
+      <<: [*settings, *s3]
       MODELYARD_NATS_USER: gateway
       MODELYARD_NATS_PASSWORD: ${NATS_GATEWAY_PASSWORD:?run ./make-secrets.sh first}
       MODELYARD_PREDICTOR_KEY: ${PREDICTOR_KEY:?run ./make-secrets.sh first}

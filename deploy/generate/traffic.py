@@ -25,7 +25,7 @@ LOGS = topology.log_subject("*")
 PROGRESS = topology.progress_subject("*")
 ANSWERS = topology.answer_subject("*")
 QUESTIONS = [PAIRING_SUBJECT, RANKING_SUBJECT]
-_ALSO_READS = {"quantizer": [topology.CLAIMS], "deployer": [SERVING.stream]}
+_ALSO_READS = {"quantizer": [topology.CLAIMS], "scorer": [topology.CLAIMS], "deployer": [SERVING.stream]}
 
 
 @dataclass(frozen=True)
@@ -116,6 +116,14 @@ TRAFFIC = {
         ],
         never=_events(f"verdict.{name}" for name in BUILT_IN_VERDICTS),
         subscribes=[*_subjects(_FOLLOWED_BY_GATEWAY), PROGRESS, ANSWERS],
-        reads=[*_FOLLOWED_BY_GATEWAY, topology.IDS, topology.VOTES, SERVING.stream, BATTLES.stream, ARENA.stream],
+        reads=[
+            *_FOLLOWED_BY_GATEWAY,
+            topology.IDS,
+            topology.CLAIMS,
+            topology.VOTES,
+            SERVING.stream,
+            BATTLES.stream,
+            ARENA.stream,
+        ],
     ),
 }

@@ -11,8 +11,10 @@ from modelyard._domain.errors import (
     TimedOut,
     Unavailable,
 )
-from modelyard._domain.record import Alias, Record, Verdict
+from modelyard._domain.record import Alias, Record
+from modelyard._domain.replies import GradedReply
 from modelyard._domain.submission import Submission
+from modelyard._domain.verdicts import Verdict
 
 if TYPE_CHECKING:
     from modelyard._client import Client, Event
@@ -39,6 +41,7 @@ __all__ = [
     "Event",
     "Forbidden",
     "Gate",
+    "GradedReply",
     "InvalidInput",
     "ModelyardError",
     "NotFound",

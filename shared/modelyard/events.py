@@ -8,7 +8,8 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from modelyard._domain import events as _events
-from modelyard._domain.record import FORMAT_VERSION, Failure, Verdict
+from modelyard._domain.record import FORMAT_VERSION, Failure
+from modelyard._domain.verdicts import Verdict
 
 
 class _Announcement(BaseModel):

@@ -3,14 +3,15 @@
 import importlib
 import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import SecretStr
 
 from modelyard._domain.errors import InvalidInput
 from modelyard._domain.names import is_name
 from modelyard._domain.pipeline import BUILT_IN_VERDICTS
-from modelyard._domain.record import Record, Verdict
+from modelyard._domain.record import Record
+from modelyard._domain.verdicts import Verdict
 from modelyard._inference.endpoint import Endpoint
 from modelyard._inference.model import ModelClient, NoReply
 
@@ -40,7 +41,7 @@ class Model:
             raise
 
 
-Check = TypeVar("Check", bound=Callable[[Model], Awaitable[Verdict]])
+Check = Callable[[Model], Awaitable[Verdict]]
 
 
 class Gate:
@@ -72,7 +73,7 @@ class Gate:
         self.name = name
         self._concurrency = concurrency
         self._url, self._key, self._nats_url = url, key, nats_url
-        self._check: Callable[[Model], Awaitable[Verdict]] | None = None
+        self._check: Check | None = None
 
     def check(self, function: Check) -> Check:
         """An exception is no verdict: the function is called again later, so it must be safe to run twice."""

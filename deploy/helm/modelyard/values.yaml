@@ -28,6 +28,9 @@ s3:
   secret: ""
   # Another for predictors, allowed only s3:GetObject and s3:ListBucket. It is required beside the one above.
   readOnlySecret: ""
+  # Optionally a third, limited to `*/data/*` in the model bucket, where the scorer keeps replies and the gateway reads
+  # them. Without it, the scorer has the first and the gateway the second.
+  dataSecret: ""
 
 # The most GPUs that model servers use at once. Null is no limit.
 gpuBudget: null

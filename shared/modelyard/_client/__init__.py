@@ -10,8 +10,10 @@ from urllib.parse import quote
 
 from modelyard._client.connection import PATIENT, Connection, Patience, error_of
 from modelyard._domain.errors import InvalidInput, TimedOut, Unavailable
-from modelyard._domain.record import Alias, Outcome, Record, Status
+from modelyard._domain.record import Alias, Record, Status
+from modelyard._domain.replies import GradedReply
 from modelyard._domain.submission import Submission, resend_advice
+from modelyard._domain.verdicts import Outcome
 
 Messages = str | Sequence[Mapping[str, Any]]
 
@@ -61,6 +63,11 @@ class Client:
 
     def get(self, id: str) -> Record:
         return Record.model_validate(self.request("GET", _path("submissions", id)))
+
+    def replies(self, id: str, *, verdict: str | None = None, worst: int | None = None) -> list[GradedReply]:
+        """The graded replies behind a score, worst first. Only for the submission's owner and admins."""
+        page = self.request("GET", _path("submissions", id, "replies"), params={"verdict": verdict, "worst": worst})
+        return [GradedReply.model_validate(item) for item in page["items"]]
 
     def list(
         self,

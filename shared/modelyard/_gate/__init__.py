@@ -6,7 +6,8 @@ from typing import Any
 
 import structlog
 
-from modelyard._domain.record import Record, Verdict
+from modelyard._domain.record import Record
+from modelyard._domain.verdicts import Verdict
 from modelyard._gate.access import evaluator_client, find_bus
 from modelyard._gate.consumer import GateConsumer
 from modelyard._gate.threads import CallersLoop, in_another_thread

@@ -21,7 +21,8 @@ from modelyard._bus.topology import EVENTS, Consumer
 from modelyard._client import Client
 from modelyard._domain.errors import Conflict, ModelyardError, Unavailable
 from modelyard._domain.events import EvaluationStarted
-from modelyard._domain.record import Record, Verdict
+from modelyard._domain.record import Record
+from modelyard._domain.verdicts import Verdict
 from modelyard._gate.access import call_patiently
 from modelyard._runtime.backoff import backoff
 from modelyard._runtime.event_loop import in_background, repeat

@@ -1,3 +1,9 @@
+{{- $s3 := .Values.s3 }}
+{{- $s3Secrets := dict
+  "quantizer" $s3.secret
+  "scorer" ($s3.dataSecret | default $s3.secret)
+  "gateway" ($s3.dataSecret | default $s3.readOnlySecret)
+}}
 {{- range $name, $service := .Values.services }}
 {{- $component := list $ $name }}
 ---
@@ -41,8 +47,8 @@ spec:
             - {name: http, containerPort: 8080}
           envFrom:
             - configMapRef: {name: {{ include "modelyard.name" (list $ "settings") }}}
-            {{- if and (eq $name "quantizer") $.Values.s3.secret }}
-            - secretRef: {name: {{ $.Values.s3.secret | quote }}}
+            {{- with get $s3Secrets $name }}
+            - secretRef: {name: {{ quote . }}}
             {{- end }}
           env:
             - {name: MODELYARD_NATS_USER, value: {{ $name }}}

@@ -12,8 +12,9 @@ from modelyard._domain.errors import Forbidden, InvalidInput, Unavailable
 from modelyard._domain.events import Action, ActionRequested, VerdictReached
 from modelyard._domain.names import is_name
 from modelyard._domain.pipeline import BUILT_IN_VERDICTS
-from modelyard._domain.record import Record, Status, Verdict
+from modelyard._domain.record import Record, Status
 from modelyard._domain.submission import MAX_VERDICT_BYTES, Submission, folders_named, parse_submission, resend_advice
+from modelyard._domain.verdicts import Verdict
 from modelyard_gateway.dependencies import Admin, AnyKey, Context, Developer, Evaluator
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.listing import Filter, list_records
