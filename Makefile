@@ -2,6 +2,8 @@ MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 PYTHON ?= python3
 VENV ?= .venv
 VLLM_VENV ?= $(VENV)-vllm
+# More than the two cores that it is tuned for, as tests spend much of their time waiting.
+WORKERS ?= 4
 FAULTS ?= 500
 # Further options, such as CHAOS="--kinds pause freeze --seed 7".
 CHAOS ?=
@@ -13,6 +15,9 @@ INSTALLED := $(VENV)/.installed
 override MODEL := $(value MODEL)
 export MODEL
 
+# Without bytecode, each of the hundreds of processes that the tests start would compile our source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run up test test-vllm lint chaos
 
 run: $(INSTALLED)
@@ -22,7 +27,7 @@ up: $(INSTALLED)
 	@$(BIN)/modelyard up
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
 
 test-vllm: $(INSTALLED) $(VLLM_VENV)/.installed
 	MODELYARD_TEST_VLLM=$(abspath $(VLLM_VENV))/bin/vllm \

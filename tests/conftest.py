@@ -1,10 +1,14 @@
+import gc
 import os
 
 import pytest
+import structlog
 
 from tests.support.nats import NatsServer
 from tests.support.stack import running_stack
 from tests.support.yard import open_yard
+
+pytest_plugins = ["tests.support.schedule"]
 
 
 def pytest_configure():
@@ -12,6 +16,20 @@ def pytest_configure():
     for name in [name for name in os.environ if name.startswith("MODELYARD_") and "_TEST_" not in name]:
         del os.environ[name]
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+    # By default it takes half a second to colour one traceback.
+    structlog.dev.ConsoleRenderer.get_active().exception_formatter = structlog.dev.plain_traceback
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collection imports torch and transformers, which the garbage collector would walk again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)  # As in a service.
+        gc.enable()
 
 
 @pytest.fixture(autouse=True, scope="session")

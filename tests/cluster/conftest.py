@@ -6,13 +6,13 @@ from tests.support.minio import minio, minio_url
 __all__ = ["minio", "minio_url"]
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def kubernetes(tmp_path_factory):
     with run_kubernetes(tmp_path_factory.mktemp("kubernetes")) as cluster:
         yield cluster
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def kserve(kubernetes):
     """The cluster, with KServe's real CRD."""
     kubernetes.install_kserve()
