@@ -38,6 +38,7 @@ EVERY_OPTION = {
 def release(kubernetes):
     installed = Release.install(kubernetes, EVERY_OPTION)
     installed.add_secret("s3", {"AWS_SECRET_ACCESS_KEY": "test-secret-s3"})
+    installed.add_secret("s3-read", {"AWS_SECRET_ACCESS_KEY": "test-secret-read-only"})
     return installed
 
 
@@ -83,7 +84,8 @@ def test_each_pod_gets_only_the_secrets_that_it_needs(release):
     assert holders == {
         SECRETS["admin-key"]: {"gateway"},
         SECRETS["predictor-key"]: {"deployer", "checker", "scorer", "gateway"},
-        "test-secret-s3": {"quantizer"},
+        "test-secret-read-only": {"gateway"},
+        "test-secret-s3": {"quantizer", "scorer"},
         **{SECRETS[f"nats-{service}"]: {service} for service in SERVICES},
     }
 

@@ -31,7 +31,8 @@ def test_every_service_is_built_from_a_dockerfile_and_given_settings_that_exist(
     known = {f"MODELYARD_{name.upper()}" for kind in settings_classes() for name in kind.model_fields}
 
     for name in SERVICES:
-        assert f'"service", "{name}"' in (DEPLOY.parent / services[name]["build"]["dockerfile"]).read_text()
+        build = services[name]["build"]
+        assert (build["args"]["SERVICE"], (DEPLOY.parent / build["dockerfile"]).exists()) == (name, True)
         assert {variable for variable in services[name]["environment"] if variable.startswith("MODELYARD_")} <= known
 
 
@@ -67,7 +68,7 @@ async def test_the_pipeline_runs_on_s3_under_the_shipped_nats_users_and_as_docum
     with secure_nats(tmp_path / "nats", passwords) as nats:
         here = {"MODELYARD_NATS_URL": nats.url, "MODELYARD_PREDICTOR_HOST": "127.0.0.1"}
         environments = {name: services[name]["environment"] | here for name in SERVICES}
-        for name in ("quantizer", "deployer"):
+        for name in ("quantizer", "deployer", "scorer", "gateway"):
             environments[name] |= minio.env
         admin = Settings(nats_url=nats.url, nats_user="admin", nats_password=passwords["NATS_ADMIN_PASSWORD"])
         async with connect("test", admin) as bus, bus.listen(">", backlog=0) as overheard:
@@ -109,11 +110,9 @@ def use_everything(environments, minio, model, folder):
 
 def assert_documented(messages):
     document = yaml.safe_load(asyncapi_text())
-    ours = [message for message in messages if not message.subject.startswith(("$JS.", "_INBOX"))]
-    assert any(message.subject.startswith("modelyard-progress.") for message in ours)
-    for message in ours:
-        channels = document["channels"].values()
-        [channel] = [each for each in channels if each["address"] and overlaps(each["address"], message.subject)]
-        if schema := channel["messages"]["body"].get("payload"):
-            validator = jsonschema.Draft7Validator({**schema, "components": document["components"]})
-            validator.validate(json.loads(message.data))
+    assert any(message.subject.startswith("modelyard-progress.") for message in messages)
+    for message in messages:
+        channels = [each for each in document["channels"].values() if overlaps(each["address"], message.subject)]
+        for channel in channels:
+            schema = {**channel["messages"]["body"]["payload"], "components": document["components"]}
+            jsonschema.Draft7Validator(schema).validate(json.loads(message.data))

@@ -96,10 +96,9 @@ def test_no_request_fails_across_20_moves_under_streaming_load(stack, models):
 @contextmanager
 def example_evaluator(stack, *arguments):
     key = stack.client.request("POST", "/keys", json={"name": "my-eval", "role": "evaluator"})["key"]
-    command = [sys.executable, ROOT / "examples" / "evaluator.py", *arguments]
-    with subprocess.Popen(
-        command, env=os.environ | {"MODELYARD_GATEWAY_URL": stack.url, "MODELYARD_API_KEY": key}
-    ) as run:
+    command = [sys.executable, ROOT / "examples" / "gate.py", *arguments]
+    env = os.environ | {"MODELYARD_HOME": str(stack.home), "MODELYARD_API_KEY": key}
+    with subprocess.Popen(command, env=env) as run:
         try:
             yield
         finally:
