@@ -6,13 +6,14 @@ import uuid
 from contextlib import asynccontextmanager
 from functools import partial
 
+from modelyard import Verdict
 from modelyard._bus.connection import connect, patiently
 from modelyard._bus.envelope import SUBMIT_SUBJECT, Caller, Message
 from modelyard._bus.service import serve
 from modelyard._bus.topology import CONSUMERS, EVENTS
 from modelyard._domain import events
 from modelyard._domain.pipeline import WORKERS, Task, tasks_of
-from modelyard._domain.record import Artifact, Verdict
+from modelyard._domain.record import Artifact
 from modelyard._worker import TaskRouter
 from modelyard_manager.service import manage
 from modelyard_manager.settings import ManagerSettings
