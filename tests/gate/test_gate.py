@@ -181,6 +181,24 @@ async def test_a_verdict_that_a_retry_overtook_is_refused_and_the_new_generation
     assert record.verdicts[bench.name].saw == 2
 
 
+async def test_an_outage_of_the_gateway_does_not_cost_a_finished_check(bench, monkeypatch):
+    post, outages, called = Client.post_verdict, [Unavailable("cannot reach the gateway")] * 2, []
+
+    def post_after_an_outage(*arguments, **fields):
+        if outages:
+            raise outages.pop()
+        return post(*arguments, **fields)
+
+    async def check(model):
+        called.append(model.id)
+        return PASSED
+
+    monkeypatch.setattr(Client, "post_verdict", post_after_an_outage)
+    async with bench.serving(check):
+        record = await bench.settled(bench.submit())
+    assert (record.status, called) == ("deployed", [record.id])
+
+
 async def test_a_stopped_gate_lets_its_check_clean_up_and_hands_the_model_back(bench):
     started, cleaned = asyncio.Event(), []
 
