@@ -2,6 +2,7 @@
 
 import io
 import json
+from contextlib import closing
 
 import pytest
 import sentencepiece
@@ -9,6 +10,8 @@ from tokenizers import Tokenizer
 from tokenizers.processors import TemplateProcessing
 from transformers import AutoTokenizer
 
+from modelyard_predictor.model.artifact import Artifact
+from modelyard_predictor.prompts.prompter import Prompter
 from modelyard_quantizer.texts import read_text
 from tests.quantizer.reference import ask_llamacpp
 from tests.support.models import CHATML, edit_json, tiny_model, write_json
@@ -130,3 +133,71 @@ def test_a_model_without_a_template_gets_one_that_both_engines_render(tmp_path, 
     built, expected = quantize(model, gguf=True), "be kind\n\nUser: hello {{ 1 }}\nAssistant:"
     assert loaded(built).apply_chat_template(CHAT, add_generation_prompt=True, tokenize=False) == f"<s>{expected}"
     assert ask_llamacpp(built.folder, ("/apply-template", {"messages": CHAT})) == [{"prompt": expected}]
+
+
+def as_llama_2(folder, **settings):
+    """Its tokenizer.json puts a space before each stretch of text, and its class does so only if it is `legacy`."""
+    space = [{"type": "Prepend", "prepend": "▁"}, {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}]
+    edit_json(folder / "tokenizer.json", normalizer={"type": "Sequence", "normalizers": space}, pre_tokenizer=None)
+    start = {"__type": "AddedToken", "content": "<s>", "normalized": False}
+    edit_json(folder / "tokenizer_config.json", tokenizer_class="LlamaTokenizer", bos_token=start, **settings)
+    edit_json(folder / "config.json", model_type="llama", architectures=["LlamaForCausalLM"])
+
+
+def with_a_stripping_end_token(folder):
+    end = {"content": "</s>", "special": True, "rstrip": True, "lstrip": True, "normalized": False}
+    edit_json(folder / "tokenizer_config.json", added_tokens_decoder={"2": end})
+
+
+def with_named_tokens(folder):
+    names = {"eot_token": "<eot>", "extra_special_tokens": {"turn_token": "<turn>", "gap": "<gap>"}, "bos_token": None}
+    template = "{{ bos_token }}{{ pad_token }}{{ turn_token }}{{ gap }}{{ messages[-1].content }}{{ eot_token }}"
+    edit_json(folder / "tokenizer_config.json", chat_template=template, **names)
+
+
+TOKENIZER_STYLES = {
+    "Llama 2": as_llama_2,
+    "Llama 2, legacy": lambda folder: as_llama_2(folder, legacy=True),
+    "Llama 2, no first space": lambda folder: as_llama_2(folder, add_prefix_space=False),
+    "flags in the settings": with_a_stripping_end_token,
+    "named tokens, and unnamed ones": with_named_tokens,
+}
+
+
+@pytest.mark.parametrize("style", TOKENIZER_STYLES.values(), ids=TOKENIZER_STYLES)
+def test_the_predictor_gives_the_ids_of_the_originals_auto_tokenizer(tmp_path, quantize, style):
+    model = tiny_model(tmp_path / "model", "mistral", vocab_size=640)
+    style(model)
+    original, built = AutoTokenizer.from_pretrained(model), quantize(model)
+    chat = [*CHAT, {"role": "assistant", "content": "good day "}, {"role": "user", "content": f" {TEXT}"}]
+    expected = original.apply_chat_template(chat, add_generation_prompt=True).input_ids
+    assert loaded(built).apply_chat_template(chat, add_generation_prompt=True).input_ids == expected
+    with closing(Prompter(Artifact(built.folder), None)) as prompter:
+        assert prompter.of_messages(chat, 999).tokens == prompter.of_reference(chat) == expected
+        for text in (TEXT, " the dog </s> the cat"):
+            assert prompter.of_text(text, 999).tokens == original(text).input_ids
+
+
+def test_tokenizer_settings_cannot_name_another_file(llama, tmp_path, quantize):
+    other = str(tiny_model(tmp_path / "other", "mistral") / "tokenizer.json")
+    expected = AutoTokenizer.from_pretrained(llama)(TEXT).input_ids
+    write_json(llama / "special_tokens_map.json", {"tokenizer_file": other})
+    assert loaded(quantize(llama))(TEXT).input_ids == expected
+
+
+@pytest.mark.parametrize(
+    ("template", "ends"),
+    [
+        ("<|im_start|>{{ messages }}<|im_end|>", ["<|endoftext|>", "<|im_end|>"]),
+        ("{{ messages }}<|end|>{{ eos_token }}", ["<|endoftext|>", "<|end|>"]),
+        ("{{ messages }}<|end|>answer<|endoftext|>", ["<|endoftext|>"]),
+        ("<|channel|>{{ messages }}<|end|>", ["<|endoftext|>"]),
+    ],
+)
+def test_a_templates_turn_end_is_an_end_token_unless_the_files_name_another(tmp_path, quantize, template, ends):
+    model = tiny_model(tmp_path / "model", vocab_size=560, eos_token_id=0)
+    settings = {"eos_token": "<|endoftext|>", "extra_special_tokens": ["<|end|>"], "chat_template": template}
+    edit_json(model / "tokenizer_config.json", **settings)
+    (model / "generation_config.json").unlink()
+    built = quantize(model)
+    assert loaded(built).convert_ids_to_tokens(built.json("generation_config.json")["eos_token_id"]) == ends

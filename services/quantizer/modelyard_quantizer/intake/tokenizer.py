@@ -1,4 +1,4 @@
-"""Every way of saving a tokenizer, read as one `tokenizer.json` with its special tokens and chat template."""
+"""Every way of saving a tokenizer, read by `AutoTokenizer` into one `tokenizer.json` that gives the same ids."""
 
 import json
 import tempfile
@@ -6,13 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tokenizers import AddedToken, Tokenizer
+from tokenizers import Tokenizer
 
 from modelyard._domain.errors import InvalidInput
-from modelyard_quantizer.intake.config import without_unsafe_keys
 from modelyard_quantizer.sources.base import Source
-
-ROLES = ("bos_token", "eos_token", "unk_token", "pad_token", "sep_token", "cls_token", "mask_token")
 
 _VOCABULARIES = (
     ("tokenizer.json",),
@@ -35,7 +32,10 @@ _LLAMA_DEFAULTS: dict[str, dict[str, Any]] = {
     "tokenizer.model": {"tokenizer_class": "LlamaTokenizer", "add_bos_token": True},
     "vocab.json": {"tokenizer_class": "GPT2Tokenizer"},
 }
-_TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
+# These, and the keys that name a `_file`, could make transformers read any file or run the repo's code.
+_UNSAFE_KEYS = ("auto_map", "init_inputs", "vocab", "merges")
+# All that `AutoTokenizer` reads of a model's config, to choose its class.
+_CONFIG_KEYS = ("model_type", "model_name", "tokenizer_class")
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Vocabulary:
     # Without its merges, which for a large vocabulary take more memory than all the rest of quantizing.
     tokenizer: Tokenizer
     merges_json: str
-    # The text of each special token that has a role, such as `eos_token`.
+    # The text of each special token that has a name, such as `eos_token`.
     roles: dict[str, str]
     chat_template: str | None
     settings: dict[str, Any]
@@ -71,83 +71,71 @@ def opening_tokens(tokenizer: Tokenizer) -> list[int]:
 
 
 def read_vocabulary(source: Source, config: dict[str, Any], scratch: Path) -> Vocabulary:
-    raw = source.read_json("tokenizer_config.json")
-    # The special tokens' map predates `added_tokens_decoder`, and transformers reads it only without that.
-    legacy = source.read_json("special_tokens_map.json")
-    merged = legacy | raw if "added_tokens_decoder" in raw else raw | legacy
-    settings = {key: value for key, value in without_unsafe_keys(merged).items() if "_file" not in key}
-    roles = {role: text for role in ROLES if (text := _content(settings.get(role)))}
     if "tokenizer.json" in source.files:
-        tokenizer, merges = _parse(source, source.read_text("tokenizer.json"))
+        bare, merges = _without_merges(source, source.read_text("tokenizer.json"))
+        loaded = load_tokenizer(source, config, scratch, tokenizer_json=bare)
+        tokenizer = loaded.backend_tokenizer
     else:
-        converted, default_roles = _convert(source, config, settings, "auto_map" in raw, scratch)
-        tokenizer, merges = _parse(source, converted.to_str())
-        roles = default_roles | roles
+        loaded = load_tokenizer(source, config, scratch)
+        bare, merges = _without_merges(source, loaded.backend_tokenizer.to_str())
+        tokenizer = Tokenizer.from_str(bare)
     # Trainers save the batch settings of their last call.
     tokenizer.no_truncation()
     tokenizer.no_padding()
-    _add_tokens(tokenizer, source, settings, roles)
-    return Vocabulary(tokenizer, merges, roles, _chat_template(source, settings), settings)
+    settings = source.read_json("tokenizer_config.json")
+    return Vocabulary(tokenizer, merges, loaded.special_tokens_map, _chat_template(source, settings), settings)
 
 
-def _parse(source: Source, text: str) -> tuple[Tokenizer, str]:
+def load_tokenizer(source: Source, config: dict[str, Any], scratch: Path, tokenizer_json: str | None = None) -> Any:
+    """The source's `AutoTokenizer`, from copies of its files. `tokenizer_json` stands in for that file."""
+    from transformers import AutoConfig, AutoTokenizer
+
+    names, settings = tokenizer_files(source), source.read_json("tokenizer_config.json")
+    if "auto_map" in settings and names[0] != "tokenizer.json":
+        message = f"the tokenizer of {source.name} needs its own code, which is never run; add a tokenizer.json"
+        raise InvalidInput(message, code="remote_code")
+    if config["model_type"] in ("llama", "mistral"):
+        settings = _LLAMA_DEFAULTS.get(names[0], {}) | settings
+    texts = {
+        "tokenizer.json": tokenizer_json,
+        "tokenizer_config.json": _safe_json(settings),
+        "special_tokens_map.json": _safe_json(source.read_json("special_tokens_map.json")),
+    }
+    # A multimodal wrapper's own config decides, and `config` is that of its text model.
+    described = config | source.read_json("config.json")
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        for name in {*names, "tokenizer_config.json"}:
+            data = (
+                source.read(name) if name.endswith(".model") else (texts.get(name) or source.read_text(name)).encode()
+            )
+            Path(folder, name).write_bytes(data)
+        try:
+            identity = AutoConfig.for_model(**{key: described[key] for key in _CONFIG_KEYS if key in described})
+            identity.name_or_path = source.name  # transformers knows some repos to name the wrong class.
+            loaded = AutoTokenizer.from_pretrained(folder, config=identity, trust_remote_code=False)
+        except MemoryError:
+            raise
+        except Exception as error:  # Each class fails in its own way.
+            raise source.damaged(f"{names[0]} with its settings", " ".join(str(error).split())[:300]) from error
+    if not loaded.is_fast:
+        raise source.damaged(names[0], f"{type(loaded).__name__} has no form as a tokenizer.json")
+    return loaded
+
+
+def _safe_json(settings: dict[str, Any]) -> str:
+    return json.dumps({key: value for key, value in settings.items() if key not in _UNSAFE_KEYS and "_file" not in key})
+
+
+def _without_merges(source: Source, text: str) -> tuple[str, str]:
+    """The JSON of a tokenizer with no merges, and that of its merges."""
     try:
         parts = json.loads(text)
         merges = json.dumps(parts["model"].get("merges"), ensure_ascii=False, separators=(",", ":"))
         if "merges" in parts["model"]:
             parts["model"]["merges"] = []
-        return Tokenizer.from_str(json.dumps(parts)), merges
-    except Exception as error:  # The library raises nothing narrower.
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise source.damaged("tokenizer.json", error) from None
-
-
-def _convert(
-    source: Source, config: dict[str, Any], settings: dict[str, Any], names_own_code: bool, scratch: Path
-) -> tuple[Tokenizer, dict[str, str]]:
-    from transformers import AutoTokenizer
-
-    if names_own_code:
-        message = f"the tokenizer of {source.name} needs its own code, which is never run; add a tokenizer.json"
-        raise InvalidInput(message, code="remote_code")
-    folder = Path(tempfile.mkdtemp(dir=scratch))
-    names = [name for name in tokenizer_files(source) if name not in _COMPANIONS]
-    for name in names:
-        (folder / name).write_bytes(source.read(name) if name.endswith(".model") else source.read_text(name).encode())
-    if config["model_type"] in ("llama", "mistral"):
-        settings = _LLAMA_DEFAULTS.get(names[0], {}) | settings
-    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
-    (folder / "config.json").write_text(json.dumps(config))
-    try:
-        loaded = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        return loaded.backend_tokenizer, {role: str(text) for role in ROLES if (text := getattr(loaded, role, None))}
-    except Exception as error:  # Each converter fails in its own way.
-        raise source.damaged(names[0], " ".join(str(error).split())[:300]) from error
-
-
-def _add_tokens(tokenizer: Tokenizer, source: Source, settings: dict[str, Any], roles: dict[str, str]) -> None:
-    """Add what the companion files name and the vocabulary lacks, as transformers does on loading."""
-    try:
-        declared: dict[int, Any] = {
-            index: {"content": text} for text, index in source.read_json("added_tokens.json").items()
-        }
-        declared |= {int(index): token for index, token in (settings.get("added_tokens_decoder") or {}).items()}
-        extra = settings.get("additional_special_tokens") or settings.get("extra_special_tokens") or []
-        specials = [*roles.values(), *map(_content, extra.values() if isinstance(extra, dict) else extra)]
-        known = {token.content for token in tokenizer.get_added_tokens_decoder().values()}
-        tokens: list[Any] = [declared[index] for index in sorted(declared)] + [{"content": text} for text in specials]
-        for token in tokens:
-            if (text := token["content"]) and text not in known:
-                flags = {"special": text in specials, "normalized": False}
-                flags |= {flag: token[flag] for flag in _TOKEN_FLAGS if flag in token}
-                tokenizer.add_tokens([AddedToken(text, **flags)])
-                known.add(text)
-    except (TypeError, ValueError, KeyError, AttributeError) as error:
-        raise source.damaged("the list of added tokens", error) from error
-
-
-def _content(token: object) -> str | None:
-    text = token.get("content") if isinstance(token, dict) else token
-    return text if isinstance(text, str) else None
+    return json.dumps(parts), merges
 
 
 def _chat_template(source: Source, settings: dict[str, Any]) -> str | None:

@@ -8,20 +8,21 @@ from typing import Any
 from tokenizers import Tokenizer, processors
 
 from modelyard._domain.errors import InvalidInput
+from modelyard._domain.formatter import PLAIN_TEMPLATE
 from modelyard_quantizer.intake.model import some_of
 from modelyard_quantizer.intake.tokenizer import Vocabulary, opening_tokens
 
-PLAIN_TEMPLATE = (
-    "{% for message in messages %}"
-    "{% if message['role'] == 'system' %}{{ message['content'] + '\\n\\n' }}"
-    "{% else %}{{ message['role'] | capitalize }}{{ ': ' + message['content'] + '\\n' }}{% endif %}"
-    "{% endfor %}"
-    "{% if add_generation_prompt %}Assistant:{% endif %}"
-)
 # Fine-tunes often adopt a template that ends turns with one of these, and leave the base's end token in the config.
-_TURN_ENDS = ("<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<end_of_turn>", "<|end|>", "<|end_of_turn|>", "<|EOT|>")
+_TURN_ENDS = ("<|im_end|>", "<|eot_id|>", "<end_of_turn>", "<|end|>", "<|end_of_turn|>", "<|EOT|>")
 _GENERATION_KEYS = ("do_sample", "temperature", "top_k", "top_p", "min_p", "repetition_penalty")
-_TOKENIZER_KEYS = ("model_max_length", "padding_side", "truncation_side", "model_input_names")
+_TOKENIZER_KEYS = (
+    "model_max_length",
+    "padding_side",
+    "truncation_side",
+    "model_input_names",
+    "response_template",
+    "chat_control_tokens",
+)
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,10 @@ def write_chat_files(
     _append_nothing(tokenizer)
     ends = _end_tokens(vocabulary, rows, generation, config)
     starts = _valid_ids(tokenizer, rows, generation.get("bos_token_id"), config.get("bos_token_id"))
-    for role, ids in (("bos_token", starts), ("eos_token", ends), ("pad_token", ends)):
-        if ids:
-            roles.setdefault(role, str(tokenizer.id_to_token(ids[0])))
+    by_id = {"bos_token": starts, "eos_token": ends, "pad_token": ends}
+    known = {role: str(tokenizer.id_to_token(ids[0])) for role, ids in by_id.items() if ids} | roles
+    # Where a template prints a token that the tokenizer does not name, the model was trained on nothing there.
+    roles |= {role: text for role, text in known.items() if role not in (vocabulary.chat_template or "")}
     if not ends:
         notes.append("the model names no end token, so every reply runs to its length limit")
     if not (template := vocabulary.chat_template):
@@ -50,7 +52,7 @@ def write_chat_files(
     write_tokenizer(folder, vocabulary)
     (folder / "chat_template.jinja").write_text(template, encoding="utf-8")
     special_ids = {
-        f"{role}_id": tokenizer.token_to_id(roles[role]) for role in ("bos_token", "pad_token") if role in roles
+        f"{role}_id": tokenizer.token_to_id(known[role]) for role in ("bos_token", "pad_token") if role in known
     }
     sampling = {key: generation[key] for key in _GENERATION_KEYS if key in generation}
     write_json(folder / "generation_config.json", {**sampling, **special_ids, "eos_token_id": ends})
@@ -60,9 +62,12 @@ def write_chat_files(
 def write_tokenizer(folder: Path, vocabulary: Vocabulary) -> None:
     (folder / "tokenizer.json").write_text(vocabulary.to_json(), encoding="utf-8")
     settings = {key: vocabulary.settings[key] for key in _TOKENIZER_KEYS if key in vocabulary.settings}
-    # A model's own tokenizer class may rebuild parts of tokenizer.json. The generic one follows it, as llama.cpp does.
+    # The model's own class has done its work on tokenizer.json. The generic one follows that file, as llama.cpp does.
     named = {"tokenizer_class": "PreTrainedTokenizerFast"}
-    write_json(folder / "tokenizer_config.json", {**named, **vocabulary.roles, **settings})
+    roles = {name: text for name, text in vocabulary.roles.items() if name.endswith("_token")}
+    if others := {name: text for name, text in vocabulary.roles.items() if name not in roles}:
+        settings["extra_special_tokens"] = others
+    write_json(folder / "tokenizer_config.json", {**named, **roles, **settings})
 
 
 def write_json(path: Path, value: dict[str, Any]) -> None:
@@ -80,7 +85,9 @@ def drop_tokens_without_rows(vocabulary: Vocabulary, rows: int) -> list[str]:
     sizes = f"the tokenizer has {size} tokens and the embedding has {rows} rows"
     stranded = [text for index, text in sorted(added.items()) if index >= rows]
     always_used = [vocabulary.roles.get("eos_token"), *tokenizer.encode("").tokens]
-    needed = [text for text in stranded if text in always_used or text in (vocabulary.chat_template or "")]
+    template = vocabulary.chat_template or ""
+    always_used += [text for role, text in vocabulary.roles.items() if role in template]
+    needed = [text for text in stranded if text in always_used or text in template]
     if needed or base_size > rows:
         message = (
             f"{sizes}, so {some_of(needed) or 'part of the vocabulary'} has no row; "
@@ -103,10 +110,16 @@ def _append_nothing(tokenizer: Tokenizer) -> None:
 
 
 def _end_tokens(vocabulary: Vocabulary, rows: int, *configs: dict[str, Any]) -> list[int]:
-    tokenizer = vocabulary.tokenizer
-    texts = [vocabulary.roles.get("eos_token"), *(end for end in _TURN_ENDS if end in (vocabulary.chat_template or ""))]
-    named = [tokenizer.token_to_id(text) for text in texts if text]
-    return _valid_ids(tokenizer, rows, named, *(config.get("eos_token_id") for config in configs))
+    tokenizer, template = vocabulary.tokenizer, vocabulary.chat_template or ""
+    own = tokenizer.token_to_id(vocabulary.roles.get("eos_token", ""))
+    named = _valid_ids(tokenizer, rows, own, *(config.get("eos_token_id") for config in configs))
+    written = [text for text in map(tokenizer.id_to_token, named) if text in template]
+    # Such a template ends its turns as the files say. Its `<|end|>`, like gpt-oss's, closes something else.
+    if "<|channel|>" in template or any(text != vocabulary.roles.get("bos_token") for text in written):
+        return named
+    added = {token.content for token in tokenizer.get_added_tokens_decoder().values()}
+    turn_ends = [tokenizer.token_to_id(end) for end in _TURN_ENDS if end in template and end in added]
+    return _valid_ids(tokenizer, rows, own, turn_ends, named)
 
 
 def _valid_ids(tokenizer: Tokenizer, rows: int, *values: object) -> list[int]:
