@@ -53,6 +53,7 @@ class DyingBus(Bus):
 
 @pytest.mark.parametrize("writes", range(4))
 async def test_after_a_crash_at_any_write_each_event_is_sent_exactly_once(yard, writes):
+    await yard.stop(yard.manager)
     decision = core.admit("tiny_v1", parse_submission({"model_repo": "a/b"}), Caller(), utc_now(), POLICY)
     with pytest.raises(Crash):
         await Ledger(DyingBus(yard.bus, writes)).create(decision)

@@ -7,9 +7,13 @@ from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.record import Record
 
 
+def is_owner_or_admin(reader: Caller, record: Record) -> bool:
+    return reader.role == "admin" or (reader.role, reader.actor) == ("developer", record.owner)
+
+
 def record_for(reader: Caller, live: LiveRecord) -> Record:
     record = live.public()
-    if not (reader.role == "admin" or (reader.role, reader.actor) == ("developer", record.owner)):
+    if not is_owner_or_admin(reader, record):
         record.submission = record.submission.without_calibration_text()
     return record
 

@@ -6,7 +6,8 @@ from typing import Literal
 from modelyard._domain import events
 from modelyard._domain.live_record import EVENTS_REMEMBERED, Cause, Want
 from modelyard._domain.pipeline import Task
-from modelyard._domain.record import ONLY_COPY, Failure, StageTime, Status, StatusEntry, Verdict
+from modelyard._domain.record import ONLY_COPY, Failure, StageTime, Status, StatusEntry
+from modelyard._domain.verdicts import Verdict
 from modelyard_manager.plan import make_plan, tasks_woken, verdicts_to_come
 from modelyard_manager.state import Policy, Refusal, State
 

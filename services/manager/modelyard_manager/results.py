@@ -3,9 +3,10 @@
 from modelyard._bus.envelope import Message
 from modelyard._domain import events
 from modelyard._domain.pipeline import BUILT_IN_VERDICTS, Task
-from modelyard._domain.record import Failure, PlannedStage, Verdict, Waiting
+from modelyard._domain.record import Failure, PlannedStage, Waiting
 from modelyard._domain.sampling import with_defaults
 from modelyard._domain.serving import Served
+from modelyard._domain.verdicts import Verdict
 from modelyard_manager import grace, size
 from modelyard_manager.lifecycle import LONGEST_REASON, MANAGER, Draft
 from modelyard_manager.state import State

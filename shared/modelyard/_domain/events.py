@@ -2,13 +2,14 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, SerializeAsAny, ValidationInfo, field_validator
 
 from modelyard._domain.live_record import Cause
 from modelyard._domain.pipeline import Task
-from modelyard._domain.record import Artifact, Failure, Health, Status, Verdict
+from modelyard._domain.record import Artifact, Failure, Health, Status
 from modelyard._domain.serving import Served
 from modelyard._domain.submission import Submission
+from modelyard._domain.verdicts import Verdict, typed
 
 Action = Literal["deactivate", "redeploy", "retry", "teardown", "pin", "unpin"]
 _Text = Annotated[str, Field(max_length=2000)]
@@ -45,7 +46,12 @@ class VerdictReached(Event):
 
     pattern = "verdict.{name}"
     name: str
-    verdict: Verdict
+    verdict: SerializeAsAny[Verdict]
+
+    @field_validator("verdict")
+    @classmethod
+    def _as_its_model(cls, verdict: Verdict, info: ValidationInfo) -> Verdict:
+        return typed(info.data.get("name", ""), verdict)
 
 
 class ModelReady(Event):
