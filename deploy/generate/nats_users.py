@@ -11,7 +11,7 @@ _HEADER = """\
 # NATS_<USER>_PASSWORD in its environment. A password must start with a letter. No service uses `admin`,
 # nor `evaluator`, which is for your own gates and subscribers.
 """
-_MANAGING = ("CREATE", "UPDATE", "MSG.DELETE")
+_MANAGING = ("INFO", "CREATE", "UPDATE", "MSG.DELETE")
 
 
 def _jetstream(traffic: Traffic) -> list[str]:
@@ -27,7 +27,7 @@ def _jetstream(traffic: Traffic) -> list[str]:
         subjects += [f"$JS.API.STREAM.{verb}.{stream.name}" for stream in streams for verb in _MANAGING]
         for stream in sorted({consumer.stream.name for consumer in CONSUMERS}):
             subjects += [f"$JS.API.CONSUMER.CREATE.{stream}.>", f"$JS.API.CONSUMER.DURABLE.CREATE.{stream}.*"]
-    return subjects
+    return list(dict.fromkeys(subjects))
 
 
 def _permissions(service: str, traffic: Traffic) -> dict[str, object]:
