@@ -52,7 +52,7 @@ NO_SYSTEM = "{% if messages[0].role == 'system' %}{{ raise_exception('no system 
 
 @pytest.mark.parametrize(
     ("template", "rendered"),
-    [(..., [False] * 3), (NO_SYSTEM, [True, False, True]), ("{{ 'a' * 2 ** messages[0].content|length * 8 }}", None)],
+    [(..., [False] * 3), (NO_SYSTEM, [True, False, True]), ("{{ 'a' * messages|length * 2 ** 30 }}", None)],
     ids=["no template", "no system role", "too much memory"],
 )
 def test_a_chat_that_the_template_cannot_render_still_has_predictions_that_fit_the_context(

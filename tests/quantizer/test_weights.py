@@ -12,6 +12,7 @@ from tests.quantizer.reference import mean_kl
 from tests.support.models import edit_json, edit_weights, tiny_classifier, tiny_model, write_json
 
 EMBEDDING, HEAD, UP = "model.embed_tokens.weight", "lm_head.weight", "model.layers.1.mlp.up_proj.weight"
+UP_BIAS = UP.replace("weight", "bias")
 LFS_POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 123456\n"
 
 
@@ -43,7 +44,18 @@ def strip_prefix(weights):
         weights[name.removeprefix("model.")] = weights.pop(name)
 
 
+def renamed(rename):
+    def edit(weights):
+        weights.update({rename(name): weights.pop(name) for name in list(weights)})
+
+    return lambda folder: edit_weights(folder, edit)
+
+
 SAME_MODEL = {
+    "compiled, under DDP": renamed(lambda name: f"module._orig_mod.{name}"),
+    "wrapped layers": renamed(lambda name: name.replace(".mlp.", "._checkpoint_wrapped_module.mlp.")),
+    "a trainer's own prefix": renamed(lambda name: f"policy.model.{name}"),
+    "a bias of zeros": lambda folder: edit_weights(folder, lambda w: w.update({UP_BIAS: torch.zeros(128)})),
     "shards among clutter": add_clutter,
     "sharded pickles": lambda folder: shard(folder, "pytorch_model", "bin", torch.save),
     "an old pickle": lambda folder: torch.save(
@@ -119,6 +131,9 @@ def keep_only_gguf(folder):
 REFUSED = {
     "no head": (change(lambda w: w.pop(HEAD)), "missing_tensor", HEAD),
     "a missing layer": (configure(num_hidden_layers=3), "missing_tensor", "model.layers.2"),
+    "a layer too many": (configure(num_hidden_layers=1), "unexpected_tensor", "model.layers.1"),
+    "a trained bias": (change(lambda w: w.update({UP_BIAS: torch.ones(128)})), "unexpected_tensor", UP_BIAS),
+    "ZeRO-3": (change(lambda w: w.update({UP: torch.empty(0)})), "wrong_shape", "ZeRO-3"),
     "another width": (configure(intermediate_size=256), "wrong_shape", "[64, 256]"),
     "NaN": (change(lambda w: w[UP][5, 5].fill_(torch.nan)), "not_finite", UP),
     "Inf": (change(lambda w: w[EMBEDDING][-1, 0].fill_(-torch.inf)), "not_finite", EMBEDDING),

@@ -35,8 +35,11 @@ def quantize(
     revision: Annotated[str, typer.Option(help="A branch, tag or commit of a hub repo.")] = "main",
     subfolder: Annotated[str | None, typer.Option(help="Where the model is inside MODEL.")] = None,
     base_model: Annotated[str | None, typer.Option(help="The base of a LoRA adapter.")] = None,
+    adapter_merged: Annotated[
+        bool, typer.Option("--adapter-merged", help="The weights beside the adapter include it already.")
+    ] = False,
     gguf: Annotated[bool, typer.Option("--gguf", help="Also write model.gguf, for llama.cpp.")] = False,
-    fidelity: Annotated[bool, typer.Option(help="Measure what quantization cost.")] = True,
+    fidelity: Annotated[bool, typer.Option(help="Run the model: for the fidelity check and reference.json.")] = True,
     max_kl: Annotated[float | None, typer.Option(help=f"Exit with 3 above this mean KL ({Gates().max_kl}).")] = None,
     json: JsonFlag = False,
 ) -> None:
@@ -51,6 +54,7 @@ def quantize(
         revision=revision,
         subfolder=subfolder,
         base_model=base_model and _location(base_model),
+        adapter_merged=adapter_merged,
         quantization=quantization,
         gates={"max_kl": max_kl} if asks_for_kl else {},
     )
@@ -125,7 +129,8 @@ def _report(folder: Path, artifact: Artifact, verdict: Verdict | None) -> Iterat
     yield f"model     {artifact.architecture}, {artifact.parameters:,} parameters"
     if artifact.revision:
         yield f"revision  {artifact.revision}"
-    yield f"scheme    {artifact.scheme}{bits}"
+    share = artifact.quantized_share or 0
+    yield f"scheme    {artifact.scheme}{bits}" + (f", {share:.0%} of the linear weights" if 0 < share < 1 else "")
     yield f"artifact  {folder}, {decimal(artifact.bytes)}, for {artifact.engine}"
     if verdict:
         figures = f"mean KL {verdict.get('mean_kl'):.3g}, same top token {verdict.get('top1_agreement'):.1%}"

@@ -11,7 +11,7 @@ from modelyard._domain.submission import Submission
 from modelyard._store.manifest import MANIFEST_NAME
 from modelyard_quantizer.artifact.build import Recipe, build, manifest_of
 from modelyard_quantizer.disk import disk_faults
-from modelyard_quantizer.intake.checkpoint import inspect_checkpoint
+from modelyard_quantizer.intake.checkpoint import inspect_submission
 from modelyard_quantizer.progress import Report
 from modelyard_quantizer.settings import QuantizerSettings
 from modelyard_quantizer.sources import Sources
@@ -30,9 +30,7 @@ def quantize_into(
 ) -> tuple[Artifact, Fidelity | None]:
     with disk_faults(), _scratch_inside(out) as scratch:
         sources, draft = Sources(settings, scratch, by_admin=True), scratch / "artifact"
-        checkpoint = inspect_checkpoint(
-            sources, wanted.model_repo, wanted.revision, wanted.subfolder, wanted.base_model
-        )
+        checkpoint = inspect_submission(sources, wanted)
         summary = build(checkpoint, Recipe(wanted.quantization, gguf, fidelity, asks_for_kl), draft, sources, report)
         manifest = manifest_of(draft, summary.engine, summary.model_dump())
         (draft / MANIFEST_NAME).write_bytes(manifest.encoded())

@@ -10,7 +10,8 @@ from modelyard._domain.errors import InvalidInput
 from modelyard._domain.submission import Quantization
 from modelyard._store.manifest import Manifest, StoredFile
 from modelyard_quantizer.intake.checkpoint import Checkpoint
-from modelyard_quantizer.intake.model import Model, load_model
+from modelyard_quantizer.intake.load import load_model
+from modelyard_quantizer.intake.model import Model
 from modelyard_quantizer.intake.tokenizer import Vocabulary, opening_tokens, read_vocabulary
 from modelyard_quantizer.llamacpp import Unservable
 from modelyard_quantizer.llamacpp.hyperparameters import context_tokens, obstacle
@@ -61,8 +62,9 @@ def require_measurable(recipe: Recipe, reason: str | None) -> None:
 def fetch(checkpoint: Checkpoint, recipe: Recipe, sources: Sources, report: Report) -> None:
     """Download the weights, if there is room for them and for what is made from them."""
     made = estimated_bytes(checkpoint, recipe.quantization) * (2 if recipe.gguf else 1)
-    converted = sum(files.bytes_to_convert for files in checkpoint.weight_sets)
-    sources.reserve.require_room([*checkpoint.space_to_download(), (sources.scratch, made + converted)])
+    sources.reserve.require_room(
+        [*checkpoint.space_to_download(), (sources.scratch, made + checkpoint.bytes_to_convert)]
+    )
     checkpoint.download(report)
 
 
@@ -70,7 +72,7 @@ def build(checkpoint: Checkpoint, recipe: Recipe, folder: Path, sources: Sources
     """Fill `folder`, which is made here. The scratch folder is on the same file system, and the caller removes it."""
     require_measurable(recipe, why_unquantized(checkpoint, recipe.quantization))
     scratch = sources.scratch
-    vocabulary = read_vocabulary(checkpoint.tokenizer_source, checkpoint.config, scratch)
+    vocabulary = read_vocabulary(checkpoint.tokenizer_source, checkpoint.saved_config, scratch)
     fetch(checkpoint, recipe, sources, report)
     model = load_model(checkpoint, scratch)
     folder.mkdir()

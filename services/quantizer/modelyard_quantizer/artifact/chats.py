@@ -71,7 +71,11 @@ def _original_tokenizer(checkpoint: Checkpoint, scratch: Path) -> Any:
         return None
     for name in tokenizer_files(source):
         (folder / name).write_bytes(source.read(name) if name.endswith(".model") else source.read_text(name).encode())
-    for name, given in (("tokenizer_config", settings), ("special_tokens_map", None), ("config", checkpoint.config)):
+    for name, given in (
+        ("tokenizer_config", settings),
+        ("special_tokens_map", None),
+        ("config", checkpoint.saved_config),
+    ):
         given = source.read_json(f"{name}.json") if given is None else given
         # A key such as `vocab_file` could name any file on this machine.
         safe = {key: value for key, value in without_unsafe_keys(given).items() if "_file" not in key}

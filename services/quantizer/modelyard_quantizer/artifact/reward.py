@@ -7,7 +7,7 @@ from modelyard._domain.errors import InvalidInput
 from modelyard._store.manifest import Manifest
 from modelyard_quantizer.artifact.build import manifest_of
 from modelyard_quantizer.intake.checkpoint import inspect_checkpoint
-from modelyard_quantizer.intake.model import load_model
+from modelyard_quantizer.intake.load import load_model
 from modelyard_quantizer.intake.tokenizer import read_vocabulary
 from modelyard_quantizer.progress import Report
 from modelyard_quantizer.quantization.chat_files import drop_tokens_without_rows, write_tokenizer
@@ -32,9 +32,8 @@ def build_reward(sources: Sources, location: str, report: Report) -> Reward:
 
 def _build(sources: Sources, location: str, report: Report) -> Reward:
     checkpoint = inspect_checkpoint(sources, location, purpose="classify")
-    vocabulary = read_vocabulary(checkpoint.tokenizer_source, checkpoint.config, sources.scratch)
-    weights = checkpoint.weights
-    made = (sources.scratch, weights.bytes + weights.bytes_to_convert)
+    vocabulary = read_vocabulary(checkpoint.tokenizer_source, checkpoint.saved_config, sources.scratch)
+    made = (sources.scratch, checkpoint.weights.bytes + checkpoint.bytes_to_convert)
     sources.reserve.require_room([*checkpoint.space_to_download(), made])
     checkpoint.download(report)
     model = load_model(checkpoint, sources.scratch)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from modelyard._domain.errors import InvalidInput
-from modelyard._domain.submission import source_kind
+from modelyard._domain.submission import Submission, source_kind
 from modelyard._store.disk import human_bytes
 from modelyard_quantizer.intake.config import read_config
 from modelyard_quantizer.intake.lora import ADAPTER_CONFIG, Adapter
@@ -23,6 +23,8 @@ from modelyard_quantizer.sources.base import Source
 class Checkpoint:
     purpose: Purpose
     revision: str | None
+    # These differ for a multimodal wrapper, where `config` is the text model's.
+    saved_config: dict[str, Any]
     config: dict[str, Any]
     generation_config: dict[str, Any]
     layout: Layout
@@ -40,6 +42,15 @@ class Checkpoint:
     def weight_sets(self) -> list[WeightFiles]:
         return [self.weights, self.adapter.weights] if self.adapter else [self.weights]
 
+    @property
+    def is_unwrapped(self) -> bool:
+        return bool(self.config["model_type"] != self.saved_config["model_type"])
+
+    @property
+    def bytes_to_convert(self) -> int:
+        """The scratch space for unpickled weights, and for those that an adapter changes."""
+        return sum(files.bytes_to_convert for files in self.weight_sets) + (self.weights.bytes if self.adapter else 0)
+
     def space_to_download(self) -> list[tuple[Path, int]]:
         needs = [(files.source.download_folder, files.bytes_to_download) for files in self.weight_sets]
         return [(folder, count) for folder, count in needs if count]
@@ -52,7 +63,7 @@ class Checkpoint:
 
     def content(self) -> Iterator[object]:
         """All that decides what the model is, and nothing of where it came from."""
-        yield from (self.config, self.generation_config, self.adapter and self.adapter.config.model_dump())
+        yield from (self.saved_config, self.generation_config, self.adapter and self.adapter.config.model_dump())
         tokenizer = WeightFiles(self.tokenizer_source, tokenizer_files(self.tokenizer_source))
         for files in (*self.weight_sets, tokenizer):
             for name in files.names:
@@ -66,22 +77,30 @@ def inspect_checkpoint(
     subfolder: str | None = None,
     base_model: str | None = None,
     purpose: Purpose = "generate",
+    *,
+    adapter_merged: bool = False,
 ) -> Checkpoint:
     source = base = sources.open(location, revision, subfolder)
-    adapter, notes = _adapter_in(source, base_model), []
-    if adapter:
+    adapter, notes = None if adapter_merged else _adapter_in(source, base_model), []
+    if adapter and not base_model and _holds_a_model(source):
+        notes.append("the LoRA adapter was merged into the weights beside it; set adapter_merged if they include it")
+    elif adapter:
         base = _open_base(sources, adapter, location, base_model)
         notes.append(f"the LoRA adapter was merged into {base.name}{f' at {base.revision}' if base.revision else ''}")
     elif base_model:
-        raise InvalidInput(
-            f"base_model applies only to a LoRA adapter, and {source.name} is not one", code="no_adapter"
-        )
+        why = "adapter_merged is set" if adapter_merged else f"{source.name} is not one"
+        raise InvalidInput(f"base_model applies only to a LoRA adapter, and {why}", code="no_adapter")
     if "config.json" not in base.files:
-        raise _no_model(base, "config.json")
-    config = read_config(base, purpose)
-    if adapter and config.get("quantization_config"):
-        message = f"an adapter cannot be merged into the quantized {base.name}; set base_model to its original"
+        raise _no_model(base, "config.json" + (", as adapter_merged says it would" if adapter_merged else ""))
+    gets_a_head = bool(adapter and adapter.config.task_type == "SEQ_CLS")
+    if gets_a_head and purpose == "generate":
+        message = f"{source.name} is not a causal language model: it is an adapter for a sequence classifier"
+        raise InvalidInput(message, code="wrong_kind_of_model")
+    if adapter and base.read_json("config.json").get("quantization_config"):
+        remedy = "set base_model to its unquantized original" + (", or set adapter_merged" if base is source else "")
+        message = f"an adapter cannot be merged into the quantized {base.name}; {remedy}"
         raise InvalidInput(message, code="already_quantized")
+    saved, config = read_config(base, purpose, gets_a_head=gets_a_head)
     if (weights := model_weights(base)) is None:
         raise _no_model(base, "weights (model.safetensors or pytorch_model.bin, whole or in shards with an index)")
     _check_size([weights, *([adapter.weights] if adapter else [])], sources.settings.max_source_bytes)
@@ -92,18 +111,29 @@ def inspect_checkpoint(
     generation = source.read_json("generation_config.json") or base.read_json("generation_config.json")
     layout = layout_of(config, purpose)
     notes += dict.fromkeys(opened.caveat for opened in (source, base) if opened.caveat)
-    return Checkpoint(purpose, source.revision, config, generation, layout, weights, adapter, tokenizer_source, notes)
+    return Checkpoint(
+        purpose, source.revision, saved, config, generation, layout, weights, adapter, tokenizer_source, notes
+    )
+
+
+def inspect_submission(sources: Sources, wanted: Submission) -> Checkpoint:
+    place = wanted.model_repo, wanted.revision, wanted.subfolder
+    return inspect_checkpoint(sources, *place, wanted.base_model, adapter_merged=wanted.adapter_merged)
 
 
 def _adapter_in(source: Source, base_model: str | None) -> Adapter | None:
     if ADAPTER_CONFIG not in source.files:
         return None
-    # A merged model is often saved over its adapter.
-    if not base_model and "config.json" in source.files and model_weights(source):
+    if weights := adapter_weights(source):
+        return Adapter.of(weights)
+    # A merged model is often saved over its adapter's config.
+    if not base_model and _holds_a_model(source):
         return None
-    if (weights := adapter_weights(source)) is None:
-        raise _no_model(source, "adapter_model.safetensors")
-    return Adapter.of(weights)
+    raise _no_model(source, "adapter_model.safetensors")
+
+
+def _holds_a_model(source: Source) -> bool:
+    return "config.json" in source.files and model_weights(source) is not None
 
 
 def _open_base(sources: Sources, adapter: Adapter, location: str, base_model: str | None) -> Source:

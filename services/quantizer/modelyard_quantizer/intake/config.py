@@ -3,6 +3,7 @@
 from typing import Any
 
 from modelyard._domain.errors import InvalidInput
+from modelyard_quantizer.intake.multimodal import text_model_config
 from modelyard_quantizer.model.families import FAMILIES
 from modelyard_quantizer.model.layout import Purpose
 from modelyard_quantizer.sources.base import Source
@@ -12,16 +13,21 @@ _UNSAFE_KEYS = {"auto_map", "custom_pipelines", "attn_implementation", "experts_
 _WANTED = {"generate": "a causal language model", "classify": "a sequence classifier"}
 
 
-def read_config(source: Source, purpose: Purpose) -> dict[str, Any]:
-    config = source.read_json("config.json")
-    if not isinstance(config.get("model_type"), str):
+def read_config(
+    source: Source, purpose: Purpose, *, gets_a_head: bool = False
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The config as it was saved, and that of the model to serve. `gets_a_head`: an adapter brings the classifier."""
+    saved = source.read_json("config.json")
+    if not isinstance(saved.get("model_type"), str):
         raise source.damaged("config.json", "it names no model_type")
-    _check_architecture(source.name, config, purpose)
-    _check_quantization(source.name, config)
+    text = text_model_config(without_unsafe_keys(saved)) if purpose == "generate" else None
+    config = text or saved
+    _check_architecture(source.name, config | {"architectures": None} if gets_a_head else config, purpose)
+    _check_quantization(source.name, saved)
     pad, rows = config.get("pad_token_id"), config.get("vocab_size")
     if isinstance(pad, int) and isinstance(rows, int) and not 0 <= pad < rows:
         config["pad_token_id"] = None  # transformers could not even build the embedding.
-    return without_unsafe_keys(config)
+    return without_unsafe_keys(saved), without_unsafe_keys(config)
 
 
 def without_unsafe_keys(settings: dict[str, Any]) -> dict[str, Any]:

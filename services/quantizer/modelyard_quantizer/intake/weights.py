@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 
 from modelyard._domain.errors import InvalidInput
+from modelyard_quantizer.model.names import without_training_wrappers
 from modelyard_quantizer.model.tensors import LazyTensor, TensorWriter, cut_off, open_tensors
 from modelyard_quantizer.sources.base import OnBytes, Source
 
@@ -49,7 +50,13 @@ class WeightFiles:
         for name in self.names:
             path = self.source.fetch(name)
             tensors |= open_tensors(path if name.endswith(".safetensors") else _unpickle(path, scratch), name)
-        return tensors
+        if empty := [name for name, tensor in tensors.items() if tensor.shape == (0,) and name.endswith("weight")]:
+            message = (
+                f"{empty[0]} in {self.source.name} has the shape [0], as in a DeepSpeed ZeRO-3 save that was not "
+                "gathered; save with stage3_gather_16bit_weights_on_model_save, or run zero_to_fp32.py"
+            )
+            raise InvalidInput(message, code="wrong_shape")
+        return {without_training_wrappers(name): tensor for name, tensor in tensors.items()}
 
 
 def model_weights(source: Source) -> WeightFiles | None:

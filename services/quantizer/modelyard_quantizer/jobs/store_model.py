@@ -15,7 +15,7 @@ from modelyard._store.manifest import Manifest
 from modelyard_quantizer.artifact.build import Recipe, build, fetch, manifest_of, require_measurable
 from modelyard_quantizer.artifact.reward import Reward, build_reward
 from modelyard_quantizer.disk import disk_faults
-from modelyard_quantizer.intake.checkpoint import Checkpoint, inspect_checkpoint
+from modelyard_quantizer.intake.checkpoint import Checkpoint, inspect_submission
 from modelyard_quantizer.jobs.order import Order, Result
 from modelyard_quantizer.progress import Meter, Report
 from modelyard_quantizer.quantization.schemes import estimated_bytes, why_unquantized
@@ -29,7 +29,7 @@ log = structlog.get_logger()
 @disk_faults()
 def store_model(order: Order, report: Report, require_lease: Callable[[], None]) -> Result:
     wanted, sources = order.record.submission, Sources(order.settings, order.scratch, order.record.by_admin)
-    checkpoint = inspect_checkpoint(sources, wanted.model_repo, wanted.revision, wanted.subfolder, wanted.base_model)
+    checkpoint = inspect_submission(sources, wanted)
     log.info("inspected", architecture=checkpoint.layout.architecture, revision=checkpoint.revision)
     recipe = _recipe(order, checkpoint)
     require_measurable(recipe, why_unquantized(checkpoint, recipe.quantization))

@@ -1,14 +1,20 @@
 """What a config says that a model is made of."""
 
 import math
+import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from modelyard_quantizer.model.families import Decoder
+from modelyard_quantizer.model.names import is_for_other_modality
 from modelyard_quantizer.model.tensors import LazyTensor, Shape
 
 Purpose = Literal["generate", "classify"]
+
+_NUMBERED = re.compile(r"(.+?)\.(\d+)\.")
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,8 @@ class Layout:
     locate: Callable[[str], tuple[str, bool]]
     # The tensors as the model holds them, with those fused or split.
     convert: Callable[[dict[str, LazyTensor]], dict[str, LazyTensor]] = dict
+    # Patterns for the tensors that checkpoints of this architecture are known to hold in vain.
+    leftovers: tuple[str, ...] = ()
     # Set for the families that llama.cpp serves.
     decoder: Decoder | None = None
 
@@ -37,3 +45,19 @@ class Layout:
     @property
     def vocabulary_size(self) -> int:
         return self.shapes[self.embedding][0]
+
+    @cached_property
+    def layers(self) -> int:
+        return len({self.layer_of(name) for name in self.shapes} - {None})
+
+    def layer_of(self, name: str) -> int | None:
+        """The number of the layer that a tensor is in, also of a layer that the model does not have."""
+        match = _NUMBERED.match(name)
+        # A checkpoint of the bare model leaves out the first part of each name.
+        return int(match[2]) if match and match[1] in (self._stack, self._stack.partition(".")[2]) else None
+
+    @cached_property
+    def _stack(self) -> str:
+        """The module that holds the layers, such as `model.layers`."""
+        matches = [_NUMBERED.match(name) for name in self.shapes if not is_for_other_modality(name)]
+        return max(stacks := Counter(match[1] for match in matches if match), key=stacks.__getitem__, default="")

@@ -1,6 +1,8 @@
 """Any architecture that transformers knows, built without its weights."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -10,6 +12,7 @@ from torch import nn
 from modelyard._domain.errors import InvalidInput
 from modelyard_quantizer.model.conversion import Conversion
 from modelyard_quantizer.model.layout import Layout, Purpose
+from modelyard_quantizer.model.names import is_for_other_modality
 
 transformers.logging.set_verbosity_error()
 
@@ -21,11 +24,20 @@ _AUTO_CLASSES: dict[Purpose, Any] = {
 
 def build_meta_model(config: dict[str, Any], purpose: Purpose = "generate") -> Any:
     """Parameters take no memory, while buffers that the model computes, such as rotary frequencies, are real."""
+    with bad_config(), nn.modules.module.register_module_parameter_registration_hook(_without_data):
+        parsed = parse_config(config)
+        return _AUTO_CLASSES[purpose].from_config(parsed, dtype=torch.float32, trust_remote_code=False).eval()
+
+
+def parse_config(config: dict[str, Any]) -> Any:
     settings = {key: copy.deepcopy(value) for key, value in config.items() if key != "quantization_config"}
+    return transformers.CONFIG_MAPPING[config["model_type"]].from_dict(settings)
+
+
+@contextmanager
+def bad_config() -> Iterator[None]:
     try:
-        with nn.modules.module.register_module_parameter_registration_hook(_without_data):
-            parsed = transformers.CONFIG_MAPPING[config["model_type"]].from_dict(settings)
-            return _AUTO_CLASSES[purpose].from_config(parsed, dtype=torch.float32, trust_remote_code=False).eval()
+        yield
     except (MemoryError, OSError):
         raise
     except Exception as error:  # Each architecture rejects a bad config in its own way.
@@ -50,7 +62,10 @@ def traced_layout(config: dict[str, Any], purpose: Purpose) -> Layout:
     kept = [
         name
         for name, module in linears.items()
-        if type(module) is not nn.Linear or module is model.get_output_embeddings() or name in shared
+        if type(module) is not nn.Linear
+        or module is model.get_output_embeddings()
+        or name in shared
+        or is_for_other_modality(name)
     ]
     text_config = model.config.get_text_config()
     return Layout(
@@ -63,6 +78,7 @@ def traced_layout(config: dict[str, Any], purpose: Purpose) -> Layout:
         context_tokens=getattr(text_config, "max_position_embeddings", None),
         kv_values_per_token=_kv_values_per_token(text_config),
         locate=conversion.locate,
+        leftovers=tuple(model._keys_to_ignore_on_load_unexpected or ()),
         convert=conversion.convert,
     )
 

@@ -84,7 +84,7 @@ def _changes(sources: Sources, origin: _Origin) -> Iterator[str]:
 
 def _without_a_model(sources: Sources, wanted: Submission) -> Iterator[str]:
     """For an artifact that lists no origins, any usable model in the source's place has to count."""
-    from modelyard_quantizer.intake.checkpoint import inspect_checkpoint  # It imports torch.
+    from modelyard_quantizer.intake.checkpoint import inspect_checkpoint, inspect_submission  # With torch.
 
     for field in ("base_model", "model_repo", "reward_repo"):
         location = getattr(wanted, field)
@@ -92,7 +92,7 @@ def _without_a_model(sources: Sources, wanted: Submission) -> Iterator[str]:
             continue
         try:
             if field == "model_repo":
-                inspect_checkpoint(sources, location, subfolder=wanted.subfolder, base_model=wanted.base_model)
+                inspect_submission(sources, wanted)
             else:
                 inspect_checkpoint(sources, location, purpose="classify" if field == "reward_repo" else "generate")
         except InvalidInput as error:
