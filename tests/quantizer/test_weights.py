@@ -198,3 +198,8 @@ def test_settings_that_would_load_code_do_not_reach_the_artifact(llama, quantize
     edit_json(llama / "tokenizer_config.json", **loads_code)
     built = quantize(llama)
     assert not loads_code.keys() & {*built.json("config.json"), *built.json("tokenizer_config.json")}
+
+
+def test_the_record_has_the_checkpoints_own_sampling(llama, quantize):
+    edit_json(llama / "generation_config.json", do_sample=True, temperature=0.2)
+    assert quantize(llama).artifact.generation_defaults == {"temperature": 0.2}

@@ -1,5 +1,7 @@
 """What the quantizer found and did. It is kept in the manifest, so that a reused artifact can be announced again."""
 
+from typing import Any
+
 from pydantic import BaseModel
 
 from modelyard._domain.record import Artifact, Verdict
@@ -28,6 +30,7 @@ class Summary(BaseModel):
     context_tokens: int | None
     serving_bytes: int
     kv_bytes_per_token: int
+    generation_defaults: dict[str, Any] = {}
     notes: list[str]
     fidelity: Fidelity | None = None
 

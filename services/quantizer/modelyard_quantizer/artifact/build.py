@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from modelyard._domain.errors import InvalidInput
+from modelyard._domain.sampling import checkpoint_defaults
 from modelyard._domain.submission import Quantization
 from modelyard._store.manifest import Manifest, StoredFile
 from modelyard_quantizer.intake.checkpoint import Checkpoint
@@ -81,7 +82,9 @@ def build(checkpoint: Checkpoint, recipe: Recipe, folder: Path, sources: Sources
     )
     modules, scheme_notes = quantizable_modules(model, recipe.quantization)
     require_measurable(recipe, None if modules else model.opaque or "none of its layers can be quantized")
-    summary = _describe(model, [*model.notes, *chat.notes, *scheme_notes])
+    defaults, sampling_notes = checkpoint_defaults(checkpoint.generation_config)
+    summary = _describe(model, [*model.notes, *chat.notes, *scheme_notes, *sampling_notes])
+    summary.generation_defaults = defaults
     with _repacking(model, folder, scratch, summary, vocabulary, report) if recipe.gguf else nullcontext():
         plan = _quantize(model, modules, recipe.quantization, vocabulary, folder, report)
         write_config(folder, model, plan, eos_token_id=chat.end_tokens or None)

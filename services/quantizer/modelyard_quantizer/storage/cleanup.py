@@ -16,6 +16,7 @@ from modelyard._store import ArtifactStore, open_store
 from modelyard._worker import Job
 from modelyard._worker.lease import Lease, hold_lease
 from modelyard_quantizer.storage.catalog import own_parent, own_prefix, stored_records
+from modelyard_quantizer.storage.data import remove_data, sweep_data
 from modelyard_quantizer.storage.scratch import remove_abandoned, remove_earlier
 
 log = structlog.get_logger()
@@ -33,6 +34,7 @@ async def remove_stored(job: Job) -> None:
             await asyncio.to_thread(_delete, job.settings, job.id, job.lease, recorded)
         else:
             log.warning("left a prefix that does not hold this model, and may be another installation's", key=recorded)
+    await remove_data(job)
 
 
 def _delete(settings: Settings, submission_id: str, lease: Lease, prefix: str) -> None:
@@ -72,6 +74,7 @@ async def sweep(bus: Bus, settings: Settings) -> None:
     models, rewards = await asyncio.to_thread(lambda: (open_store(settings, "models"), open_store(settings, "rewards")))
     for record in (*own, *older):
         await _announce_if_moved(bus, record, models, rewards)
+    await sweep_data(bus, settings)
 
 
 def _should_have_no_files(record: LiveRecord | None) -> bool:
