@@ -1125,12 +1125,36 @@ components:
       description: A sampling field that is unset is left out when written, and takes the checkpoint's value once that is
         read.
       properties:
-        temperature: {default: 1.0, maximum: 2, minimum: 0, type: number}
-        top_p: {default: 1.0, exclusiveMinimum: 0, maximum: 1, type: number}
-        top_k: {default: 40, maximum: 1000000, minimum: 0, type: integer}
-        min_p: {default: 0.0, maximum: 1, minimum: 0, type: number}
-        presence_penalty: {default: 0.0, maximum: 2, minimum: -2, type: number}
-        frequency_penalty: {default: 0.0, maximum: 2, minimum: -2, type: number}
+        temperature:
+          anyOf:
+          - {maximum: 2, minimum: 0, type: number}
+          - {type: 'null'}
+          default: null
+        top_p:
+          anyOf:
+          - {maximum: 1, minimum: 0, type: number}
+          - {type: 'null'}
+          default: null
+        top_k:
+          anyOf:
+          - {maximum: 1000000, minimum: -1, type: integer}
+          - {type: 'null'}
+          default: null
+        min_p:
+          anyOf:
+          - {maximum: 1, minimum: 0, type: number}
+          - {type: 'null'}
+          default: null
+        presence_penalty:
+          anyOf:
+          - {maximum: 2, minimum: -2, type: number}
+          - {type: 'null'}
+          default: null
+        frequency_penalty:
+          anyOf:
+          - {maximum: 2, minimum: -2, type: number}
+          - {type: 'null'}
+          default: null
         repetition_penalty:
           anyOf:
           - {maximum: 10, minimum: 0.1, type: number}
@@ -1152,6 +1176,11 @@ components:
           - {maximum: 10000000, minimum: 1, type: integer}
           - {type: 'null'}
           default: null
+        chat_template_kwargs:
+          additionalProperties: {$ref: '#/components/schemas/JsonValue'}
+          default: {}
+          maxProperties: 32
+          type: object
       title: GenerationParams
       type: object
     HealthChanged:
@@ -1183,6 +1212,7 @@ components:
       required: [health, submission_id, generation, time]
       title: HealthChanged
       type: object
+    JsonValue: {}
     LogLine:
       additionalProperties: true
       properties:
@@ -1538,16 +1568,11 @@ components:
         generation_params:
           $ref: '#/components/schemas/GenerationParams'
           default:
-            temperature: 1.0
-            top_p: 1.0
-            top_k: 40
-            min_p: 0.0
-            presence_penalty: 0.0
-            frequency_penalty: 0.0
             stopping_words: []
             best_of: 1
             max_input_tokens: null
             max_output_tokens: null
+            chat_template_kwargs: {}
         formatter:
           anyOf:
           - {$ref: '#/components/schemas/Formatter'}

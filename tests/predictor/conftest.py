@@ -15,7 +15,7 @@ def mistral_artifact(tmp_path_factory):
     return quantized(tmp_path_factory.mktemp("mistral"), "mistral")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def predictor(llama_artifact):
     with running(llama_artifact, max_prompt_bytes=200_000) as process:
         yield process

@@ -21,19 +21,28 @@ from modelyard._domain.submission import parse_submission
 from tests.support.models import tiny_model
 from tests.support.waiting import PATIENCE
 
+_MAIN = "import gc; gc.set_threshold(20_000); from modelyard_predictor.service import main; main()"
 KEY = "the-platform-key"
 HELLO = [{"role": "user", "content": "hello there"}]
 # For comparing greedy replies: see test_ties.py.
 WITHOUT_TIES = [{"role": "user", "content": "hello you I"}]
 STORY = "please tell a story of the garden"
+VLLM = os.environ.get("MODELYARD_TEST_VLLM")
+# What its CPU build needs to start quickly, in little memory.
+VLLM_FLAGS = ["--enforce-eager", "--kv-cache-memory-bytes", "100000000", "--gpu-memory-utilization", "0.2"]
 
 
 def quantized(folder: Path, family: str) -> Path:
+    return artifact_of(tiny_model(folder / "source", family), folder, fidelity=False)
+
+
+def artifact_of(source: Path, folder: Path, scheme: str = "w8", *, fidelity: bool = True) -> Path:
+    """Only with `fidelity` does it have a reference."""
     from modelyard_quantizer.settings import QuantizerSettings
     from modelyard_quantizer.standalone import quantize_into
 
-    submission = parse_submission({"model_repo": str(tiny_model(folder / "source", family))})
-    quantize_into(folder / "artifact", submission, QuantizerSettings(home=folder), gguf=True, fidelity=False)
+    submission = parse_submission({"model_repo": str(source), "quantization": {"scheme": scheme}})
+    quantize_into(folder / "artifact", submission, QuantizerSettings(home=folder), gguf=True, fidelity=fidelity)
     return folder / "artifact"
 
 
@@ -50,8 +59,10 @@ class PredictorProcess:
         self.process, self.port, self._log = process, port, log
         self.url = f"http://127.0.0.1:{port}"
         headers = {"Authorization": f"Bearer {KEY}"}
-        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=PATIENCE, trust_env=False)
-        self.openai = openai.OpenAI(base_url=f"{self.url}/v1", api_key=KEY, max_retries=0)
+        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=PATIENCE, trust_env=False, verify=False)
+        self.openai = openai.OpenAI(
+            base_url=f"{self.url}/v1", api_key=KEY, max_retries=0, http_client=openai.DefaultHttpxClient(verify=False)
+        )
 
     def post(self, path: str, **body) -> dict:
         response = self.http.post(path, json=body)
@@ -104,7 +115,7 @@ def started(artifact: Path | None, spec: dict | None = None, env: dict | None = 
             variables = {f"MODELYARD_{name.upper()}": str(value) for name, value in (values | settings).items()}
             inherited = {name: value for name, value in os.environ.items() if not name.startswith("MODELYARD_")}
             process = subprocess.Popen(
-                [sys.executable, "-c", "from modelyard_predictor.service import main; main()"],
+                [sys.executable, "-c", _MAIN],
                 env=inherited | {"CUDA_VISIBLE_DEVICES": ""} | variables | (env or {}),
                 pass_fds=[listener.fileno()],
                 stderr=output,

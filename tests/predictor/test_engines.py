@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import os
 import shutil
 import threading
@@ -11,7 +12,7 @@ import pytest
 import pytest_asyncio
 import torch
 from tokenizers import Tokenizer
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, RepetitionPenaltyLogitsProcessor
 
 from modelyard import InvalidInput, Unavailable
 from modelyard_predictor.engines import vllm
@@ -19,23 +20,25 @@ from modelyard_predictor.engines.interface import EngineSetup, Sampling
 from modelyard_predictor.engines.selection import start_engine
 from modelyard_predictor.engines.watchdog import Watchdog
 from modelyard_predictor.model.artifact import Artifact
-from modelyard_predictor.predictor import Reply
+from modelyard_predictor.reference_check import MAX_DISTANCE, engine_distance, read_chats
+from modelyard_predictor.replies import Delta, Reply
 from modelyard_predictor.settings import PredictorSettings
-from tests.predictor.harness import STORY, copied, spec_of
-from tests.support.models import edit_json
+from tests.predictor.harness import STORY, VLLM, VLLM_FLAGS, artifact_of, spec_of
+from tests.support.models import WORDS, edit_json, tiny_model
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.asyncio(loop_scope="module"), *([pytest.mark.timeout(900)] if VLLM else [])]
 
 LLAMA_SERVER = os.environ.get("MODELYARD_TEST_LLAMA_SERVER") or shutil.which("llama-server")
+HAS_VLLM = VLLM or vllm.is_usable(PredictorSettings())
 ENGINES = [
     "llama.cpp",
     pytest.param("llama-server", marks=pytest.mark.skipif(not LLAMA_SERVER, reason="llama-server is not on PATH")),
     "transformers",
-    pytest.param("vllm", marks=pytest.mark.skipif(not vllm.is_usable(), reason="there is no GPU with vLLM")),
+    pytest.param("vllm", marks=pytest.mark.skipif(not HAS_VLLM, reason="make test-vllm runs it")),
 ]
 SLOTS = 4
-# Each is named as an end token in one file only, and none in the GGUF. The model never picks them by itself.
+# Each is named as an end token in one file only, and none in the GGUF, which has </s>. The model never picks them.
 END_TOKENS = {"config.json": "X", "generation_config.json": "Y", "tokenizer_config.json": "<unk>"}
 
 
@@ -50,10 +53,12 @@ def prompt(tokenizer):
 
 
 @pytest.fixture(scope="module")
-def artifact(mistral_artifact, tokenizer, tmp_path_factory):
-    folder = copied(mistral_artifact, tmp_path_factory.mktemp("engines"))
+def artifact(tokenizer, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("engines")
+    # vLLM's CPU build cannot load 8-bit weights.
+    folder = artifact_of(tiny_model(folder / "source", "mistral"), folder, "none" if VLLM else "w8")
     edit_json(folder / "config.json", eos_token_id=tokenizer.token_to_id("X"))
-    edit_json(folder / "generation_config.json", eos_token_id=[2, tokenizer.token_to_id("Y")])
+    edit_json(folder / "generation_config.json", eos_token_id=[tokenizer.token_to_id("Y")])
     edit_json(folder / "tokenizer_config.json", eos_token="<unk>")
     return Artifact(folder)
 
@@ -62,7 +67,8 @@ def artifact(mistral_artifact, tokenizer, tmp_path_factory):
 async def engine(request, artifact):
     program = LLAMA_SERVER if request.param == "llama-server" else None
     spec = spec_of(engine="llama.cpp" if program else request.param, slots=SLOTS)
-    settings = PredictorSettings(llama_server=program, engine_threads=1, kv_cache_mib=1)
+    spec.engine_args = VLLM_FLAGS if VLLM and request.param == "vllm" else []
+    settings = PredictorSettings(llama_server=program, vllm_program=VLLM, engine_threads=1, kv_cache_mib=1)
     with closing(start_engine(EngineSetup(artifact, spec, settings))) as engine:
         await engine.ready()
         yield engine
@@ -75,7 +81,7 @@ def sample(engine, prompt):
 
         def collect(piece):
             assert replies[piece.choice].finish is None, "a piece came after the last one"
-            replies[piece.choice].add(piece)
+            replies[piece.choice].add(Delta(piece.choice, piece.text, "", piece.tokens, piece.finish))
 
         await engine.generate(tokens, Sampling(max_tokens, **options), n, collect)
         return replies
@@ -83,14 +89,49 @@ def sample(engine, prompt):
     return sample
 
 
-async def test_a_greedy_reply_is_what_the_weights_predict(sample, prompt, tokenizer, artifact):
-    (reply,) = await sample()
-    tokens = tokenizer.encode(tokenizer.decode(prompt) + reply.text).ids
-    model = AutoModelForCausalLM.from_pretrained(artifact.folder, dtype=torch.float32)
-    logits = model(torch.tensor([tokens])).logits[0, len(prompt) - 1 : -1]
-    chosen = logits[range(12), tokens[len(prompt) :]]
-    assert (reply.tokens, reply.finish) == (12, "length")
-    assert (logits.max(-1).values - chosen).max() < 0.1
+@pytest.fixture(scope="module")
+def model(artifact):
+    return AutoModelForCausalLM.from_pretrained(artifact.folder, dtype=torch.float32)
+
+
+@pytest.mark.parametrize(
+    "penalties",
+    [
+        {},
+        {"presence_penalty": 2.0},
+        {"presence_penalty": -0.4},
+        {"frequency_penalty": 0.7},
+        {"repetition_penalty": 1.8},
+        {"presence_penalty": 0.3, "frequency_penalty": 0.2, "repetition_penalty": 1.05},
+    ],
+    ids=str,
+)
+async def test_a_greedy_reply_is_what_the_weights_and_the_penalties_predict(sample, tokenizer, model, penalties):
+    """OpenAI's penalties count all of the reply, and the repetition penalty the prompt too."""
+    prompt, length = tokenizer.encode(" ".join(WORDS[::2] + WORDS[::6])).ids, 90
+    replies = await sample(length, n=2, tokens=prompt, temperature=1.0, top_k=1, **penalties)
+    sampling = Sampling(length, **penalties)
+    for reply in replies:
+        assert (reply.tokens, reply.finish) == (length, "length")
+        tokens = torch.tensor([tokenizer.encode(tokenizer.decode(prompt) + reply.text).ids])
+        for known, logits in enumerate(model(tokens).logits[0, len(prompt) - 1 : -1].detach(), len(prompt)):
+            scores = RepetitionPenaltyLogitsProcessor(sampling.repetition_penalty)(tokens[:, :known], logits[None])[0]
+            counts = tokens[0, len(prompt) : known].bincount(minlength=len(scores))
+            scores -= sampling.frequency_penalty * counts + sampling.presence_penalty * (counts > 0)
+            assert scores.max() - scores[tokens[0, known]] < 0.15, known
+
+
+async def test_its_probabilities_are_those_of_the_reference(engine, artifact):
+    assert await engine_distance(engine, read_chats(artifact)) < MAX_DISTANCE / 3
+
+
+async def test_min_p_comes_before_top_p(sample, prompt, model, tokenizer):
+    # Three tokens with 50%, 30% and 20%. Without the last, the first has over 60% by itself.
+    logits, shares = model(torch.tensor([prompt])).logits[0, -1], {"▁cat": 0.5, "▁dog": 0.3, "▁bird": 0.2}
+    ids = {tokenizer.token_to_id(word): share for word, share in shares.items()}
+    bias = {token: 30 + math.log(share) - logits[token].item() for token, share in ids.items()}
+    replies = await sample(1, n=16, temperature=1.0, min_p=0.5, top_p=0.56, logit_bias=bias, seed=1)
+    assert {reply.text for reply in replies} == {" cat"}
 
 
 async def test_more_choices_than_slots_are_all_different_and_all_counted(sample):
@@ -105,9 +146,24 @@ async def test_choices_that_share_a_prefill_see_the_whole_prompt(sample):
 
 
 async def test_a_seed_repeats_a_reply_and_no_seed_does_not(sample):
-    first, again, other, free, free_again = [await sample(temperature=1.5, seed=s) for s in (-1, -1, 2**40, None, None)]
+    first, again, other, free, free_again = [await sample(temperature=1.5, seed=s) for s in (-2, -2, 2**40, None, None)]
     assert first == again != other
     assert free != free_again
+
+
+@pytest.mark.parametrize(
+    "extreme",
+    [
+        {"seed": 2**63 - 1},
+        {"seed": -(2**63)},
+        {"top_k": 1_000_000},
+        {"temperature": 0.01, "top_p": 1e-9, "repetition_penalty": 0.1},
+        {"presence_penalty": -2.0, "frequency_penalty": -2.0, "repetition_penalty": 10.0},
+    ],
+    ids=str,
+)
+async def test_the_extremes_that_a_request_may_ask_for_are_served(sample, extreme):
+    assert [reply.tokens for reply in await sample(3, n=2, **{"temperature": 1.0} | extreme)] == [3, 3]
 
 
 @pytest.mark.parametrize("narrowing", [{"top_k": 1}, {"top_p": 1e-9}, {"min_p": 1.0}])
@@ -115,17 +171,11 @@ async def test_each_sampling_filter_applies(sample, narrowing):
     assert await sample(max_tokens=4, temperature=2.0, **narrowing) == await sample(max_tokens=4)
 
 
-@pytest.mark.parametrize("penalty", ["presence_penalty", "frequency_penalty"])
-async def test_a_penalty_lessens_repetition(sample, penalty):
-    (plain,), (penalized,) = await sample(max_tokens=60), await sample(max_tokens=60, **{penalty: 2.0})
-    assert len(set(penalized.text.split())) > len(set(plain.text.split()))
-
-
 async def test_a_stop_word_that_spans_tokens_ends_the_reply_and_is_left_out(sample):
     (whole,) = await sample()
     words = whole.text.split()
     stop = f"{words[4][-1]} {words[5]}"
-    (reply,) = await sample(stop=("never said", stop))
+    (reply,) = await sample(stop=(*(f"never said {number}" for number in range(15)), stop))
     assert (reply.text, reply.finish) == (whole.text[: whole.text.index(stop)], "stop")
     assert reply.tokens <= 6
 
@@ -135,18 +185,31 @@ async def test_text_that_only_began_like_a_stop_word_is_not_lost(sample):
     assert await sample(stop=(" ".join(whole.text.split()[-2:]) + "!",)) == [whole]
 
 
-@pytest.mark.parametrize("token", ["</s>", *END_TOKENS.values()])
+@pytest.mark.parametrize("token", END_TOKENS.values())
 async def test_every_end_token_ends_a_reply_unless_they_are_ignored(sample, tokenizer, token):
     bias = {tokenizer.token_to_id(token): 100.0}
-    assert await sample(n=2, temperature=1.0, logit_bias=bias) == [Reply("", 1, "stop")] * 2
+    assert await sample(n=2, temperature=1.0, logit_bias=bias) == [Reply("", tokens=1, finish="stop")] * 2
     (reply,) = await sample(logit_bias=bias, ignore_eos=True)
-    assert (reply.tokens, reply.finish) == (12, "length")
+    assert (reply.tokens, len(reply.text.split()), reply.finish) == (12, 12, "length")
 
 
-async def test_a_character_made_of_several_tokens_arrives_whole(sample, tokenizer):
+async def test_a_token_that_only_looks_like_an_end_does_not_end_a_reply(sample):
+    (reply,) = await sample(max_tokens=3, logit_bias={2: 100.0})
+    assert (reply.tokens, reply.finish) == (3, "length")
+
+
+@pytest.mark.parametrize("stop", [(), ("\x85!",)])
+async def test_a_character_made_of_several_tokens_arrives_whole(sample, tokenizer, stop):
     bias = {tokenizer.token_to_id("<0xC2>"): 100.0, tokenizer.token_to_id("<0x85>"): 100.0}
-    replies = await sample(max_tokens=2, n=16, temperature=2.0, presence_penalty=2.0, logit_bias=bias, seed=1)
-    assert Reply("\x85", 2, "length") in replies
+    replies = await sample(
+        max_tokens=2, n=16, temperature=2.0, presence_penalty=2.0, logit_bias=bias, seed=1, stop=stop
+    )
+    assert Reply("\x85", tokens=2, finish="length") in replies
+
+
+async def test_a_reply_that_ends_inside_a_character_shows_it(sample, tokenizer):
+    bias = {tokenizer.token_to_id("<0xC2>"): 100.0}
+    assert await sample(max_tokens=1, logit_bias=bias) == [Reply("\ufffd", tokens=1, finish="length")]
 
 
 async def test_bytes_that_make_no_character_do_not_fail_a_reply(sample, tokenizer):

@@ -30,4 +30,6 @@ class Handler(BaseHTTPRequestHandler):
 
 if __name__ == "__main__":
     (FOLDER / "arguments.json").write_text(json.dumps(sys.argv[1:]))
+    if (FOLDER / "last-words.txt").exists():
+        sys.exit((FOLDER / "last-words.txt").read_text())
     UnixStreamServer(sys.argv[sys.argv.index("--uds") + 1], Handler).serve_forever()

@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 from modelyard._domain.errors import InvalidInput, ModelyardError
 from modelyard._domain.names import service_name, twin_name
 from modelyard._domain.record import Artifact, Record
-from modelyard._domain.serving import PredictorSpec, ServingClass
+from modelyard._domain.serving import PredictorSpec, Served, ServingClass
 from modelyard._worker import StageError
 from modelyard._worker.lease import Lease
 
@@ -89,7 +89,10 @@ async def to_its_end(call: Awaitable[T]) -> T:
         raise
 
 
-def plan(record: Record, classes: Mapping[str, ServingClass], *, twin: bool = False) -> Deployment:
+def plan(
+    record: Record, classes: Mapping[str, ServingClass], *, twin: bool = False, fallback_reason: str | None = None
+) -> Deployment:
+    """With a `fallback_reason`, here or on the record, transformers serves unless the class names an engine."""
     submission, artifact = record.submission, record.artifact
     class_name = submission.serving.serving_class
     if artifact is None:
@@ -111,6 +114,11 @@ def plan(record: Record, classes: Mapping[str, ServingClass], *, twin: bool = Fa
         slots=serving_class.slots,
         context_tokens=cap and min(cap, artifact.context_tokens or cap),
     )
+    if not serving_class.engine and (reason := fallback_reason or artifact.fallback_reason):
+        # The class's arguments were meant for the other engine.
+        spec.engine, spec.engine_args, spec.fallback_reason = "transformers", [], reason
+    if spec.engine:  # For the memory that it takes there.
+        artifact = Served(engine=spec.engine).applied_to(artifact)
     if not twin:  # The twin measures the engine, on shapes that the submission's own token limits might forbid.
         spec.has_reward_model = submission.reward_repo is not None
         spec.generation_params = submission.generation_params

@@ -18,6 +18,7 @@ from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.names import service_name, twin_name
 from modelyard._domain.pipeline import Task
 from modelyard._domain.record import Health
+from modelyard._domain.serving import Served
 from modelyard._runtime.backoff import backoff
 from modelyard._runtime.logging import redactor
 from modelyard._worker.lease import Lease, hold_lease
@@ -132,22 +133,21 @@ class Healer:
                 return
             log.warning("restarting the model server", restarts=record.restarts + 1)
             try:
-                url = await self._start(plan(record, self._settings.serving_classes), lease, replace)
+                url, served = await self._start(plan(record, self._settings.serving_classes), lease, replace)
             except (ModelyardError, OSError) as error:
                 lease.require()
                 await self._report(record, "down", _reason(error))
                 raise
             lease.require()
-            await self._report(record, "ok", url=url, restarts=record.restarts + 1)
+            await self._report(record, "ok", url=url, restarts=record.restarts + 1, served=served)
             # Until the manager has heard, so that no replica repeats it.
             await asyncio.sleep(self._settings.lease_seconds)
 
-    async def _start(self, deployment: Deployment, lease: Lease, replace: bool) -> str:
+    async def _start(self, deployment: Deployment, lease: Lease, replace: bool) -> tuple[str, Served | None]:
         await self._backend.create(deployment, lease, replace=replace)
         async with asyncio.timeout(self._settings.stage_deadlines["deploy"]):
             url = await self._backend.wait_ready(deployment)
-        await self._probe.confirm(url, deployment.spec)
-        return url
+        return url, await self._probe.confirm(url, deployment.spec)
 
     async def _back_off(self, case: _Case) -> None:
         if time.monotonic() - case.restarted_at > _STABLE_SECONDS:
@@ -164,6 +164,7 @@ class Healer:
         *,
         url: str | None = None,
         restarts: int = 0,
+        served: Served | None = None,
     ) -> None:
         url, restarts = url or record.url, restarts or record.restarts
         if (health, reason, url, restarts) == (record.health, record.health_reason, record.url, record.restarts):
@@ -171,7 +172,7 @@ class Healer:
         # What was seen before a pause must not undo what another deployer has reported since.
         latest = await patiently(lambda: self._bus.record(record.id))
         if latest and not _has_moved_on(record, latest):
-            change = HealthChanged(health=health, reason=reason, url=url, restarts=restarts)
+            change = HealthChanged(health=health, reason=reason, url=url, restarts=restarts, served=served)
             log.info("health changed", health=health, reason=reason, restarts=restarts)
             message_id = f"{record.id}.health-{latest.version}.{zlib.crc32(change.model_dump_json().encode())}"
             await patiently(lambda: self._bus.publish(Message(record.id, change, record.generation), message_id))

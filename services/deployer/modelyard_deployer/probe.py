@@ -7,7 +7,7 @@ import httpx
 from pydantic import SecretStr
 
 from modelyard._domain.errors import Unavailable
-from modelyard._domain.serving import PredictorSpec
+from modelyard._domain.serving import PredictorSpec, Served
 
 PROBE_SECONDS = 5.0
 _IDENTITY_SECONDS = 60.0
@@ -28,7 +28,7 @@ class Probe:
             return (identity.get("name"), identity.get("generation")) == (name, generation)
         return False
 
-    async def confirm(self, url: str, spec: PredictorSpec) -> None:
+    async def confirm(self, url: str, spec: PredictorSpec) -> Served | None:
         """Returns after a real answer from this very generation. A cluster says ready while old pods still serve."""
         try:
             async with asyncio.timeout(_IDENTITY_SECONDS):
@@ -39,7 +39,10 @@ class Probe:
         request = {"model": spec.submission_id, "prompt": "Hi", "max_tokens": 1}
         try:
             reply = await self._http.post(f"{url}/v1/completions", json=request, timeout=_FIRST_ANSWER_SECONDS)
+            engine = await self._http.get(f"{url}/engine", timeout=_IDENTITY_SECONDS)
         except httpx.HTTPError as error:
             raise Unavailable(f"the model server gave no first answer: {error!r}") from error
         if not (reply.is_success and reply.json().get("choices")):
             raise Unavailable(f"the model server's first answer was HTTP {reply.status_code}: {reply.text[:500]}")
+        # A class may name the image of a predictor that lacks this route.
+        return Served.model_validate_json(engine.content) if engine.is_success else None

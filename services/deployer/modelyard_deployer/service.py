@@ -2,11 +2,15 @@
 
 import asyncio
 
+import structlog
+
 from modelyard._bus.connection import Bus
 from modelyard._bus.service import run_service
+from modelyard._domain.errors import ModelyardError
 from modelyard._domain.events import ProfilerReady, ProfilerRemoved, ServiceReady, ServiceRemoved
 from modelyard._domain.names import service_name, twin_name
 from modelyard._domain.pipeline import Task
+from modelyard._domain.serving import ENGINE_DIFFERS, Served
 from modelyard._runtime.event_loop import repeat
 from modelyard._worker import Job, TaskRouter
 from modelyard._worker.lease import Lease, hold_lease
@@ -18,6 +22,8 @@ from modelyard_deployer.orphans import OrphanSweep
 from modelyard_deployer.probe import Probe
 from modelyard_deployer.settings import DeployerSettings
 
+log = structlog.get_logger()
+
 # Deployments mostly wait, and only one that has a slot can show its place in the queue.
 _SLOTS = 256
 
@@ -25,13 +31,25 @@ _SLOTS = 256
 def make_router(backend: Backend, settings: DeployerSettings) -> TaskRouter:
     router, queue, probe = TaskRouter("deployer"), CapacityQueue(backend), Probe(settings.predictor_key)
 
-    async def start(job: Job) -> str:
-        deployment = plan(job.record, settings.serving_classes, twin=job.task.is_for_twin)
+    async def start(job: Job, fallback_reason: str | None = None) -> tuple[str, Served | None]:
+        twin = job.task.is_for_twin
+        deployment = plan(job.record, settings.serving_classes, twin=twin, fallback_reason=fallback_reason)
         await queue.start_when_it_fits(job, deployment)
         async with job.turn(exclusive=False):
             url = await backend.wait_ready(deployment)
-            await probe.confirm(url, deployment.spec)
-        return url
+            return url, await probe.confirm(url, deployment.spec)
+
+    async def start_on_an_engine_that_agrees(job: Job) -> tuple[str, Served | None]:
+        try:
+            return await start(job)
+        except ModelyardError as error:
+            if error.code != ENGINE_DIFFERS:
+                raise
+            reason = error.message
+        log.warning("trying transformers instead", reason=reason)
+        # That takes more memory, so it gives up its place and asks for a larger one.
+        await remove(service_name(job.id), job.lease)
+        return await start(job, reason)
 
     async def remove(name: str, *leases: Lease) -> None:
         await backend.remove(name, *leases)
@@ -40,13 +58,20 @@ def make_router(backend: Backend, settings: DeployerSettings) -> TaskRouter:
     @router.subscriber("model.ready", "retry.started", "redeploy.started", task=Task.DEPLOY, max_workers=_SLOTS)
     @router.publisher("service.ready")
     async def deploy(job: Job) -> ServiceReady:
-        return ServiceReady(url=await start(job))
+        (url, served), gateway = await start_on_an_engine_that_agrees(job), settings.gateway_url
+        return ServiceReady(
+            url=url,
+            served=served,
+            base_url=gateway and f"{gateway.rstrip('/').removesuffix('/v1')}/v1",
+            verdicts=[name for name in job.submission.gates.require if name in job.record.awaiting],
+        )
 
     @router.subscriber("status.changed", "profiler.yielded", task=Task.DEPLOY_TWIN, max_workers=_SLOTS)
     @router.publisher("profiler.ready")
     async def deploy_twin(job: Job) -> ProfilerReady:
         await remove(twin_name(job.id), job.lease)
-        return ProfilerReady(url=await start(job))
+        url, _ = await start(job)
+        return ProfilerReady(url=url)
 
     @router.subscriber("verdict.profile", task=Task.REMOVE_TWIN, max_workers=_SLOTS)
     @router.publisher("profiler.removed")

@@ -13,6 +13,7 @@ import structlog
 import uvloop
 
 from modelyard import InvalidInput, ModelyardError
+from modelyard._domain.names import twin_name
 from modelyard._runtime.logging import configure_logging
 from modelyard._store import open_store
 from modelyard_predictor.api.routes import Api
@@ -25,6 +26,7 @@ from modelyard_predictor.environment import prepare_libraries
 from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.predictor import Predictor, Scorer
 from modelyard_predictor.prompts.prompter import Prompter
+from modelyard_predictor.reference_check import check_reference
 from modelyard_predictor.schemas import Options
 from modelyard_predictor.settings import PredictorSettings
 
@@ -58,9 +60,11 @@ def _run(settings: PredictorSettings) -> None:
     setup = EngineSetup(artifact, spec, settings)
     with ExitStack() as stack:
         engine = stack.enter_context(closing(Watchdog(start_engine(setup), settings.engine_hang_seconds)))
-        prompter = stack.enter_context(closing(Prompter(artifact, spec.formatter)))
+        prompter = stack.enter_context(
+            closing(Prompter(artifact, spec.formatter, spec.generation_params.chat_template_kwargs))
+        )
         api = Api(Predictor(spec, engine, artifact.vocabulary, _load_scorer(setup)), prompter)
-        uvloop.run(_serve_when_ready(api, settings, key.get_secret_value()))
+        uvloop.run(_serve_when_ready(api, setup, key.get_secret_value()))
 
 
 def _load_scorer(setup: EngineSetup) -> Scorer | None:
@@ -72,11 +76,17 @@ def _load_scorer(setup: EngineSetup) -> Scorer | None:
     return RewardModel(folder, setup.threads).score
 
 
-async def _serve_when_ready(api: Api, settings: PredictorSettings, key: str) -> None:
+async def _serve_when_ready(api: Api, setup: EngineSetup, key: str) -> None:
     # One token through the template, the engine and the reward model, so that being healthy means being able to answer.
     prompt = api.prompter.of_messages([{"role": "user", "content": "Hi"}], sys.maxsize)
     prompt = replace(prompt, tokens=prompt.tokens[: api.predictor.input_limit])
-    await api.predictor.engine.ready()
-    trial = api.predictor.run(api.predictor.plan(prompt, Options(max_tokens=1)), lambda _: None)
-    await first_of(trial, api.predictor.engine.watch())
-    await serve(api, settings, key)
+    engine = api.predictor.engine
+
+    async def try_out() -> None:
+        if setup.spec.name != twin_name(setup.spec.submission_id):  # A twin's replies are only timed.
+            await check_reference(setup.artifact, api.prompter, engine, setup.spec)
+        await api.predictor.run(api.predictor.plan(prompt, Options(max_tokens=1)), lambda _: None)
+
+    await engine.ready()
+    await first_of(try_out(), engine.watch())
+    await serve(api, setup.settings, key)

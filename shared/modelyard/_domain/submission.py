@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from modelyard._domain.errors import InvalidInput, reasons_of
-from modelyard._domain.formatter import FormatterOrPreset
+from modelyard._domain.formatter import FormatterOrPreset, TemplateKwargs
 from modelyard._domain.names import NAME_PATTERN
 from modelyard._domain.pipeline import BUILT_IN_VERDICTS
 
@@ -71,17 +71,18 @@ def _is_unset(value: object) -> bool:
 class GenerationParams(_Section):
     """A sampling field that is unset is left out when written, and takes the checkpoint's value once that is read."""
 
-    temperature: float = Field(1.0, ge=0, le=2)
-    top_p: float = Field(1.0, gt=0, le=1)
-    top_k: int = Field(40, ge=0, le=1_000_000)
-    min_p: float = Field(0.0, ge=0, le=1)
-    presence_penalty: float = Field(0.0, ge=-2, le=2)
-    frequency_penalty: float = Field(0.0, ge=-2, le=2)
+    temperature: float | None = Field(None, ge=0, le=2, exclude_if=_is_unset)
+    top_p: float | None = Field(None, ge=0, le=1, exclude_if=_is_unset)
+    top_k: int | None = Field(None, ge=-1, le=1_000_000, exclude_if=_is_unset)
+    min_p: float | None = Field(None, ge=0, le=1, exclude_if=_is_unset)
+    presence_penalty: float | None = Field(None, ge=-2, le=2, exclude_if=_is_unset)
+    frequency_penalty: float | None = Field(None, ge=-2, le=2, exclude_if=_is_unset)
     repetition_penalty: float | None = Field(None, ge=0.1, le=10, exclude_if=_is_unset)
     stopping_words: list[Annotated[str, Field(min_length=1, max_length=200)]] = Field([], max_length=16)
     best_of: int = Field(1, ge=1, le=16)
     max_input_tokens: int | None = Field(None, ge=1, le=10_000_000)
     max_output_tokens: int | None = Field(None, ge=1, le=10_000_000)
+    chat_template_kwargs: TemplateKwargs = {}
 
 
 class Gates(_Section):
@@ -147,6 +148,13 @@ class Submission(_Section):
         if params.best_of > 1 and info.data.get("reward_repo", "invalid") is None:
             raise ValueError("best_of above 1 needs a reward_repo to rank the candidates")
         return params
+
+    @field_validator("formatter")
+    @classmethod
+    def _formatter_takes_no_kwargs(cls, formatter: Any, info: ValidationInfo) -> Any:
+        if formatter is not None and info.data.get("generation_params", GenerationParams()).chat_template_kwargs:
+            raise ValueError("replaces the chat template, so it cannot go with generation_params.chat_template_kwargs")
+        return formatter
 
     @field_validator("reward_formatter")
     @classmethod

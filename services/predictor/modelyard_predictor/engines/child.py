@@ -9,25 +9,23 @@ import signal
 import subprocess
 import tempfile
 import threading
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import aiohttp
 import psutil
-import structlog
 
 from modelyard import InvalidInput, ModelyardError, Unavailable
 from modelyard._runtime.exit_hook import KILL_GROUP, ExitHook
 from modelyard._runtime.processes import any_suspended, cpu_seconds, with_descendants
 from modelyard_predictor.engines.interface import Activity
+from modelyard_predictor.engines.output import Output
 from modelyard_predictor.environment import child_environment
 
-log = structlog.get_logger()
-
 _LONGEST_SOCKET_FOLDER = 70
-_ERROR = re.compile(r"error|failed|exception|assert", re.IGNORECASE)
+# Another start may find the memory, the device or the address free.
+_PASSING = re.compile(r"memory|alloc|in use|timed? ?out|CUDA error|CUDA driver|NCCL|device.* busy", re.IGNORECASE)
 
 
 class ChildServer:
@@ -54,7 +52,7 @@ class ChildServer:
             raise Unavailable(f"{name} cannot be started: {error}", code="engine_missing") from None
         self._end = ExitHook(f'{KILL_GROUP}; rm -rf "$2"', self._process.pid, folder)
         self._root = psutil.Process(self._process.pid)
-        self._last_lines: deque[str] = deque(maxlen=50)
+        self._output = Output()
         self._reader = threading.Thread(target=self._read_output, daemon=True)
         self._reader.start()
 
@@ -69,7 +67,8 @@ class ChildServer:
         cause = await self._cause_of_death()
         if model_fault.search(cause):
             raise InvalidInput(cause, code="model_not_servable")
-        raise Unavailable(cause, code="engine_died")
+        may_pass = self._process.returncode < 0 or _PASSING.search(cause)
+        raise Unavailable(cause, code="engine_died" if may_pass else "engine_cannot_start")
 
     async def watch(self) -> None:
         while self._process.poll() is None:
@@ -124,9 +123,8 @@ class ChildServer:
         assert self._process.stdout is not None
         with self._process.stdout as output:
             for raw in output:
-                if line := raw.decode(errors="replace").strip()[:1000]:
-                    self._last_lines.append(line)
-                    (log.warning if _ERROR.search(line) else log.debug)("engine output", line=line)
+                if line := raw.decode(errors="replace").rstrip()[:1000]:
+                    self._output.add(line)
 
     async def _cause_of_death(self) -> str:
         await asyncio.to_thread(self._reader.join, 2)
@@ -134,6 +132,4 @@ class ChildServer:
         how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
         if status == -signal.SIGKILL:
             return f"{self._name} was killed, perhaps for lack of memory"
-        lines = list(self._last_lines)
-        errors = [line for line in lines if _ERROR.search(line)] or lines[-1:]
-        return f"{self._name} {how}: {' | '.join(errors[:2] + errors[2:][-2:])}"
+        return f"{self._name} {how}: {self._output.cause()}"

@@ -1,6 +1,7 @@
 """One reply in the making: its token count, its stop words and its end."""
 
-from modelyard_predictor.engines.interface import Emit, Finish, Piece
+from modelyard_predictor.engines.interface import Emit, Finish, Piece, Sampling
+from modelyard_predictor.model.artifact import Artifact
 
 
 class Choice:
@@ -36,3 +37,27 @@ class Choice:
             if text.endswith(word[:length])
         )
         return max(lengths, default=0)
+
+
+class TokenChoice(Choice):
+    """One that is made from token ids, so that its text and its end are the same on every engine."""
+
+    def __init__(self, index: int, artifact: Artifact, sampling: Sampling, emit: Emit) -> None:
+        super().__init__(index, sampling.stop, emit)
+        self.ids: list[int] = []
+        self.end_tokens = artifact.end_tokens
+        self._decode = artifact.vocabulary.decoder()
+        self._max_tokens = sampling.max_tokens
+
+    def add_token(self, token: int, tokens: int = 1) -> str:
+        """Returns its text."""
+        self.ids.append(token)
+        is_end = token in self.end_tokens
+        text = "" if is_end else self._decode(token)
+        self.add(text, tokens, "stop" if is_end else None)
+        return text
+
+    def add(self, text: str, tokens: int, finish: Finish | None = None) -> None:
+        if finish is None and self.tokens + tokens >= self._max_tokens:
+            finish = "length"
+        super().add(text + self._decode.flush() if finish else text, tokens, finish)

@@ -15,9 +15,9 @@ from transformers import AutoModelForCausalLM, DynamicCache, DynamicLayer, Gener
 
 from modelyard import InvalidInput
 from modelyard_predictor.engines.capacity import Capacity
-from modelyard_predictor.engines.choice import Choice
+from modelyard_predictor.engines.choice import TokenChoice
 from modelyard_predictor.engines.hf_sampler import Sampler
-from modelyard_predictor.engines.interface import Activity, Emit, EngineSetup, Finish, Piece, Sampling
+from modelyard_predictor.engines.interface import Activity, Emit, EngineSetup, Piece, Sampling
 from modelyard_predictor.model.pretrained import load_pretrained
 
 # Its new name is unknown to early releases of transformers 5, and the old one works in all of them.
@@ -65,7 +65,7 @@ class TransformersEngine:
             if not cancelled.is_set():
                 loop.call_soon_threadsafe(emit, piece)
 
-        choices = [Choice(index, sampling.stop, hand_over) for index in range(n)]
+        choices = [TokenChoice(index, self._artifact, sampling, hand_over) for index in range(n)]
         # The cache grows only as it is used, so the prompts are what must fit.
         width = min(self._capacity.slots, self._capacity.tokens // len(prompt))
         try:
@@ -76,8 +76,23 @@ class TransformersEngine:
         finally:
             cancelled.set()
 
+    async def next_logprobs(self, prompt: list[int], count: int) -> dict[int, float]:
+        async with self._capacity.reserve(1, len(prompt)):
+            return await asyncio.get_running_loop().run_in_executor(self._threads, self._top_logprobs, prompt, count)
+
     @torch.inference_mode()
-    def _run(self, prompt: list[int], sampling: Sampling, choices: list[Choice], cancelled: threading.Event) -> None:
+    def _top_logprobs(self, prompt: list[int], count: int) -> dict[int, float]:
+        inputs = self._batch(prompt)
+        config = GenerationConfig(max_new_tokens=1, do_sample=False, output_logits=True, return_dict_in_generate=True)
+        output = self._model.generate(inputs, attention_mask=torch.ones_like(inputs), generation_config=config)
+        logprobs = output.logits[0][0].float().log_softmax(-1)
+        values, tokens = logprobs.topk(min(count, len(logprobs)))
+        return dict(zip(tokens.tolist(), values.tolist(), strict=True))
+
+    @torch.inference_mode()
+    def _run(
+        self, prompt: list[int], sampling: Sampling, choices: list[TokenChoice], cancelled: threading.Event
+    ) -> None:
         inputs = self._batch(prompt).repeat(len(choices), 1)
         cache: dict[str, Any] = {}
         if self._can_share_prefill and len(choices) > 1 and len(prompt) > 1:
@@ -88,26 +103,20 @@ class TransformersEngine:
             attention_mask=torch.ones_like(inputs),
             generation_config=GenerationConfig(max_new_tokens=sampling.max_tokens, do_sample=False, use_cache=True),
             logits_processor=[Sampler(sampling, len(prompt), self._artifact.end_tokens, choices[0].index)],
-            stopping_criteria=[self._listener(sampling, choices, cancelled)],
+            stopping_criteria=[_listener(choices, cancelled)],
             **cache,
         )
 
-    def _listener(
-        self, sampling: Sampling, choices: list[Choice], cancelled: threading.Event
-    ) -> Callable[..., torch.Tensor]:
-        """A stopping criterion, because unlike a streamer it sees every row and can end each one."""
-        decoders = [self._artifact.vocabulary.decoder() for _ in choices]
-
-        def listen(sequences: torch.Tensor, _scores: object, **_: object) -> torch.Tensor:
-            for choice, decode, token in zip(choices, decoders, sequences[:, -1].tolist(), strict=True):
-                if token in self._artifact.end_tokens:
-                    choice.add("", 1, "stop")
-                else:
-                    finish: Finish | None = "length" if choice.tokens + 1 >= sampling.max_tokens else None
-                    choice.add(decode(token), 1, finish)
-            return torch.tensor([choice.done or cancelled.is_set() for choice in choices], device=sequences.device)
-
-        return listen
-
     def _batch(self, tokens: list[int]) -> torch.Tensor:
         return torch.tensor([tokens], device=self._model.device)
+
+
+def _listener(choices: list[TokenChoice], cancelled: threading.Event) -> Callable[..., torch.Tensor]:
+    """A stopping criterion, because unlike a streamer it sees every row and can end each one."""
+
+    def listen(sequences: torch.Tensor, _scores: object, **_: object) -> torch.Tensor:
+        for choice, token in zip(choices, sequences[:, -1].tolist(), strict=True):
+            choice.add_token(token)
+        return torch.tensor([choice.done or cancelled.is_set() for choice in choices], device=sequences.device)
+
+    return listen

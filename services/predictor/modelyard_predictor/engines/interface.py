@@ -101,6 +101,9 @@ class Engine(Protocol):
     async def generate(self, prompt: list[int], sampling: Sampling, n: int, emit: Emit) -> None:
         """Sample `n` choices, each ending at an end token, a stop word or `max_tokens`. Cancel it to stop the work."""
 
+    async def next_logprobs(self, prompt: list[int], count: int) -> dict[int, float]:
+        """The `count` likeliest next tokens with their log probabilities, before any sampling option. At most 20."""
+
     async def watch(self) -> None:
         """Never returns, but raises `Unavailable` when the engine dies."""
 

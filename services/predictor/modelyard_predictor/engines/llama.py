@@ -5,8 +5,8 @@ may use. Most replies are far shorter than their limit, so a long one goes in ro
 """
 
 import asyncio
+import math
 import re
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -14,14 +14,15 @@ from modelyard import InvalidInput, Unavailable
 from modelyard_predictor.concurrency import together
 from modelyard_predictor.engines.capacity import Capacity
 from modelyard_predictor.engines.child import ChildServer
-from modelyard_predictor.engines.choice import Choice
+from modelyard_predictor.engines.choice import TokenChoice
 from modelyard_predictor.engines.interface import Activity, Emit, EngineSetup, Sampling
 from modelyard_predictor.engines.llama_command import GGUF_NAME, llama_command, llama_environment
-from modelyard_predictor.model.artifact import Artifact
+from modelyard_predictor.engines.llama_penalties import PromptOffset
+from modelyard_predictor.engines.llama_stream import EVENT_FIELDS, Reader, take_for_all
 
 _TOKENS_PER_SLOT = 2048
 _SHORTEST_ROUND = 256
-_PENALTY_WINDOW = 64
+_ANY_SLOT = -1
 _OVERFLOW = "Context size has been exceeded"
 _UNFINISHED_CHARACTER = "Failed to parse input at pos"
 _MODEL_FAULT = re.compile(r"error loading model(?!.*(alloc|memory))|gguf_init|GGML_ASSERT")
@@ -63,68 +64,118 @@ class LlamaEngine:
         self._server.close()
 
     async def generate(self, prompt: list[int], sampling: Sampling, n: int, emit: Emit) -> None:
-        choices = [Choice(index, sampling.stop, emit) for index in range(n)]
-        length = self._round_length(prompt, sampling, sampling.max_tokens)
-        width = min(self._capacity.slots, (self._capacity.tokens - len(prompt)) // length)
+        choices = [TokenChoice(index, self._artifact, sampling, emit) for index in range(n)]
+        length = self._round_length(len(prompt), sampling, sampling.max_tokens)
+        shared = 0 if _restarts(sampling) else len(prompt)
+        width = min(self._capacity.slots, (self._capacity.tokens - shared) // (len(prompt) - shared + length))
         # One after another, so that later waves find the prompt in the cache.
         for start in range(0, n, width):
             await self._round(prompt, sampling, length, choices[start : start + width])
         await together(self._continue(prompt, sampling, choice) for choice in choices if not choice.done)
 
-    async def _continue(self, prompt: list[int], sampling: Sampling, choice: Choice) -> None:
+    async def next_logprobs(self, prompt: list[int], count: int) -> dict[int, float]:
+        async with self._capacity.reserve(1, len(prompt) + 1):
+            events = await self._read_prompt(prompt, 1, n_probs=count)
+        top = events[0]["completion_probabilities"][0]["top_logprobs"]
+        # JSON has null for NaN.
+        return {entry["id"]: math.nan if entry["logprob"] is None else entry["logprob"] for entry in top}
+
+    async def _continue(self, prompt: list[int], sampling: Sampling, choice: TokenChoice) -> None:
         while not choice.done:
-            # The stream leaves out the tokens that end inside a character, so the text is all there is to go by.
-            so_far = prompt + await asyncio.to_thread(self._artifact.vocabulary.encode_continuation, choice.text)
-            left = min(sampling.max_tokens - choice.tokens, self.context_tokens - len(so_far))
-            if left > 0:
-                await self._round(so_far, sampling, self._round_length(so_far, sampling, left), [choice])
+            if left := self._tokens_left(prompt, sampling, choice):
+                length = self._round_length(len(prompt) + len(choice.ids), sampling, left)
+                await self._round(prompt, sampling, length, [choice])
             else:
                 choice.add("", 0, "length")
 
-    def _round_length(self, prompt: list[int], sampling: Sampling, left: int) -> int:
+    def _tokens_left(self, prompt: list[int], sampling: Sampling, choice: TokenChoice) -> int:
+        return max(min(sampling.max_tokens - choice.tokens, self.context_tokens - len(prompt) - len(choice.ids)), 0)
+
+    def _round_length(self, so_far: int, sampling: Sampling, left: int) -> int:
         if sampling.json_object:  # A grammar cannot be taken up halfway.
             return left
-        return min(left, max(self._capacity.tokens // self._capacity.slots - len(prompt), _SHORTEST_ROUND))
+        return min(left, max(self._capacity.tokens // self._capacity.slots - so_far, _SHORTEST_ROUND))
 
-    async def _round(self, prompt: list[int], sampling: Sampling, length: int, choices: list[Choice]) -> None:
-        async with self._capacity.reserve(len(choices), len(prompt) + len(choices) * length):
-            reader = _Reader(self._artifact, sampling, [_Progress(choice) for choice in choices])
+    async def _round(self, prompt: list[int], sampling: Sampling, length: int, choices: list[TokenChoice]) -> None:
+        """Several choices share a round only at their start."""
+        so_far = prompt + choices[0].ids
+        copies = len(choices) if _restarts(sampling) else 1
+        async with self._capacity.reserve(len(choices), copies * len(so_far) + len(choices) * length):
             try:
-                await self._server.stream("/completion", self._body(prompt, sampling, length, choices), reader.take)
-            except Unavailable as error:
-                if _OVERFLOW in error.message and not sampling.json_object:
-                    # A cancelled request keeps its cache until the engine notices. What that interrupts goes on later.
-                    await asyncio.sleep(1)
-                elif _UNFINISHED_CHARACTER in error.message and not sampling.json_object:
-                    # Some builds of llama-server fail when a round ends inside a character, naming no choice.
-                    if len(choices) == 1:
-                        choices[0].add("", min(length - reader.progress[0].counted, 3))
+                if _restarts(sampling):
+                    slots = [event["id_slot"] for event in await self._read_prompt(so_far, copies) if event["stop"]]
+                    await together(map(partial(self._round_in_slot, prompt, sampling, length), choices, slots))
                 else:
+                    await self._request(prompt, sampling, length, choices, _ANY_SLOT)
+            except Unavailable as error:
+                if _OVERFLOW not in error.message or sampling.json_object:
                     raise
+                # A cancelled request keeps its cache until the engine notices. What that interrupts goes on later.
+                await asyncio.sleep(1)
 
-    def _body(self, prompt: list[int], sampling: Sampling, length: int, choices: list[Choice]) -> dict[str, Any]:
-        bias: dict[int, float | bool] = dict(sampling.logit_bias)
+    async def _round_in_slot(
+        self, prompt: list[int], sampling: Sampling, length: int, choice: TokenChoice, slot: int
+    ) -> None:
+        """Each request waits for the slot that the last was cut off in, and so finds all of its prompt cached."""
+        end = max(choice.tokens, len(choice.ids)) + length
+        while not choice.done and (left := end - max(choice.tokens, len(choice.ids))) > 0:
+            await self._request(prompt, sampling, left, [choice], slot)
+
+    async def _request(
+        self, prompt: list[int], sampling: Sampling, length: int, choices: list[TokenChoice], slot: int
+    ) -> None:
+        offset = PromptOffset(sampling, prompt, choices[0].ids)
+        readers = [Reader(choice, self._artifact.vocabulary, sampling, offset) for choice in choices]
+        body = self._body(prompt + choices[0].ids, sampling, length, choices, offset) | {"id_slot": slot}
+        try:
+            await self._server.stream("/completion", body, partial(take_for_all, readers))
+        except Unavailable as error:
+            # Some builds of llama-server fail when a round ends inside a character, naming no choice.
+            if _UNFINISHED_CHARACTER not in error.message or sampling.json_object:
+                raise
+            if len(choices) == 1:
+                choices[0].add("", min(length - readers[0].counted, 3))
+
+    async def _read_prompt(self, prompt: list[int], slots: int, **options: int) -> list[dict[str, Any]]:
+        """Have that many slots take in the prompt. The events are those of one token in each."""
+        events: list[dict[str, Any]] = []
+
+        def take(event: dict[str, Any]) -> bool:
+            events.append(event)
+            return sum(event["stop"] for event in events) == slots
+
+        # A token that ends inside a character would get no event.
+        letter = self._artifact.vocabulary.encode_continuation("a")[-1]
+        body = {"prompt": prompt, "n_cmpl": slots, "n_predict": 1, "top_k": 1, "logit_bias": [[letter, 1e4]]}
+        await self._server.stream("/completion", body | options | {"stream": True}, take)
+        return events
+
+    def _body(
+        self, so_far: list[int], sampling: Sampling, length: int, choices: list[TokenChoice], offset: PromptOffset
+    ) -> dict[str, Any]:
+        bias: dict[int, float | bool] = offset.bias()
+        bias |= {token: bias.get(token, 0) + amount for token, amount in sampling.logit_bias.items()}
         if sampling.ignore_eos:
             bias |= dict.fromkeys(self._artifact.end_tokens, False)
         body: dict[str, Any] = {
-            "prompt": prompt,
+            "prompt": so_far,
             "n_cmpl": len(choices),
             "n_predict": length,
-            # The order of transformers and vLLM. Its own applies the temperature after top_p and min_p.
-            "samplers": ["penalties", "top_k", "temperature", "top_p", "min_p"],
+            # vLLM's order. Its own applies the temperature after top_p and min_p.
+            "samplers": ["penalties", "top_k", "temperature", "min_p", "top_p"],
             "temperature": sampling.temperature,
             "top_k": sampling.top_k if sampling.temperature else 1,
             "top_p": sampling.top_p,
             "min_p": sampling.min_p,
             "presence_penalty": sampling.presence_penalty,
             "frequency_penalty": sampling.frequency_penalty,
-            "repeat_penalty": 1.0,
-            "repeat_last_n": _PENALTY_WINDOW,
-            "stop": sampling.stop,
-            "ignore_eos": sampling.ignore_eos,
+            "repeat_penalty": sampling.repetition_penalty,
+            "repeat_last_n": len(so_far) + length,
+            # These only spare it work, as a choice finds its own. Holding back others, it would hide whole characters.
+            "stop": [word for word in sampling.stop if word.isascii()],
             "logit_bias": list(bias.items()),
             "stream": True,
-            "response_fields": ["index", "content", "tokens", "stop", "stop_type", "tokens_predicted"],
+            "response_fields": EVENT_FIELDS,
         }
         if sampling.seed is not None:
             # llama.cpp counts up from the seed for each choice. Later waves and rounds must not repeat those.
@@ -134,42 +185,6 @@ class LlamaEngine:
         return body
 
 
-@dataclass
-class _Progress:
-    choice: Choice
-    counted: int = 0
-    # Tokens whose text the engine holds back as the possible start of a stop word.
-    held: list[int] = field(default_factory=list)
-    over: bool = False
-
-
-@dataclass
-class _Reader:
-    """Turns the events of one round into pieces."""
-
-    artifact: Artifact
-    sampling: Sampling
-    progress: list[_Progress]
-
-    def take(self, event: dict[str, Any]) -> bool:
-        progress = self.progress[event["index"]]
-        choice, text, tokens = progress.choice, event["content"], event["tokens_predicted"] - progress.counted
-        progress.counted += tokens
-        if not self.artifact.end_tokens.isdisjoint(event["tokens"]):
-            # llama.cpp knows only a few end tokens of a model, and would go on after the others.
-            choice.add(self._held_text(progress), tokens, "stop")
-        elif not event["stop"]:
-            progress.held = [] if text else progress.held + event["tokens"]
-            choice.add(text, tokens)
-        elif event["stop_type"] == "word":
-            choice.add("", tokens, "stop")
-        elif event["stop_type"] == "eos":
-            choice.add(self._held_text(progress), tokens, "stop")
-        else:
-            is_last = choice.tokens + tokens >= self.sampling.max_tokens or not progress.counted
-            choice.add(self._held_text(progress), tokens, "length" if is_last else None)
-        progress.over = progress.over or choice.done or event["stop"]
-        return all(progress.over for progress in self.progress)
-
-    def _held_text(self, progress: _Progress) -> str:
-        return "".join(map(self.artifact.vocabulary.decoder(), progress.held)) if progress.held else ""
+def _restarts(sampling: Sampling) -> bool:
+    """Whether a request is cut off and made again whenever its `PromptOffset` is outdated."""
+    return bool(sampling.presence_penalty) and not sampling.json_object

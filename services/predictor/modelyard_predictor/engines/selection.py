@@ -7,7 +7,7 @@ from modelyard_predictor.engines.interface import Engine, EngineSetup
 
 def start_engine(setup: EngineSetup) -> Engine:
     """The serving class decides. Otherwise a GPU with vLLM does, and then the artifact."""
-    match setup.spec.engine or ("vllm" if vllm.is_usable() else setup.artifact.engine):
+    match setup.spec.engine or ("vllm" if vllm.is_usable(setup.settings) else setup.artifact.engine):
         case "llama.cpp":
             return llama.LlamaEngine(setup)
         case "vllm":

@@ -1,5 +1,6 @@
 """vLLM, for GPUs. It schedules its own requests and pages its own cache."""
 
+import math
 import os
 import re
 import shutil
@@ -9,33 +10,44 @@ from typing import Any
 
 from modelyard import Unavailable
 from modelyard_predictor.engines.child import ChildServer
-from modelyard_predictor.engines.choice import Choice
+from modelyard_predictor.engines.choice import TokenChoice
 from modelyard_predictor.engines.interface import Activity, Emit, EngineSetup, Sampling
+from modelyard_predictor.settings import PredictorSettings
 
 _GPU_DEVICES = ("/dev/nvidiactl", "/dev/kfd")
 _SERVED_NAME = "model"
-_MODEL_FAULT = re.compile(r"are not supported|trust_remote_code")
+_MODEL_FAULT = re.compile(r"are not supported|trust_remote_code|Failed to find a kernel")
 _ENVIRONMENT = {"HF_HUB_OFFLINE": "1", "VLLM_NO_USAGE_STATS": "1"}
+_MOST_STOP_WORDS = 4
 
 
-def _program() -> str | None:
+def _program(settings: PredictorSettings) -> str | None:
+    if settings.vllm_program:
+        return shutil.which(settings.vllm_program)
     return shutil.which("vllm") or shutil.which("vllm", path=sysconfig.get_path("scripts"))
 
 
-def is_usable() -> bool:
+def is_usable(settings: PredictorSettings) -> bool:
+    """A program that the operator named counts as present, so that a wrong name is an error."""
     has_gpu = any(map(os.path.exists, _GPU_DEVICES)) and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
-    return has_gpu and _program() is not None
+    return has_gpu and bool(settings.vllm_program or _program(settings))
 
 
 class VllmEngine:
     name = "vllm"
 
     def __init__(self, setup: EngineSetup) -> None:
-        if (program := _program()) is None:
-            raise Unavailable("the serving class asks for vLLM, which is not installed here", code="engine_missing")
-        self._end_tokens = sorted(setup.artifact.end_tokens)
+        if (program := _program(setup.settings)) is None:
+            name = setup.settings.vllm_program or "vllm"
+            message = f"vLLM is not installed here: there is no program {name}; name one in MODELYARD_VLLM_PROGRAM"
+            raise Unavailable(message, code="engine_missing")
+        self._artifact = setup.artifact
         self.context_tokens = setup.artifact.context_tokens(setup.spec.context_tokens)
-        self._server = ChildServer(self.name, partial(self._command, program, setup), _ENVIRONMENT)
+        # It runs tools of its own environment, such as ninja.
+        path = os.pathsep.join([os.path.dirname(program), *os.get_exec_path()])
+        # Its processes are all on this machine, so they need no outward address.
+        own = {"PATH": path, "VLLM_HOST_IP": os.environ.get("VLLM_HOST_IP", "127.0.0.1")}
+        self._server = ChildServer(self.name, partial(self._command, program, setup), _ENVIRONMENT | own)
 
     async def ready(self) -> None:
         await self._server.ready(_MODEL_FAULT)
@@ -50,18 +62,32 @@ class VllmEngine:
         self._server.close()
 
     async def generate(self, prompt: list[int], sampling: Sampling, n: int, emit: Emit) -> None:
-        # vLLM applies the stop words itself.
-        choices = [Choice(index, (), emit) for index in range(n)]
+        choices = [TokenChoice(index, self._artifact, sampling, emit) for index in range(n)]
 
         def take(event: dict[str, Any]) -> bool:
             for delta in event["choices"]:
                 reason = delta.get("finish_reason")
                 if reason not in (None, "stop", "length"):
                     raise Unavailable(f"vllm ended a reply with the reason {reason}", code="engine_failed")
-                choices[delta["index"]].add(delta["text"], len(delta.get("token_ids") or ()), reason)
+                for token in delta.get("token_ids") or ():
+                    choices[delta["index"]].add_token(token)
+                if reason:
+                    choices[delta["index"]].add("", 0, reason)
             return all(choice.done for choice in choices)
 
         await self._server.stream("/v1/completions", self._body(prompt, sampling, n), take)
+
+    async def next_logprobs(self, prompt: list[int], count: int) -> dict[int, float]:
+        top: dict[str, float] = {}
+
+        def take(event: dict[str, Any]) -> bool:
+            top.update(event["choices"][0]["logprobs"]["top_logprobs"][0])
+            return True
+
+        body = self._body(prompt, Sampling(max_tokens=1), 1) | {"logprobs": count, "return_tokens_as_token_ids": True}
+        await self._server.stream("/v1/completions", body, take)
+        # JSON has null for NaN.
+        return {int(name.removeprefix("token_id:")): math.nan if p is None else p for name, p in top.items()}
 
     def _command(self, program: str, setup: EngineSetup, socket: str) -> list[str]:
         return [
@@ -90,10 +116,14 @@ class VllmEngine:
             "min_p": sampling.min_p,
             "presence_penalty": sampling.presence_penalty,
             "frequency_penalty": sampling.frequency_penalty,
-            "seed": sampling.seed,
-            "stop": sampling.stop,
-            "stop_token_ids": [] if sampling.ignore_eos else self._end_tokens,
-            "ignore_eos": sampling.ignore_eos,
+            "repetition_penalty": sampling.repetition_penalty,
+            # It counts up from the seed for each choice, and dies where that overflows.
+            "seed": None if sampling.seed is None else hash((sampling.seed, sampling.seed < 0)) % 2**30,
+            # These only spare it work, as a choice finds its own.
+            "stop": sampling.stop[:_MOST_STOP_WORDS],
+            "stop_token_ids": sorted(self._artifact.end_tokens),
+            # This forbids end tokens, as on the other engines. Its own `ignore_eos` would write them and go on.
+            "min_tokens": sampling.max_tokens if sampling.ignore_eos else 0,
             "logit_bias": dict(sampling.logit_bias) or None,
             "response_format": {"type": "json_object"} if sampling.json_object else None,
             "stream": True,

@@ -6,6 +6,8 @@ it does in a long prefill. Time is counted in looks, so that a pause of the whol
 
 import asyncio
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import structlog
 
@@ -50,14 +52,25 @@ class Watchdog:
             self._pieces += 1
             emit(piece)
 
-        self._open_tokens += len(prompt)
-        try:
+        with self._owing(prompt):
             await self._engine.generate(prompt, sampling, n, count)
-        finally:
-            self._open_tokens -= len(prompt)
+
+    async def next_logprobs(self, prompt: list[int], count: int) -> dict[int, float]:
+        with self._owing(prompt):
+            logprobs = await self._engine.next_logprobs(prompt, count)
+        self._pieces += 1
+        return logprobs
 
     async def watch(self) -> None:
         await first_of(self._engine.watch(), self._look(), self._try_when_idle())
+
+    @contextmanager
+    def _owing(self, prompt: list[int]) -> Iterator[None]:
+        self._open_tokens += len(prompt)
+        try:
+            yield
+        finally:
+            self._open_tokens -= len(prompt)
 
     async def _try_when_idle(self) -> None:
         """So that a hang shows before a user meets it."""
