@@ -12,9 +12,10 @@ from rich.filesize import decimal
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from modelyard._domain.errors import InvalidInput
-from modelyard._domain.record import Artifact, Verdict
+from modelyard._domain.record import Artifact
 from modelyard._domain.submission import Gates, Scheme, Submission, parse_submission, source_kind
 from modelyard._domain.text import decode_text, read_limited
+from modelyard._domain.verdicts import FidelityVerdict
 from modelyard_cli.output import Exit, JsonFlag, err, out, print_json, printable
 
 app = typer.Typer()
@@ -124,7 +125,7 @@ def _progress_bars() -> Iterator[Callable[[str, int, int, str], None]]:
         yield report
 
 
-def _report(folder: Path, artifact: Artifact, verdict: Verdict | None) -> Iterator[str]:
+def _report(folder: Path, artifact: Artifact, verdict: FidelityVerdict | None) -> Iterator[str]:
     bits = f", {artifact.bits_per_weight:g} bits a weight" if artifact.bits_per_weight else ""
     yield f"model     {artifact.architecture}, {artifact.parameters:,} parameters"
     if artifact.revision:
@@ -133,6 +134,6 @@ def _report(folder: Path, artifact: Artifact, verdict: Verdict | None) -> Iterat
     yield f"scheme    {artifact.scheme}{bits}" + (f", {share:.0%} of the linear weights" if 0 < share < 1 else "")
     yield f"artifact  {folder}, {decimal(artifact.bytes)}, for {artifact.engine}"
     if verdict:
-        figures = f"mean KL {verdict.get('mean_kl'):.3g}, same top token {verdict.get('top1_agreement'):.1%}"
+        figures = f"mean KL {verdict.mean_kl:.3g}, same top token {verdict.top1_agreement:.1%}"
         yield f"fidelity  {verdict.outcome}: {verdict.reason or figures}"
     yield from (f"note      {note}" for note in artifact.notes)

@@ -4,7 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from modelyard._domain.record import Artifact, Verdict
+from modelyard._domain.record import Artifact
+from modelyard._domain.verdicts import FidelityVerdict
 from modelyard._store.manifest import Manifest
 
 
@@ -13,11 +14,11 @@ class Fidelity(BaseModel):
     top1_agreement: float
     tokens: int
 
-    def verdict(self, max_kl: float | None) -> Verdict:
+    def verdict(self, max_kl: float | None) -> FidelityVerdict:
         if max_kl is None or self.mean_kl <= max_kl:
-            return Verdict(outcome="passed", **self.model_dump())
+            return FidelityVerdict(outcome="passed", **self.model_dump())
         reason = f"mean KL {self.mean_kl:.3g} is over the limit of {max_kl:g}; use more bits, or raise max_kl"
-        return Verdict(outcome="failed", reason=reason, **self.model_dump())
+        return FidelityVerdict(outcome="failed", reason=reason, **self.model_dump())
 
 
 class Summary(BaseModel):

@@ -14,13 +14,11 @@ from typing import Any
 
 import psutil
 from tokenizers import Tokenizer
-from transformers import AutoTokenizer
 from transformers.utils import chat_template_utils
 
 from modelyard._domain.reference import REFERENCE_TIME, Chat
 from modelyard_quantizer.intake.checkpoint import Checkpoint
-from modelyard_quantizer.intake.config import without_unsafe_keys
-from modelyard_quantizer.intake.tokenizer import tokenizer_files
+from modelyard_quantizer.intake.tokenizer import load_tokenizer
 
 Messages = list[dict[str, str]]
 
@@ -54,38 +52,14 @@ def tokenized_chats(checkpoint: Checkpoint, served: Tokenizer, rows: int, scratc
 
 
 def _prompts(checkpoint: Checkpoint, conversations: list[Messages], scratch: Path) -> list[list[int] | None]:
-    tokenizer = _original_tokenizer(checkpoint, scratch)
+    tokenizer = load_tokenizer(checkpoint.tokenizer_source, checkpoint.saved_config, scratch)
     texts = None
-    if tokenizer is not None and tokenizer.chat_template:
+    if tokenizer.chat_template:
         texts = _confined(lambda: [_render(tokenizer, messages) for messages in conversations])
     return [
         tokenizer.encode(text, add_special_tokens=False) if text else None
         for text in texts or [None] * len(conversations)
     ]
-
-
-def _original_tokenizer(checkpoint: Checkpoint, scratch: Path) -> Any:
-    """None where transformers cannot load it without running the repo's code."""
-    source, folder = checkpoint.tokenizer_source, Path(tempfile.mkdtemp(dir=scratch))
-    if "auto_map" in (settings := source.read_json("tokenizer_config.json")):
-        return None
-    for name in tokenizer_files(source):
-        (folder / name).write_bytes(source.read(name) if name.endswith(".model") else source.read_text(name).encode())
-    for name, given in (
-        ("tokenizer_config", settings),
-        ("special_tokens_map", None),
-        ("config", checkpoint.saved_config),
-    ):
-        given = source.read_json(f"{name}.json") if given is None else given
-        # A key such as `vocab_file` could name any file on this machine.
-        safe = {key: value for key, value in without_unsafe_keys(given).items() if "_file" not in key}
-        (folder / f"{name}.json").write_text(json.dumps(safe))
-    try:
-        return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    except MemoryError:
-        raise
-    except Exception:  # Each tokenizer class fails in its own way.
-        return None
 
 
 def _render(tokenizer: Any, messages: Messages) -> str | None:

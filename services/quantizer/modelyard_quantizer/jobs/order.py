@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from modelyard._domain.live_record import LiveRecord
-from modelyard._domain.record import Artifact, Verdict
+from modelyard._domain.record import Artifact
+from modelyard._domain.verdicts import FidelityVerdict
 from modelyard_quantizer.settings import QuantizerSettings
 
 
@@ -22,6 +23,6 @@ class Order:
 @dataclass(frozen=True)
 class Result:
     # None where nothing was quantized.
-    fidelity: Verdict | None
+    fidelity: FidelityVerdict | None
     # None where fidelity failed.
     artifact: Artifact | None
