@@ -7,7 +7,7 @@ from tests.support.yard import succeed
 
 def start_quantizer(yard, deploy=succeed, **settings):
     yard.start_workers("deployer", "checker", "scorer", deploy=deploy)
-    yard.start("quantizer", make_router(QuantizerSettings(home=yard.settings.home, **settings).serve))
+    yard.start("quantizer", make_router(QuantizerSettings(home=yard.settings.home, **settings)).serve)
 
 
 def files_in(yard):

@@ -66,7 +66,7 @@ def test_a_folder_that_holds_something_is_never_overwritten(llama):
     assert {path: path.read_bytes() for path in llama.iterdir()} == before
 
 
-def test_a_full_disk_is_named_and_leaves_nothing_and_w8_alone_never_imports_transformers(llama, tmp_path):
+def test_a_full_disk_is_named_and_leaves_nothing_and_w8_alone_never_imports_a_model(llama, tmp_path):
     def fill_up_at_100_kb():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
@@ -74,5 +74,5 @@ def test_a_full_disk_is_named_and_leaves_nothing_and_w8_alone_never_imports_tran
     done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, preexec_fn=fill_up_at_100_kb)
     assert done.returncode == 1
     assert "error: the disk is full" in done.stderr
-    assert " transformers\n" not in done.stderr
+    assert " transformers.modeling_utils\n" not in done.stderr
     assert not (tmp_path / "out").exists()

@@ -7,7 +7,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from modelyard._domain.errors import Unavailable
-from modelyard._domain.events import ModelReady
+from modelyard._domain.events import ModelReady, ModelRemoved
 from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.pipeline import Task
 from modelyard._domain.record import Artifact
@@ -15,13 +15,12 @@ from modelyard._domain.serving import ServingClass
 from modelyard._domain.submission import parse_submission
 from modelyard._store import open_store
 from modelyard._store.manifest import StoredFile
-from modelyard._worker import Handler, worker
+from modelyard._worker import TaskRouter
 from modelyard_quantizer.intake.checkpoint import inspect_checkpoint
-from modelyard_quantizer.service import handlers
 from modelyard_quantizer.settings import QuantizerSettings
 from modelyard_quantizer.sources import Sources
 from modelyard_quantizer.storage import origins
-from modelyard_quantizer.storage.cleanup import sweep
+from modelyard_quantizer.storage.cleanup import remove_stored, sweep
 from tests.cluster.artifacts import FILES, put, read, write
 from tests.quantizer.service import files_in, start_quantizer
 from tests.support.models import WORDS, tiny_classifier, tiny_model
@@ -83,8 +82,14 @@ async def test_a_place_without_a_prefix_is_emptied_only_while_it_holds_the_recor
     async def store_without_a_prefix(_job):
         return ModelReady(artifact=ARTIFACT.model_copy(update={"bytes": ours.total_bytes}))
 
-    real = handlers(settings)
-    yard.start("quantizer", worker(real | {Task.QUANTIZE: Handler(store_without_a_prefix)}))
+    async def remove(job):
+        await remove_stored(job)
+        return ModelRemoved(cause="teardown")
+
+    router = TaskRouter("quantizer")
+    router.add_task(Task.QUANTIZE, store_without_a_prefix, 1)
+    router.add_task(Task.REMOVE_MODEL, remove, 1)
+    yard.start("quantizer", router.serve)
     yard.start_workers("deployer", "checker", "scorer")
     store.upload("ours-v1", tmp_path / "in", ours)
     store.upload("overwritten-v1", tmp_path / "in", ours.model_copy(update={"details": {"fidelity": {"mean_kl": 1}}}))

@@ -38,7 +38,7 @@ def test_every_scheme_loads_in_plain_transformers_at_its_estimated_size(tmp_path
     assert built.artifact.scheme == options["scheme"]
     assert built.artifact.bits_per_weight == pytest.approx(bits, abs=0.3 if options["scheme"] == "auto" else 0)
     assert mean_kl(model, built.folder) <= most_kl
-    checkpoint = inspect_checkpoint(Sources(QuantizerSettings(), tmp_path), str(model))
+    checkpoint = inspect_checkpoint(Sources(QuantizerSettings(), tmp_path, by_admin=True), str(model))
     assert estimated_bytes(checkpoint, Quantization(**options)) == pytest.approx(len(built.weights), rel=0.04)
 
 

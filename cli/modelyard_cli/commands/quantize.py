@@ -4,6 +4,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -64,6 +65,8 @@ def quantize(
 
     with heavy_imports():
         from modelyard_quantizer.standalone import quantize_into
+
+        import_module("transformers.models.auto.tokenization_auto")
 
     # Exiting by an exception lets the unfinished files be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

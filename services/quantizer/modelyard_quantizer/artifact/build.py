@@ -123,7 +123,7 @@ def _quantize(
     if not plan or options.scheme == "w8":
         write_weights(folder, model, plan, report)
         return plan
-    # Only running the model needs transformers, which takes longer to import than w8 takes in all.
+    # Only running the model needs transformers' models, which take longer to import than w8 takes in all.
     from modelyard_quantizer.quantization.calibration import calibrate
     from modelyard_quantizer.quantization.sensitivity import mixed_plan
 

@@ -44,7 +44,7 @@ def _place(model: Model, stored: dict[str, LazyTensor]) -> None:
     layout, unused = model.layout, {}
     for key, tensor in stored.items():
         name, is_converted = layout.locate(key)
-        if (layout.layer_of(name) or 0) >= max(1, layout.layers):
+        if (layout.layer_of(name) or 0) >= layout.layers:
             unused[name] = tensor
         elif is_converted:
             model.opaque = model.opaque or "its tensors are fused or split as they load"

@@ -48,7 +48,7 @@ class Layout:
 
     @cached_property
     def layers(self) -> int:
-        return len({self.layer_of(name) for name in self.shapes} - {None})
+        return 1 + max(self.layer_of(name) or 0 for name in self.shapes)
 
     def layer_of(self, name: str) -> int | None:
         """The number of the layer that a tensor is in, also of a layer that the model does not have."""
