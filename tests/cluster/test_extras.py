@@ -40,11 +40,16 @@ def imported_by(node: ast.AST, lazily: bool) -> set[str]:
     return {name for child in ast.iter_child_nodes(node) for name in imported_by(child, lazily)}
 
 
+@cache
+def imports_of(module: str, lazily: bool) -> set[str]:
+    return imported_by(ast.parse(MODULES[module].read_bytes()), lazily) if module in MODULES else set()
+
+
 def libraries_behind(modules: list[str], lazily: bool) -> set[str]:
     seen, waiting = set(), set(modules)
     while waiting:
         seen.add(name := waiting.pop())
-        found = imported_by(ast.parse(MODULES[name].read_bytes()), lazily) if name in MODULES else set()
+        found = imports_of(name, lazily)
         waiting |= (found | {name.rpartition(".")[0] or name}) - seen
     return {name for name in seen if "." not in name} - MODULES.keys() - sys.stdlib_module_names
 
