@@ -108,6 +108,7 @@ def run_kubernetes(folder: Path) -> Iterator[Kubernetes]:
         f"--service-account-key-file={folder / 'accounts.key'}",
         f"--service-account-signing-key-file={folder / 'accounts.key'}",
         "--service-account-issuer=modelyard-tests",
+        "--enable-priority-and-fairness=false",
     ]
 
     def is_ready() -> bool:
@@ -115,7 +116,7 @@ def run_kubernetes(folder: Path) -> Iterator[Kubernetes]:
 
     with (
         daemon(etcd, folder / "etcd.log", lambda: answers(f"{clients}/health"), {"ETCD_UNSUPPORTED_ARCH": "arm64"}),
-        daemon(api_server, folder / "apiserver.log", is_ready),
+        daemon(api_server, folder / "apiserver.log", is_ready, {"GOGC": "400"}),
     ):
         cluster = Kubernetes(port, folder / "apiserver.crt")
         with closing(cluster.http):
