@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import tarfile
 from concurrent.futures import ThreadPoolExecutor
 
 import boto3
@@ -43,8 +44,10 @@ def test_a_large_file_goes_in_parts_that_the_server_checks_and_the_manifest_goes
 
 def test_deleting_goes_on_past_a_thousand_keys(minio, client, store):
     client.create_bucket(Bucket=minio.model_bucket)
-    for number in range(1005):
-        client.put_object(Bucket=minio.model_bucket, Key=f"x-v1/{number}")
+    files = b"".join(tarfile.TarInfo(f"x-v1/{number}").tobuf() for number in range(1005)) + bytes(1024)
+    # MinIO unpacks it, which is far quicker than a request for each key.
+    client.put_object(Bucket=minio.model_bucket, Key="all.tar", Body=files, Metadata={"snowball-auto-extract": "true"})
+    assert len(minio.keys(minio.model_bucket)) == 1005
 
     store.delete("x-v1")
 

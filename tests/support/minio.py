@@ -5,9 +5,11 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 
 import pytest
+from botocore.loaders import create_loader
 
 from modelyard._runtime.settings import Settings
 from modelyard._store.s3 import s3_client
@@ -15,6 +17,8 @@ from tests.support.daemons import answers, daemon, free_ports
 from tests.support.programs import program
 
 USER, PASSWORD = "test-user", "test-password"
+# Each boto3 session would otherwise parse S3's description again.
+_shared_loader = cache(create_loader)
 
 
 @contextmanager
@@ -66,8 +70,12 @@ class Minio:
     def client(self):
         return s3_client(Settings(s3_endpoint_url=self.url))
 
+    @cached_property
+    def _listing(self):
+        return self.client().get_paginator("list_objects_v2")
+
     def keys(self, bucket: str) -> list[str]:
-        pages = self.client().get_paginator("list_objects_v2").paginate(Bucket=bucket)
+        pages = self._listing.paginate(Bucket=bucket)
         return [stored["Key"] for page in pages for stored in page.get("Contents", [])]
 
 
@@ -81,6 +89,7 @@ def minio_url(tmp_path_factory) -> Iterator[str]:
 def minio(minio_url, monkeypatch) -> Minio:
     """Also puts `env` into this process's environment."""
     server = Minio.at(minio_url)
+    monkeypatch.setattr("botocore.session.create_loader", _shared_loader)
     for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN"):
         monkeypatch.delenv(name, raising=False)
     for name, value in server.env.items():

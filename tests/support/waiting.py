@@ -17,8 +17,9 @@ def until(probe, seconds=PATIENCE):
 
 async def eventually(probe, seconds=PATIENCE):
     """The first true value of `await probe()`."""
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     while not (value := await probe()):
-        assert time.monotonic() < deadline, f"still {value!r} after {seconds} s"
-        await asyncio.sleep(0.01)
+        waited = time.monotonic() - started
+        assert waited < seconds, f"still {value!r} after {seconds} s"
+        await asyncio.sleep(0.01 if waited < 0.5 else 0.05)  # A long wait must not take the CPU from what it awaits.
     return value
