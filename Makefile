@@ -10,6 +10,9 @@ CHAOS ?=
 
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+# None of these imports torch or needs a whole stack.
+QUICK_TESTS := $(addprefix tests/, core manager arena/test_policy.py checker/test_stress.py scorer/test_scoring.py \
+	gateway/test_submissions.py cli/test_reports.py cluster/test_generated.py)
 
 # Through the environment, so that the shell never reads the name as code.
 override MODEL := $(value MODEL)
@@ -18,7 +21,7 @@ export MODEL
 # Without bytecode, each of the hundreds of processes that the tests start would compile our source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run up test test-vllm lint chaos
+.PHONY: run up test test-quick test-vllm lint chaos
 
 run: $(INSTALLED)
 	@$(BIN)/modelyard run "$$MODEL"
@@ -28,6 +31,9 @@ up: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
+
+test-quick: $(INSTALLED)
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(QUICK_TESTS)
 
 test-vllm: $(INSTALLED) $(VLLM_VENV)/.installed
 	MODELYARD_TEST_VLLM=$(abspath $(VLLM_VENV))/bin/vllm \
