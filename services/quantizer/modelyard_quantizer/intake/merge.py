@@ -73,7 +73,8 @@ def _inject(network: Any, model: Model, config: AdapterConfig, factors: dict[str
             setattr(module, key, nn.Parameter(torch.zeros(()).expand(parameter.shape), requires_grad=False))
     adapted = peft.get_peft_model(network, options, low_cpu_mem_usage=True)
     state = {PEFT_PREFIX + key: tensor.load().float() for key, tensor in factors.items()}
-    if unexpected := peft.set_peft_model_state_dict(adapted, state, low_cpu_mem_usage=True).unexpected_keys:
+    loaded: Any = peft.set_peft_model_state_dict(adapted, state, low_cpu_mem_usage=True)
+    if unexpected := loaded.unexpected_keys:
         shown = some_of([key.removeprefix(PEFT_PREFIX) for key in unexpected])
         raise unmergeable(f"has {shown}, which its base or its own config has no place for")
 
@@ -84,7 +85,7 @@ def _aim_at_text_model(options: Any, model: Model, factors: dict[str, LazyTensor
     modules = {name: in_text_model(name) for name in trained if f"{in_text_model(name)}.weight" in model.layout.shapes}
     for field, default in (("rank_pattern", options.r), ("alpha_pattern", options.lora_alpha)):
         patterns = getattr(options, field) or {}
-        exact = {new: patterns.get(get_pattern_key(patterns, old), default) for old, new in modules.items()}
+        exact = {new: patterns.get(get_pattern_key([*patterns], old), default) for old, new in modules.items()}
         setattr(options, field, exact | patterns)
     options.target_parameters = [in_text_model(name) for name in options.target_parameters or []] or None
     whole = tuple(options.target_parameters or ())
