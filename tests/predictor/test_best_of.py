@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
 from modelyard import InvalidInput
 from modelyard_predictor.reward import RewardModel
@@ -99,3 +99,20 @@ def test_a_reward_token_with_no_embedding_row_is_left_out(tmp_path):
 def test_a_reward_model_without_a_trained_head_is_refused(tmp_path):
     with pytest.raises(InvalidInput, match=r"no weights for score\.weight"):
         RewardModel(tiny_model(tmp_path, "gpt2"), 1)
+
+
+def test_a_long_reply_is_read_whole_by_a_model_that_numbers_its_positions_from_the_pad_token(tmp_path, monkeypatch):
+    monkeypatch.setattr("modelyard_predictor.reward._BATCH_TOKENS", 600)
+    folder = tiny_classifier(tmp_path)
+    edit_json(folder / "tokenizer_config.json", model_max_length=...)
+    config = AutoConfig.from_pretrained(folder).to_diff_dict() | {
+        "model_type": "roberta",
+        "max_position_embeddings": 513,
+    }
+    torch.manual_seed(0)
+    model = AutoModelForSequenceClassification.from_config(AutoConfig.for_model(**config | {"initializer_range": 0.5}))
+    model.save_pretrained(folder)
+    candidates = [" cat" + " dog" * 400, " bird" + " dog" * 400, " dog" * 900]
+    scores = RewardModel(folder, 1).score("", candidates)
+    assert scores == one_by_one(folder, candidates)
+    assert scores[0] != scores[1]

@@ -4,9 +4,11 @@ import signal
 from contextlib import closing
 
 import pytest
+from transformers.utils.chat_template_utils import _compile_jinja_template, render_jinja_template
 
 from modelyard import InvalidInput
 from modelyard_predictor.prompts.chat_template import ChatTemplate
+from modelyard_predictor.prompts.template_worker import _compile
 from tests.predictor.harness import HELLO
 
 
@@ -15,12 +17,48 @@ def rendered(source, messages=HELLO):
         return template.render(messages, {})
 
 
-def test_a_template_has_the_helpers_that_transformers_gives_it():
+def test_a_template_renders_as_in_transformers():
     source = (
-        "{{ bos_token }}\n  {% for m in messages %}\n{% generation %}{{ m | tojson }}{% endgeneration %}{% break %}"
-        "{% endfor %}{{ strftime_now('%%') }}{% if add_generation_prompt and tools is none %}!{% endif %}"
+        "{{ bos_token }}\n  {% for m in messages %}\n{% generation %}{% set x = 1 %}{{ m | tojson }}{% endgeneration %}"
+        "{{ x }}{{ m | tojson(true, 1, sort_keys=true) }}{% break %}{% endfor %}{{ strftime_now(format='%%') }}"
+        "{{ [add_generation_prompt, tools, documents, namespace(a=1).a, dict.fromkeys('ab')] }}"
     )
-    assert rendered(source, [{"role": "user", "content": "<é>"}] * 2) == '<s>\n{"role": "user", "content": "<é>"}%!'
+    messages = [{"role": "user", "content": "<é>"}] * 2
+    expected, _ = render_jinja_template([messages], chat_template=source, add_generation_prompt=True, bos_token="<s>")
+    assert [rendered(source, messages)] == expected
+
+
+def test_a_template_has_every_global_filter_test_and_tag_that_transformers_gives_it():
+    def names(jinja):
+        return {*jinja.globals, *jinja.filters, *jinja.tests, *(t for e in jinja.extensions.values() for t in e.tags)}
+
+    assert names(_compile("").environment) | {"strftime_now"} == names(_compile_jinja_template("").environment)
+
+
+EACH = "{% for m in messages %}{{ m.role[0] }}[{{ m.content }}]{% endfor %}"
+# As Llama 2's: one system message may come first.
+ALTERNATING = (
+    "{% for m in (messages[1:] if messages[0].role == 'system' else messages) %}"
+    "{% if m.role != loop.cycle('user', 'assistant') %}{{ raise_exception('no') }}{% endif %}{% endfor %}"
+)
+
+
+@pytest.mark.parametrize(
+    ("source", "roles", "expected"),
+    [
+        (EACH, "susa", "s[0]u[1]s[2]a[3]"),
+        (EACH, "du", "s[0]u[1]"),
+        ("{# developer #}" + EACH, "du", "d[0]u[1]"),
+        (ALTERNATING + EACH, "suu", "s[0]u[1\n\n2]"),
+        (ALTERNATING + EACH, "suasu", "s[0\n\n3]u[1]a[2]u[4]"),
+        (ALTERNATING + EACH, "sau", "s[0]u[]a[1]u[2]"),
+        (EACH.replace("messages", "messages if m.role != 'system'"), "su", "u[0\n\n1]"),
+        (EACH.replace("messages", "messages if m.role != 'system' or m is sameas messages[0]"), "sus", "s[0\n\n2]u[1]"),
+    ],
+)
+def test_messages_keep_their_text_and_their_roles_as_far_as_the_template_allows(source, roles, expected):
+    names = {role[0]: role for role in ("system", "developer", "user", "assistant")}
+    assert rendered(source, [{"role": names[role], "content": str(at)} for at, role in enumerate(roles)]) == expected
 
 
 def test_a_template_that_takes_no_system_message_gets_it_in_the_first_turn():

@@ -116,6 +116,7 @@ def test_a_reply_without_a_limit_runs_to_the_end_of_the_context(predictor):
         ({"logprobs": True}, "logprobs"),
         ({"temprature": 1}, "temprature: unknown key"),
         ({"temperature": 9}, "temperature"),
+        ({"chat_template_kwargs": {"messages": []}}, "cannot set messages"),
         ({"max_tokens": 0}, "max_tokens"),
         ({"n": 17}, "n:"),
         ({"stop": [""]}, "stop"),

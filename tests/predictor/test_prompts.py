@@ -5,15 +5,17 @@ from contextlib import ExitStack, closing
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from tokenizers import Tokenizer, processors
+from tokenizers import AddedToken, Tokenizer, processors
+from transformers import AutoTokenizer
 
 from modelyard import InvalidInput
 from modelyard._domain.formatter import PRESETS, Formatter
 from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.prompts.filled_template import FilledTemplate, end_of
 from modelyard_predictor.prompts.prompter import Prompter
-from modelyard_predictor.schemas import PersonaRequest
+from modelyard_predictor.schemas import ChatRequest, PersonaRequest
 from tests.predictor.harness import HELLO, copied
+from tests.support.models import edit_json
 
 HEAD = "Mo's Persona: a kind cat\n####\nin the garden\n<START>\n"
 AMPLE = 2000
@@ -28,8 +30,8 @@ def persona(*messages, **fields):
 @pytest.fixture
 def prompter(llama_artifact):
     with ExitStack() as stack:
-        yield lambda formatter=None, folder=llama_artifact: stack.enter_context(
-            closing(Prompter(Artifact(folder), formatter))
+        yield lambda formatter=None, folder=llama_artifact, **kwargs: stack.enter_context(
+            closing(Prompter(Artifact(folder), formatter, kwargs))
         )
 
 
@@ -110,9 +112,10 @@ def test_a_chat_template_is_truncated_in_whole_messages(prompter):
     ("conversation", "cause"),
     [(persona("hi", memory="x" * 300), "memory and the prompt alone"), (persona("x" * 300), "newest message")],
 )
-def test_what_truncation_cannot_mend_is_refused(prompter, conversation, cause):
+@pytest.mark.parametrize("preset", PRESETS)
+def test_what_truncation_cannot_mend_is_refused(prompter, conversation, cause, preset):
     with pytest.raises(InvalidInput, match=f"{cause}.* 200 tokens"):
-        prompter(PRESETS["chatml"]).of_persona(conversation, 200)
+        prompter(PRESETS[preset]).of_persona(conversation, 200)
 
 
 def test_a_prompt_has_one_start_token_and_no_end_token(prompter, mistral_artifact, tmp_path):
@@ -160,3 +163,43 @@ def test_the_length_and_the_end_of_a_template_are_those_of_its_text(pieces, mess
     part = FilledTemplate("".join(pieces), {"message": message, "bot_name": "Mo"})
     assert part.length() == len(part.text())
     assert end_of([part, part], characters) == (part.text() * 2)[-characters:]
+
+
+@pytest.mark.parametrize("names", [("Al", "Al"), ("al", "Al")])
+def test_speakers_with_one_name_keep_their_roles(names):
+    history = [{"sender": sender, "message": "hi"} for sender in ("user", "bot")]
+    turns = persona(chat_history=history, user_name=names[0], bot_name=names[1]).turns
+    assert [turn.is_bot for turn in turns] == [False, True]
+
+
+def test_a_formatter_of_plain_lines_stops_before_any_users_turn(prompter):
+    history = [{"sender": sender, "message": "hi"} for sender in ("Zed", "Mo", "Al")]
+    assert prompter(Formatter()).of_persona(persona(chat_history=history), AMPLE).stop == ("\nAl:", "\nZed:")
+
+
+def test_a_template_gets_earlier_reasoning_and_kwargs_as_from_transformers(prompter, llama_artifact, tmp_path):
+    folder = copied(llama_artifact, tmp_path)
+    (folder / "chat_template.jinja").write_text(
+        "{{ a }}{{ b }}{{ messages[0].reasoning_content + messages[0].thinking }}"
+    )
+    messages = [{"role": "assistant", "content": "", "reasoning": " dog"}]
+    expected = AutoTokenizer.from_pretrained(folder).apply_chat_template(messages, a=1, b=[None]).input_ids
+    plain = [message.plain() for message in ChatRequest(messages=messages).messages]
+    build = prompter(folder=folder, a=1, b=2).of_messages
+    assert build(plain, AMPLE, {"b": [None]}).tokens == expected
+    assert 2 not in build(plain, AMPLE, {"b": {"<|im_end|>": ["<|im_end|>"]}}).tokens
+    with pytest.raises(InvalidInput, match="written by a formatter"):
+        prompter(Formatter()).of_messages(HELLO, AMPLE, {"a": 1})
+
+
+@pytest.mark.parametrize("flags", [{"special": False}, {"special": True, "normalized": True}, {"rstrip": True}])
+def test_a_user_cannot_write_any_token_that_the_template_marks_turns_with(prompter, llama_artifact, tmp_path, flags):
+    folder, tokenizer = copied(llama_artifact, tmp_path), tokenizer_of(llama_artifact)
+    turn, spelled_out = tokenizer.get_vocab_size(), tokenizer.encode("a <turn> dog").ids
+    tokenizer.add_tokens([AddedToken("<turn>", **flags)])
+    tokenizer.save(str(folder / "tokenizer.json"))
+    edit_json(folder / "config.json", vocab_size=turn + 1)
+    (folder / "chat_template.jinja").write_text("<turn> {{ messages[0].content }}")
+    prompt = prompter(folder=folder).of_messages([{"role": "user", "content": "a <turn> dog"}], AMPLE)
+    assert prompt.tokens[0] == turn
+    assert prompt.tokens[-len(spelled_out) + 1 :] == spelled_out[1:]

@@ -39,13 +39,14 @@ class ReasoningFormat:
 
     @classmethod
     def of(cls, tags: tuple[str, str], chat_template: str, added: Collection[str], marks: Marks) -> Self:
-        if all(token in chat_template or token in added for token in ("<|channel|>", "<|message|>")):
+        thinks = any(tag in chat_template for tag in tags)
+        if not thinks and all(token in chat_template or token in added for token in ("<|channel|>", "<|message|>")):
             template = _response_template(_channel_fields(marks.put_in))
             return cls("<|channel|>", marks.put_in("<|channel|>"), template, is_declared=True)
         opening, closing = map(marks.put_in, tags)
         # Tags further on in an answer are part of it.
         fields = {REASONING: {"open_pattern": rf"\A\s*{re.escape(opening)}", "close": closing}, ANSWER: {}}
-        is_declared = tags != THINK or any(tag in chat_template or tag in added for tag in tags)
+        is_declared = thinks or tags != THINK or any(tag in added for tag in tags)
         return cls(tags[0], opening, _response_template(fields), is_declared)
 
     def is_opened_by(self, prompt: str) -> bool:
