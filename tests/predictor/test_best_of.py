@@ -110,7 +110,7 @@ def test_a_long_reply_is_read_whole_by_a_model_that_numbers_its_positions_from_t
         "max_position_embeddings": 513,
     }
     torch.manual_seed(0)
-    model = AutoModelForSequenceClassification.from_config(AutoConfig.for_model(**config | {"initializer_range": 0.5}))
+    model = AutoModelForSequenceClassification.from_config(AutoConfig.for_model(**config | {"initializer_range": 0.15}))
     model.save_pretrained(folder)
     candidates = [" cat" + " dog" * 400, " bird" + " dog" * 400, " dog" * 900]
     scores = RewardModel(folder, 1).score("", candidates)

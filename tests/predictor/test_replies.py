@@ -39,6 +39,7 @@ THOUGHT = "<think>\n we\n think\n</think>\n\n"
 LESSONS = [
     (" hello<|im_start|>", f"{THOUGHT} good day\n friend<|im_end|>"),
     (" hello<|im_start|><think>\n\n</think>\n\n", " yes<|im_end|>"),
+    ("You are Bot, talking with User.\n\n hello<|im_start|>", f"{THOUGHT} good day\n friend<|im_end|>"),
     (" why<|im_start|>", " a <think> dog</think> cat<|im_end|>"),
     (" story<|im_start|>", " a</s> dog<|endoftext|> cat<|im_end|>"),
     (" light<|im_start|>", " a é<|im_end|>"),
@@ -49,7 +50,7 @@ LESSONS = [
 
 @pytest.fixture(scope="module")
 def artifacts(tmp_path_factory):
-    """One model with three templates. `<think>` is an ordinary added token, as in Qwen3, and `</think>` a special one."""
+    """One model with three templates. `<think>` is an ordinary added token, and `</think>` a special one."""
     source = tiny_model(tmp_path_factory.mktemp("taught") / "source", vocab_size=576, num_hidden_layers=1)
     tokenizer = Tokenizer.from_file(str(source / "tokenizer.json"))
     tokenizer.add_tokens(["<think>", "</s>"])
