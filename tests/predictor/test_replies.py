@@ -136,7 +136,6 @@ async def test_persona_chat_and_the_reward_model_get_the_answer(servers):
     reply = (await servers["think"].post("/chat", json=body)).json()
     assert (reply["reasoning_content"], reply["model_output"]) == ("we\n think", "good day\n friend")
     assert reply["candidates"][0] == {"text": "good day\n friend", "score": -16, "reasoning_content": "we\n think"}
-    assert (await servers["think"].get("/v1/models")).json()["data"][0]["reasons"]
 
 
 @in_module_loop

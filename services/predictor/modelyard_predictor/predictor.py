@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from modelyard import InvalidInput
 from modelyard._domain.sampling import OPENAI_SAMPLING
@@ -136,7 +136,7 @@ class Predictor:
         room = self.engine.context_tokens - len(prompt.tokens)
         if options.max_tokens is not None and options.max_tokens > room:
             raise self._no_room(f"the prompt has {len(prompt.tokens)} tokens and max_tokens is {options.max_tokens}")
-        fields = {
+        fields: dict[str, Any] = {
             name: _given(getattr(options, name), _given(getattr(defaults, name), usual))
             for name, usual in OPENAI_SAMPLING.items()
         }

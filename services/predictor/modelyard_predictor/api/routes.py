@@ -63,7 +63,6 @@ class Api:
             "owned_by": "modelyard",
             "max_model_len": self.predictor.engine.context_tokens,
             "max_input_tokens": self.predictor.input_limit,
-            "reasons": self.prompter.reasoning.is_declared,
         }
         return JSONResponse({"object": "list", "data": [model]})
 

@@ -31,6 +31,7 @@ class Decoder:
 
     def __init__(self, tokenizer: Tokenizer, before: list[int], marks: Marks) -> None:
         self._tokenizer, self._before, self._marks = tokenizer, before, marks
+        self._held: list[int] = []
         self._begin()
 
     def __call__(self, token: int) -> str:
@@ -52,4 +53,4 @@ class Decoder:
 
     def _begin(self) -> None:
         self._stream = DecodeStream(self._before, skip_special_tokens=True)
-        self._held: list[int] = []
+        self._held = []

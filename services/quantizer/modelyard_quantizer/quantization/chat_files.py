@@ -113,7 +113,7 @@ def _end_tokens(vocabulary: Vocabulary, rows: int, *configs: dict[str, Any]) -> 
     tokenizer, template = vocabulary.tokenizer, vocabulary.chat_template or ""
     own = tokenizer.token_to_id(vocabulary.roles.get("eos_token", ""))
     named = _valid_ids(tokenizer, rows, own, *(config.get("eos_token_id") for config in configs))
-    written = [text for text in map(tokenizer.id_to_token, named) if text in template]
+    written = [text for text in map(tokenizer.id_to_token, named) if text and text in template]
     # Such a template ends its turns as the files say. Its `<|end|>`, like gpt-oss's, closes something else.
     if "<|channel|>" in template or any(text != vocabulary.roles.get("bos_token") for text in written):
         return named
