@@ -31,6 +31,8 @@ _AWKWARD_TEXTS = (
     "Größe naïve façade ñandú Привет мир 你好世界 こんにちは 한국어 مرحبا नमस्ते 🙂👍🏽 ½ — “quoted” …",
     "https://example.org/a/b?c=d&e=f\n/usr/bin/env ...!!!\n\n- item\n---\n<b>bold</b>",
 )
+# Stopping one just after its start may hang, so they all last until the process ends, without its exit hooks.
+_servers: list[object] = []
 
 
 @contextmanager
@@ -112,7 +114,7 @@ def _first_difference(stub: Path, expected: dict[str, list[int]]) -> str | None:
     params.n_ctx, params.n_parallel, params.n_batch, params.n_ubatch, params.n_gpu_layers = 256, 1, 32, 32, 0
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = params.n_threads_http = 1
     params.warmup = params.fit_params = False
-    server = xllamacpp.Server(params)
+    _servers.append(server := xllamacpp.Server(params))
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     for text, ids in expected.items():
         body = json.dumps({"content": text, "add_special": False, "parse_special": True}).encode()
@@ -125,9 +127,10 @@ def _first_difference(stub: Path, expected: dict[str, list[int]]) -> str | None:
 
 if __name__ == "__main__":
     try:
-        print(json.dumps({"pre_tokenizer": _agreeing_pre_tokenizer(Path(sys.argv[1]), Path(sys.argv[2]))}))
+        print(json.dumps({"pre_tokenizer": _agreeing_pre_tokenizer(Path(sys.argv[1]), Path(sys.argv[2]))}), flush=True)
     except Unservable as reason:
-        print(json.dumps({"unservable": str(reason)}))
+        print(json.dumps({"unservable": str(reason)}), flush=True)
     except (OSError, ImportError) as fault:
-        print(fault, file=sys.stderr)
-        sys.exit(os.EX_OSERR)
+        print(fault, file=sys.stderr, flush=True)
+        os._exit(os.EX_OSERR)
+    os._exit(0)
