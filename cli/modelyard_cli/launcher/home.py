@@ -55,7 +55,7 @@ class Home:
         """The system drops the lock with the process, so a killed launcher never blocks the next."""
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            for folder in ("run", "logs"):
+            for folder in ("run", "logs", "data"):
                 (self.path / folder).mkdir(exist_ok=True)
             lock = (self.path / "run" / "launcher.lock").open("a")
         except OSError as error:

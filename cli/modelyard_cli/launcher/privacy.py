@@ -9,6 +9,7 @@ from pathlib import Path
 _OURS = (
     "nats",
     "artifacts",
+    "data",
     "logs",
     "run",
     "scratch",
