@@ -16,7 +16,10 @@ from modelyard._domain.tables import Row, read_rows
 from modelyard._domain.votes import MOST_REPEATS
 
 _SIDES = {"a": ("a", "model_a"), "b": ("b", "model_b")}
-_TIE = re.compile(r"tie( ?\(.*\))?|draw")
+_TIE = re.compile(r"tie( ?\(.*\))?|draw|both[ _-]?(bad|good)")
+# LMArena's other form: a column for each result, of which one is set.
+_ONE_HOT = {"winner_model_a": "a", "winner_model_b": "b", "winner_tie": "tie", "winner_both_bad": "tie"}
+_IS_SET = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False, "": False}
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,7})(\.0)?")
 _MOST_REASONS = 20
 _MOST_ROWS = 2_000_000
@@ -37,7 +40,8 @@ class VoteFile:
     @classmethod
     def read(cls, file: BinaryIO) -> "VoteFile":
         votes = cls()
-        _refuse(votes._add_all(read_rows(file, [*_SIDES.values(), "winner"], _MOST_ROWS)))
+        required = [*_SIDES.values(), ("winner", "winner_model_a")]
+        _refuse(votes._add_all(read_rows(file, required, _MOST_ROWS, optional=["count", *_ONE_HOT])))
         if not votes.counts:
             raise InvalidInput("there are no votes in it", code="invalid_votes")
         return votes
@@ -54,7 +58,7 @@ class VoteFile:
         a, b = _model(row, "a"), _model(row, "b")
         if a == b:
             raise InvalidInput(f"{a} is on both sides")
-        winner, pair = _winner(_word(row["winner"]), a, b), (min(a, b), max(a, b))
+        winner, pair = _result(row, a, b), (min(a, b), max(a, b))
         count = _count(row.get("count", 1))
         self.counts[*pair, {pair[0]: "a", pair[1]: "b"}.get(winner, "tie")] += count
         self.rows.append(sys.intern(f"{a} {b} {winner} {count}\n"))
@@ -122,6 +126,21 @@ def _model(row: dict[str, Any], side: str) -> str:
     if not is_id(model):
         raise InvalidInput(f"{side} is {_shown(model)}, and must be a submission's id, such as my-model_v1")
     return model
+
+
+def _result(row: dict[str, Any], a: str, b: str) -> str:
+    """The winner's id, or `tie`."""
+    flags = {name: _word(row[name]) for name in _ONE_HOT if name in row}
+    if wrong := next((name for name, word in flags.items() if word not in _IS_SET), None):
+        raise InvalidInput(f"{wrong} is {_shown(flags[wrong])}, and must be 1 or 0")
+    words = [_ONE_HOT[name] for name, word in flags.items() if _IS_SET[word]]
+    if (named := _word(row.get("winner"))) or not flags:
+        words.append(named)
+    results = {_winner(word, a, b) for word in words}
+    if len(results) != 1:
+        columns = ", ".join([*flags, "winner"] if named else flags)
+        raise InvalidInput(f"{columns} must give one result, and give {len(results)}")
+    return results.pop()
 
 
 def _winner(word: str, a: str, b: str) -> str:

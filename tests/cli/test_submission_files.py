@@ -83,7 +83,7 @@ REFUSED = {
     "it holds 2 documents": "model_repo: a/b\n---\nmodel_repo: c/d",
     "a submission is a mapping": "acme/chat",
     "line 3: this is not UTF-8": YAML.encode("cp1252"),
-    "this is not text": b"\x00\x01\x02",
+    "unacceptable character": b"\x00\x01\x02",
     "over the limit": "#" * 2**21,
     "model_repo: ./gone is not a folder": "model_repo: ./gone",
     "gates.max_p90_latency: Input should be a valid number": "model_repo: a/b\ngates: {max_p90_latency: 1:30}",

@@ -63,7 +63,7 @@ def test_in_a_single_column_commas_are_text():
         (b"a,b\n1\n", "line 2: b is missing"),
         (b"a,b,A\n1,2,3\n", "line 1: the column a appears twice"),
         (b"a,c\n1,2\n", "a header that has a and b"),
-        (b"PK\x03\x04\x00\x00", "not text"),
+        (b"PK\x03\x04\x00\x00", "neither JSON Lines nor CSV"),
         (b"a,b\n1,2\x00\n", "line 2: .* NUL byte"),
         ("a,b\n1,Привет\n".encode("cp1251"), "line 2: this is not UTF-8"),
     ],
@@ -122,3 +122,15 @@ def test_text_never_becomes_a_formula_and_numbers_stay_numbers():
 def test_no_formula_begins_inside_a_text_whatever_the_spreadsheet_splits_at(text, delimiter):
     rows = csv.reader(io.StringIO(write_csv(["id", "reason"], [["x_v1", text]])), delimiter=delimiter)
     assert not [cell for row in rows for cell in row if cell.lstrip(' "').startswith(("=", "@"))]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f'a,chat,chat,b\n1,"{"x" * 220_000}",\0,2\n',
+        json.dumps({"a": "1", "chat": "half an emoji \ud83d", "tree": json.loads("[" * 40 + "]" * 40), "b": "2"}),
+    ],
+    ids=["csv", "json"],
+)
+def test_a_column_that_nobody_reads_may_hold_anything(text):
+    assert [row for _, row in read_rows(io.BytesIO(text.encode()), ["a"], 9, optional=["b"])] == [{"a": "1", "b": "2"}]

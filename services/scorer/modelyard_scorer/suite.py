@@ -2,7 +2,7 @@
 
 import hashlib
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,7 +68,7 @@ class Suite:
 def load_suite(path: Path | None) -> Suite:
     source = path or BUILT_IN
     conversations = []
-    for line, row in read_table(source, (*_HISTORY, *_MESSAGE), _MOST_CONVERSATIONS):
+    for line, row in read_table(source, (*_HISTORY, *_MESSAGE), Conversation.model_fields, _MOST_CONVERSATIONS):
         try:
             conversations.append(_conversation(row))
         except (ValidationError, InvalidInput) as error:
@@ -84,11 +84,13 @@ def load_suite(path: Path | None) -> Suite:
     )
 
 
-def read_table(path: Path, columns: tuple[str, ...], most_rows: int, stream: BinaryIO | None = None) -> Iterator[Row]:
+def read_table(
+    path: Path, one_of: tuple[str, ...], optional: Iterable[str], most_rows: int, stream: BinaryIO | None = None
+) -> Iterator[Row]:
     """From `stream` if there is one, and then `path` only names it."""
     try:
         with nullcontext(stream) if stream else path.open("rb") as file:
-            yield from read_rows(file, [columns], most_rows)
+            yield from read_rows(file, [one_of], most_rows, optional)
     except OSError as error:
         raise InvalidInput(f"{path}: {error.strerror}", code="unreadable_file") from None
     except InvalidInput as error:

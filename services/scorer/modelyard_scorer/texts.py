@@ -21,7 +21,7 @@ class Text(NamedTuple):
 
 def read_texts(path: Path, stream: BinaryIO | None = None) -> list[Text]:
     texts = []
-    for line, row in read_table(path, ("text",), _MOST_TEXTS, stream):
+    for line, row in read_table(path, ("text",), ("context",), _MOST_TEXTS, stream):
         passage = Passage(row["text"], row.get("context") or "")
         if wrong := next((name for name, value in passage._asdict().items() if not isinstance(value, str)), None):
             raise InvalidInput(f"{path}: line {line}: {wrong} must be a string", code="invalid_table")

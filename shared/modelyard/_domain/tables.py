@@ -6,7 +6,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, BinaryIO
 
 from modelyard._domain.errors import InvalidInput
@@ -29,14 +29,20 @@ _STARTS_AS_JSON = re.compile(r"\s*(\{|\[\s*[{\]])")
 _FORMULA = re.compile(r'^(?=[\t\r\n])|(?:^|(?<=[;\t\r\n]))(?=[^\S\t\r\n]*"*[=+\-@\uff1d\uff0b\uff0d\uff20])')
 
 
-def read_rows(file: BinaryIO, required: Sequence[Column], most_rows: int) -> Iterator[Row]:
-    """Each row with the number of its first line. Names come back as `lower_case`, and CSV cells as stripped text."""
+def read_rows(
+    file: BinaryIO, required: Sequence[Column], most_rows: int, optional: Iterable[str] = ()
+) -> Iterator[Row]:
+    """Each row with the number of its first line. Names come back as `lower_case`, and CSV cells as stripped text.
+
+    Other columns than those named are left out, whatever they hold.
+    """
+    wanted = {*optional, *chain.from_iterable(map(_choices, required))}
     text = decode_text(read_limited(file, LARGEST_FILE))
     if not text or text.isspace():
         return
     if text.lstrip().startswith("```"):  # Its closing line would pass for a row.
         raise InvalidInput("remove the Markdown fence around it", code="invalid_table")
-    rows = _json_rows(text) if _STARTS_AS_JSON.match(text) else _csv_rows(text, required)
+    rows = _json_rows(text, wanted) if _STARTS_AS_JSON.match(text) else _csv_rows(text, required, wanted)
     for line, row in islice(rows, most_rows):
         if missing := _missing(row, required):
             raise _bad_line(line, f"{missing} is missing")
@@ -68,12 +74,15 @@ def _column_name(written: str) -> str:
     return re.sub(r"[\s-]+", "_", written.replace("\ufeff", "").strip().lower())
 
 
+def _choices(column: Column) -> tuple[str, ...]:
+    return (column,) if isinstance(column, str) else column
+
+
 def _missing(names: Iterable[str], required: Sequence[Column]) -> str:
-    choices = [(column,) if isinstance(column, str) else column for column in required]
-    return " and ".join(" or ".join(choice) for choice in choices if set(choice).isdisjoint(names))
+    return " and ".join(" or ".join(choice) for choice in map(_choices, required) if set(choice).isdisjoint(names))
 
 
-def _json_rows(text: str) -> Iterator[Row]:
+def _json_rows(text: str, wanted: set[str]) -> Iterator[Row]:
     """Objects one after another, so that an array and pretty-printed objects read as well as JSON Lines."""
     if text.lstrip().startswith("["):
         if not (text := text.rstrip()).endswith("]"):
@@ -87,19 +96,20 @@ def _json_rows(text: str) -> Iterator[Row]:
         if start - offset >= LONGEST_ROW:  # The decoder takes no end, so it is shown only a part of the text.
             window, offset = text[start : start + 2 * LONGEST_ROW], start
         try:
-            end = offset + decoder.raw_decode(window, start - offset)[1]
-            value = parse_json(text[start:end])
+            value, length = decoder.raw_decode(window, start - offset)
         except (ValueError, RecursionError) as error:
             if _was_cut_off(error, start - offset) and offset + len(window) < len(text):
                 raise _too_long(line) from None
             raise _bad_line(line, f"this is not JSON: {getattr(error, 'msg', error)}") from None
-        except InvalidInput as error:
-            raise _bad_line(line, error.message) from None
-        if end - start > LONGEST_ROW:
+        if (end := offset + length) - start > LONGEST_ROW:
             raise _too_long(line)
         if not isinstance(value, dict):
             raise _bad_line(line, "each row must be a JSON object")
-        yield line, {_column_name(name): item for name, item in value.items()}
+        row = {name: item for written, item in value.items() if (name := _column_name(written)) in wanted}
+        try:
+            yield line, parse_json(json.dumps(row))  # For its limits.
+        except InvalidInput as error:
+            raise _bad_line(line, error.message) from None
 
 
 def _was_cut_off(error: Exception, start: int) -> bool:
@@ -107,17 +117,17 @@ def _was_cut_off(error: Exception, start: int) -> bool:
     return isinstance(error, json.JSONDecodeError) and (error.pos - start > LONGEST_ROW or "Unterminated" in error.msg)
 
 
-def _csv_rows(text: str, required: Sequence[Column]) -> Iterator[Row]:
+def _csv_rows(text: str, required: Sequence[Column], wanted: set[str]) -> Iterator[Row]:
     headers = {mark: header for mark in _DELIMITERS if (header := _find_header(text, mark, required))}
     if not headers and "\n{" in text:
-        yield from _json_rows(text)  # JSON Lines under a stray line, which the error will name.
+        yield from _json_rows(text, wanted)  # JSON Lines under a stray line, which the error will name.
         return
     if not headers:
-        wanted = _missing((), required)
-        raise InvalidInput(f"this is neither JSON Lines nor CSV with a header that has {wanted}", code="invalid_table")
+        needed = _missing((), required)
+        raise InvalidInput(f"this is neither JSON Lines nor CSV with a header that has {needed}", code="invalid_table")
     mark = max(headers, key=lambda mark: len(headers[mark][1]))
     header_line, names = headers[mark]
-    if twice := next((name for name, times in Counter(names).items() if name and times > 1), None):
+    if twice := next((name for name, times in Counter(names).items() if name in wanted and times > 1), None):
         raise _bad_line(header_line, f"the column {twice} appears twice")
     if len(names) == 1:
         mark = "\0"  # One column has no delimiter, so its commas belong to the text.
@@ -125,7 +135,7 @@ def _csv_rows(text: str, required: Sequence[Column]) -> Iterator[Row]:
     for line, cells in _records(text, mark, strict=True, after=header_line):
         # Joined files repeat their header.
         if len(cells) != len(names) or any(_column_name(cell) != name for cell, name in zip(cells, names, strict=True)):
-            yield line, _named(line, names, columns, cells)
+            yield line, _named(line, names, columns, cells, wanted)
 
 
 def _find_header(text: str, delimiter: str, required: Sequence[Column]) -> tuple[int, list[str]] | None:
@@ -146,6 +156,7 @@ def _records(text: str, delimiter: str, *, strict: bool, after: int = 0) -> Iter
                 raise _too_long(line)
             yield found[0]
 
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))  # The module has one limit for all its readers.
     reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, strict=strict)
     try:
         for cells in reader:
@@ -154,13 +165,14 @@ def _records(text: str, delimiter: str, *, strict: bool, after: int = 0) -> Iter
             line, length = after + reader.line_num + 1, 0
     except csv.Error:
         if strict:
-            raise _bad_line(
-                line, "a quote is unmatched, or a cell is too long; write a quote in a cell twice"
-            ) from None
+            raise _bad_line(line, "a quote is unmatched; write a quote in a cell twice") from None
 
 
-def _named(line: int, names: list[str], columns: int, cells: list[str]) -> dict[str, Any]:
+def _named(line: int, names: list[str], columns: int, cells: list[str], wanted: set[str]) -> dict[str, Any]:
     if any(cells[columns:]):
         remedy = "quote text that holds the delimiter, or name every column"
         raise _bad_line(line, f"{len(cells)} cells under {columns} columns; {remedy}")
-    return {name: cell for name, cell in zip(names, cells, strict=False) if name}
+    row = {name: cell for name, cell in zip(names, cells, strict=False) if name in wanted}
+    if any("\0" in cell for cell in row.values()):
+        raise _bad_line(line, "this is not text, as it has a NUL byte")
+    return row

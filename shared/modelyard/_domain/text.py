@@ -1,6 +1,6 @@
 """Bytes that a person or a foreign program wrote, read as text or JSON."""
 
-import codecs
+import io
 import json
 import re
 from typing import Any, BinaryIO
@@ -24,18 +24,13 @@ def read_limited(file: BinaryIO, limit: int) -> bytes:
 
 
 def decode_text(data: bytes) -> str:
-    """UTF-8, or UTF-16 with its mark. Line ends come back as `\\n`. A guess at a code page would misread silently."""
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    """Any Unicode form, with line ends as `\\n`. A guess at a code page would misread silently."""
     try:
-        text = data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         message = f"line {line}: this is not UTF-8; save it as UTF-8 (in a spreadsheet, as CSV UTF-8)"
         raise InvalidInput(message, code="not_text") from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise InvalidInput(f"line {line}: this is not text, as it has a NUL byte; save it as UTF-8", code="not_text")
-    return text
 
 
 def pasting_fault(text: str) -> str | None:
