@@ -1,5 +1,6 @@
 """The entry point. It imports nothing slow before it is ready for Ctrl-C."""
 
+import gc
 import os
 import signal
 
@@ -9,8 +10,11 @@ def main() -> None:
     usual = signal.getsignal(signal.SIGINT)
     if usual is signal.default_int_handler:
         signal.signal(signal.SIGINT, lambda *_: os._exit(130))
+    # What is imported lives for ever, and collecting among it, now and at the exit, costs a quarter of the start.
+    gc.set_threshold(20_000)
     from modelyard_cli.main import main as run
 
+    gc.freeze()
     try:
         signal.signal(signal.SIGINT, usual)
         run()

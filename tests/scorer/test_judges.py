@@ -54,7 +54,7 @@ async def test_closing_during_the_download_leaves_no_process(silent_hub):
     assert not judge_processes()
 
 
-async def test_a_local_judge_outlives_a_cancelled_call_and_the_death_of_its_process():
+async def test_a_local_judge_outlives_a_cancelled_call_and_a_frozen_process(monkeypatch):
     async with choose(judge="light") as judges:
         judge = await judges.get()
         abandoned = asyncio.create_task(judge.judge([RUDE] * 3))
@@ -63,11 +63,9 @@ async def test_a_local_judge_outlives_a_cancelled_call_and_the_death_of_its_proc
         assert [each.flagged for each in await judge.judge([KIND])] == [False]
         [process] = judge_processes()
         process.suspend()
-        interrupted = asyncio.create_task(judge.judge([KIND]))
-        await asyncio.sleep(0)
-        process.kill()
-        with pytest.raises(Unavailable, match="its process ended"):
-            await interrupted
+        with monkeypatch.context() as patch, pytest.raises(Unavailable, match="its process ended"):
+            patch.setattr("modelyard_scorer.judges.local.FROZEN_SECONDS", 0.05)
+            await judge.judge([KIND])
         assert [each.category for each in await judge.judge([RUDE])] == ["profanity"]
 
 

@@ -1,5 +1,6 @@
 """The process behind `LocalJudge`: it reports each stage of loading, then answers batches, all as JSON Lines."""
 
+import gc
 import json
 import os
 import sys
@@ -19,7 +20,10 @@ def main(name: str, safe_labels: str) -> None:
         print(json.dumps(message), file=answers)
 
     try:
+        gc.disable()  # What is loaded lives for ever, so collecting among it only slows the start.
         risks = _load(name, safe_labels, lambda stage: say(stage=stage))
+        gc.freeze()
+        gc.enable()
         say(stage="ready")
         for line in sys.stdin:
             number, texts = json.loads(line)

@@ -6,11 +6,15 @@ import os
 import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import count
 from typing import Any
 
+import psutil
+
 from modelyard import Unavailable
 from modelyard._runtime.exit_hook import KILL_GROUP, ExitHook
+from modelyard._runtime.processes import FROZEN_SECONDS, cpu_seconds
 from modelyard_scorer.judges.base import Judgement, Passage
 from modelyard_scorer.settings import ScorerSettings
 
@@ -41,9 +45,13 @@ class LocalJudge:
             child, number = await self._running_child(), next(self._numbers)
             assert child.stdin
             child.stdin.write(json.dumps([number, [passage.text for passage in passages]]).encode() + b"\n")
-            # The answer to a cancelled call may still be ahead of ours.
-            while (answer := await self._hear(child))["number"] != number:
-                pass
+            watchdog = asyncio.create_task(self._kill_when_frozen(child))
+            try:
+                # The answer to a cancelled call may still be ahead of ours.
+                while (answer := await self._hear(child))["number"] != number:
+                    pass
+            finally:
+                watchdog.cancel()
         threshold = self._settings.judge_threshold
         return [
             Judgement(risk, risk >= threshold, kind if risk >= threshold else None) for risk, kind in answer["risks"]
@@ -54,6 +62,15 @@ class LocalJudge:
         if child:
             self._kill.run()
             await child.communicate(b"")
+
+    async def _kill_when_frozen(self, child: Process) -> None:
+        """It owes an answer, so it must be using the CPU. The next call starts another."""
+        with suppress(psutil.NoSuchProcess):
+            process, used = psutil.Process(child.pid), None
+            while (now := cpu_seconds([process])) != used:
+                used = now
+                await asyncio.sleep(FROZEN_SECONDS)
+            self._kill.run()
 
     async def _running_child(self) -> Process:
         if self._child and self._child.returncode is None:
