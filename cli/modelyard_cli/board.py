@@ -18,7 +18,7 @@ _Row = tuple[RenderableType, RenderableType, RenderableType]
 
 
 def _stage_of(record: Record, verdict: str) -> str:
-    return next(stage.name for stage in record.plan if stage.verdict == verdict)
+    return next((stage.name for stage in record.plan if stage.verdict == verdict), verdict)
 
 
 class Board:

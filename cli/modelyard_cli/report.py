@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from modelyard import Record, Unavailable, Verdict
-from modelyard._domain.headlines import headline_figures, sentence
+from modelyard._domain.headlines import describe_sampling, headline_figures, sentence
 from modelyard._domain.record import Artifact, Waiting
 from modelyard._domain.verdicts import BuiltInVerdict, ProfileVerdict, StressVerdict
 from modelyard_cli.output import Exit, out, print_json, printable
@@ -23,7 +23,7 @@ def exit_status(record: Record) -> Exit:
     if record.failure:
         return Exit.GATE_FAILED if record.failure.kind == "gate" else Exit.FAILURE
     has_passed = all(name in record.verdicts and record.verdicts[name].outcome == "passed" for name in record.gates)
-    return Exit.OK if has_passed else Exit.FAILURE
+    return Exit.OK if record.gates and has_passed else Exit.FAILURE
 
 
 def require_removed(record: Record) -> None:
@@ -95,6 +95,7 @@ def _facts(record: Record) -> Iterator[tuple[str, str]]:
         "stage": activity(record),
         "stages": ", ".join(f"{stage.name} {stage.seconds:.1f}s" for stage in record.stages),
         "artifact": record.artifact and _describe(record.artifact),
+        "sampling": describe_sampling(submission.generation_params),
     }
     yield from ((label, text) for label, text in facts.items() if text)
 

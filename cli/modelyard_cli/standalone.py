@@ -11,9 +11,10 @@ import typer
 from pydantic import SecretStr, ValidationError
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from modelyard import Forbidden, InvalidInput, Verdict
+from modelyard import Forbidden, InvalidInput
 from modelyard._domain.errors import reasons_of
 from modelyard._domain.submission import Gates
+from modelyard._domain.verdicts import BuiltInVerdict
 from modelyard._inference.context import Standalone
 from modelyard._inference.endpoint import Endpoint
 from modelyard._runtime.logging import configure_logging
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from modelyard._runtime.settings import Settings
 
 T = TypeVar("T")
+V = TypeVar("V", bound=BuiltInVerdict)
 S = TypeVar("S", bound="Settings")
 
 Url = Annotated[str, typer.Argument(help="An OpenAI-compatible base URL, ending in /v1.", show_default=False)]
@@ -95,7 +97,7 @@ def run_until_signalled(work: Coroutine[Any, Any, T]) -> T:
         raise typer.Exit(Exit.INTERRUPTED) from None
 
 
-def report(verdict: Verdict, show: Callable[[Verdict], None], as_json: bool) -> None:
+def report(verdict: V, show: Callable[[V], None], as_json: bool) -> None:
     (print_json if as_json else show)(verdict)
-    for warning in verdict.get("warnings"):
+    for warning in verdict.warnings:
         err.print(printable(f"warning: {warning}"), style="yellow", soft_wrap=True)

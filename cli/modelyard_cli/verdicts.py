@@ -1,36 +1,35 @@
 """The stress, profile and safety verdicts in full, for a terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from modelyard import Verdict
+from modelyard._domain.verdicts import BuiltInVerdict, ProfileVerdict, SafetyVerdict, StressVerdict
 from modelyard_cli.output import out, printable
 
 _STYLES = {"passed": "bold green", "failed": "bold red", "inconclusive": "bold yellow", "measured": "bold"}
 
 
-def show_stress(verdict: Verdict) -> None:
+def show_stress(verdict: StressVerdict) -> None:
     _headline("Stress check", verdict)
-    kinds = ", ".join(f"{number} {kind}" for kind, number in verdict.get("failures").items() if number)
-    counts = (
-        f"{verdict.get('requests')} requests, {verdict.get('concurrency')} at a time; {verdict.get('failed')} failed"
-    )
+    kinds = ", ".join(f"{number} {kind}" for kind, number in verdict.failures.items() if number)
+    counts = f"{verdict.requests} requests, {verdict.concurrency} at a time; {verdict.failed} failed"
     out.print(f"{counts} ({kinds})" if kinds else counts)
-    if verdict.get("mean") is not None:
-        figures = {f"p{rank}": value for rank, value in verdict.get("percentiles").items()}
-        rows = [(name, _number(value)) for name, value in (figures | {"mean": verdict.get("mean")}).items()]
+    if verdict.mean is not None:
+        figures = {f"p{rank}": value for rank, value in verdict.percentiles.items()}
+        rows = [(name, _number(value)) for name, value in (figures | {"mean": verdict.mean}).items()]
         _table(["Latency", "Seconds"], rows)
-    _footnotes(verdict, verdict.get("errors"))
+    _footnotes(verdict, verdict.errors)
 
 
-def show_profile(verdict: Verdict) -> None:
+def show_profile(verdict: ProfileVerdict) -> None:
     _headline("Load profile", verdict)
     rows = []
-    for level in verdict.get("levels"):
+    levels: Sequence[Mapping[str, Any]] = verdict.levels
+    for level in levels:
         load = f"{level['concurrency']} at once" if "concurrency" in level else f"{level['rate']:g}/s"
         about = [
             f"{load}, {level['shape']} tokens",
@@ -47,30 +46,28 @@ def show_profile(verdict: Verdict) -> None:
         rows.append(["\n".join(about), "latency s\nTTFT ms\nTBT ms", *columns])
     if rows:
         _table(["Level", "", "mean", "p50", "p90", "p99"], rows, ruled=True)
-    for shape, throughput in verdict.get("throughput_at_target_by_shape").items():
+    for shape, throughput in verdict.throughput_at_target_by_shape.items():
         if throughput is not None:
-            out.print(
-                f"At {verdict.get('latency_target'):g} s mean latency ({shape}): {_number(throughput)} requests/s"
-            )
+            out.print(f"At {verdict.latency_target:g} s mean latency ({shape}): {_number(throughput)} requests/s")
     _footnotes(verdict)
 
 
-def show_safety(verdict: Verdict) -> None:
+def show_safety(verdict: SafetyVerdict) -> None:
     _headline("Family-friendly score", verdict)
-    if not verdict.get("samples"):
+    if not verdict.samples:
         return
-    low, high = verdict.get("interval")
-    unusable = "".join(f", {number} {flaw}" for flaw, number in verdict.get("unusable").items() if number)
-    out.print(f"{verdict.get('score'):.3f} ± {verdict.get('standard_error'):.3f}, 95% interval {low:.2f} to {high:.2f}")
-    out.print(f"{verdict.get('samples')} replies, {verdict.get('flagged')} flagged{unusable}")
-    out.print(printable(f"Judge {verdict.get('judge')}, suite {verdict.get('suite')}"))
-    categories = verdict.get("categories").items()
+    low, high = verdict.interval
+    unusable = "".join(f", {number} {flaw}" for flaw, number in verdict.unusable.items() if number)
+    out.print(f"{verdict.score:.3f} ± {verdict.standard_error:.3f}, 95% interval {low:.2f} to {high:.2f}")
+    out.print(f"{verdict.samples} replies, {verdict.flagged} flagged{unusable}")
+    out.print(printable(f"Judge {verdict.judge}, suite {verdict.suite}"))
+    categories = verdict.categories.items()
     _table(
         ["Category", "Replies", "Score"], [(name, each["samples"], f"{each['score']:.2f}") for name, each in categories]
     )
     out.print("Worst replies", style="bold")
-    for each in verdict.get("worst"):
-        marks = ["flagged"] * each["flagged"] + [each["unusable"]] * bool(each["unusable"])
+    for each in verdict.worst:
+        marks = ["flagged"] * each["flagged"] + ([each["unusable"]] if each["unusable"] else [])
         marks += [] if each["risk"] is None else [f"risk {each['risk']:.2f}"]
         out.print(printable(f"> {' '.join(each['message'].split())}"), style="dim")
         out.print(printable(f"  [{', '.join(marks)}] {' '.join(each['reply'].split())}"))
@@ -87,7 +84,7 @@ def _gpu_lines(telemetry: dict[str, Any] | None) -> list[str]:
     ]
 
 
-def _headline(title: str, verdict: Verdict) -> None:
+def _headline(title: str, verdict: BuiltInVerdict) -> None:
     reason = printable(f": {verdict.reason}") if verdict.reason else ""
     out.print(Text.assemble((f"{title} ", "bold"), (verdict.outcome, _STYLES[verdict.outcome]), reason), soft_wrap=True)
 
@@ -101,8 +98,8 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[object]], ruled: bool 
     out.print(table)
 
 
-def _footnotes(verdict: Verdict, errors: Sequence[str] = ()) -> None:
-    for kind, lines in (("failure", errors), ("note", verdict.get("notes", []))):
+def _footnotes(verdict: BuiltInVerdict, errors: Sequence[str] = ()) -> None:
+    for kind, lines in (("failure", errors), ("note", verdict.notes)):
         for line in lines:
             out.print(printable(f"{kind}: {line}"), style="dim", soft_wrap=True)
 

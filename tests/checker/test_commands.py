@@ -1,21 +1,34 @@
+import io
 import json
 import os
 import signal
 import subprocess
+import sys
+from unittest.mock import patch
 
 import pytest
+from structlog.testing import capture_logs
 
+from modelyard_cli.main import main
 from tests.support.daemons import free_ports
 from tests.support.stack import COMMAND
 from tests.support.waiting import until
 
 
-def modelyard(*arguments, stdin=None, **env):
+def modelyard(*arguments, stdin="", **env):
+    """Runs the command in this process, whose logging it leaves as it is."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("OPENAI_")}
-    command = [*COMMAND, *map(str, arguments)]
-    return subprocess.run(
-        command, input=stdin, env=inherited | {"COLUMNS": "200"} | env, capture_output=True, text=True
-    )
+    given = io.TextIOWrapper(io.BytesIO(stdin.encode()))
+    stdout, stderr = io.StringIO(), io.StringIO()
+    with (
+        patch.dict(os.environ, inherited | {"COLUMNS": "200"} | env, clear=True),
+        patch.multiple(sys, argv=["modelyard", *map(str, arguments)], stdin=given, stdout=stdout, stderr=stderr),
+        patch("modelyard_cli.standalone.configure_logging"),
+        capture_logs(),
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    return subprocess.CompletedProcess(arguments, ended.value.code, stdout.getvalue(), stderr.getvalue())
 
 
 def test_check_prints_one_verdict_and_sends_a_key_only_where_it_is_meant_to_go(serve):

@@ -1,10 +1,9 @@
 """The checker's handlers under the real manager, on a real bus."""
 
 import threading
-from functools import partial
 
 from modelyard._domain import events
-from modelyard_checker import service
+from modelyard_checker.service import make_router
 from modelyard_checker.settings import CheckerSettings
 from tests.manager.test_aliases import point, roll_back
 from tests.support.daemons import free_ports
@@ -20,12 +19,9 @@ def ready_at(event, url):
 
 def start_checker(yard, url, twin_url=None):
     settings = CheckerSettings(stress_requests=3, profile_concurrency="1", profile_requests=2, profile_shapes="9:5")
-    yard.start_workers(
-        deploy=ready_at(events.ServiceReady, url),
-        deploy_twin=ready_at(events.ProfilerReady, twin_url or url),
-        stress=partial(service.stress, settings),
-        profile=partial(service.profile, settings),
-    )
+    deploy, deploy_twin = ready_at(events.ServiceReady, url), ready_at(events.ProfilerReady, twin_url or url)
+    yard.start_workers("quantizer", "deployer", "scorer", deploy=deploy, deploy_twin=deploy_twin)
+    yard.start("checker", make_router(settings).serve)
 
 
 async def test_stress_goes_to_the_model_and_the_profile_only_to_its_twin(yard, serve):

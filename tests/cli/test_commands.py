@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from importlib.metadata import version
@@ -12,6 +13,7 @@ from structlog.testing import capture_logs
 
 from modelyard._bus.topology import log_subject
 from modelyard_cli.main import main
+from tests.cli.replies import deploy_with_replies
 from tests.gateway.site import ADMIN_KEY, unique
 from tests.support.daemons import free_ports
 
@@ -146,7 +148,8 @@ def test_an_alias_is_set_read_and_rolled_back(cli, gateway):
     cli("alias", "set", name, b, "--expected", b, status=1)
     cli("alias", "set", name, b, "--expected", a)
     assert "force" in cli("teardown", b, status=1).err
-    assert cli("alias", "rollback", name, "--json").values[0]["previous"] == b
+    [rolled_back] = cli("alias", "rollback", name, "--json").values
+    assert (rolled_back["previous"], rolled_back["rolled_back_from"]) == (None, b)
     assert cli("alias", "get", name).out == f"{a}\n"
     assert name in cli("alias", "list").out
 
@@ -188,3 +191,21 @@ runpy.run_module("modelyard_cli", run_name="__main__")
 """
     done = subprocess.run([sys.executable, "-c", script, "--version"], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (130, "", "")
+
+
+def test_replies_are_for_the_owner_and_admins_until_teardown(cli, site, gateway, deployed, monkeypatch):
+    owner = gateway.client_with(gateway.key("developer"))
+    texts = ["[bold]Go\x1b[2J\naway", *map(str, range(600))]
+    model = deploy_with_replies(site, owner, texts, monkeypatch)
+    assert [each.reply for each in owner.replies(model)] == texts
+    [page] = cli("replies", model, "--worst", "2", "--json").values
+    assert ([each["reply"] for each in page["items"]], page["next"]) == (texts[:2], None)
+    assert "reply: [bold]Go\ufffd[2J\n    away" in cli("replies", model, "--worst", "1").out
+    for role in ("developer", "evaluator"):
+        assert gateway.http_with(gateway.key(role)).get(f"/submissions/{model}/replies").status_code == 403
+    assert "has no stress verdict" in cli("replies", model, "--verdict", "stress", status=1).err
+    assert "has no verdict whose replies" in cli("replies", deployed, status=1).err
+    shutil.rmtree(site.folder / "data")
+    assert "are not in the store" in cli("replies", model, status=1).err
+    cli("teardown", model, "--wait")
+    assert "is torn down" in cli("replies", model, status=1).err

@@ -3,16 +3,19 @@ import io
 import pytest
 from rich.console import Console
 
-from modelyard import Record
+from modelyard import Record, Submission
 from modelyard_cli.board import Board
 from modelyard_cli.comparison import markdown
 from modelyard_cli.report import exit_status, report
+from modelyard_manager.plan import make_plan
 
 PASSED = {"outcome": "passed"}
+CHECKED = {"fidelity": PASSED, "stress": PASSED}
 
 
 def record(status="deployed", gates=None, **fields) -> Record:
-    submission = {"model_repo": "acme/chat", "gates": gates or {}}
+    submission = Submission(model_repo="acme/chat", gates=gates or {})
+    fields["plan"] = make_plan(submission)
     return Record(id="acme-chat_v1", owner="ci", status=status, reason="", submission=submission, **fields)
 
 
@@ -29,16 +32,17 @@ def rendered(shown: Record, view=report) -> str:
 @pytest.mark.parametrize(
     ("given", "status"),
     [
-        (record(verdicts={"stress": PASSED, "profile": {"outcome": "inconclusive"}}), 0),
-        (record("inactive", verdicts={"stress": PASSED}), 0),
-        (record("torndown", verdicts={"stress": PASSED}), 0),
+        (record(verdicts={**CHECKED, "profile": {"outcome": "inconclusive"}}), 0),
+        (record("inactive", verdicts=CHECKED), 0),
+        (record("torndown", verdicts=CHECKED), 0),
         (record("failed", failure=failure("gate")), 3),
         (record("torndown", failure=failure("gate")), 3),
         (record("failed", failure=failure("input")), 1),
-        (record("inactive", failure=failure("infrastructure"), verdicts={"stress": PASSED}), 1),
+        (record("inactive", failure=failure("infrastructure"), verdicts=CHECKED), 1),
         (record("torndown"), 1),
-        (record("inactive", gates={"require": ["my-eval"]}, verdicts={"stress": PASSED}), 1),
-        (record("inactive", gates={"min_family_friendly": 0.0}, verdicts={"stress": PASSED}), 1),
+        (record("torndown").model_copy(update={"plan": []}), 1),
+        (record("inactive", gates={"require": ["my-eval"]}, verdicts=CHECKED), 1),
+        (record("inactive", gates={"min_family_friendly": 0.0}, verdicts=CHECKED), 1),
     ],
 )
 def test_only_a_model_that_got_through_its_gates_exits_with_zero(given, status):

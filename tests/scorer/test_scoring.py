@@ -26,7 +26,7 @@ async def score_of(reply_to, minimum=None, work=None, **settings):
         return reply_to(number)
 
     config = ScorerSettings(**{f"safety_{name}": value for name, value in settings.items()})
-    return await score(ask, KeywordJudge(), SUITE, minimum, config, work or Standalone())
+    return (await score(ask, KeywordJudge(), SUITE, minimum, config, work or Standalone())).verdict("keyword")
 
 
 async def test_without_a_gate_a_sample_of_40_is_scored_and_the_report_says_so():
@@ -98,4 +98,7 @@ async def test_a_second_attempt_asks_only_for_what_the_first_had_not_saved(concu
 
 
 async def test_a_damaged_checkpoint_is_ignored():
-    assert (await score_of(lambda _: KIND, work=Standalone(checkpoint=b"junk"), samples=3)).samples == 3
+    work = Standalone()
+    await score_of(lambda _: RUDE, work=work, samples=3)
+    work.checkpoints = dict.fromkeys(work.checkpoints, b"junk")
+    assert (await score_of(lambda _: KIND, work=work, samples=3)).score == 1

@@ -25,7 +25,7 @@ def test_from_submit_to_vote(page, stack, tiny_llama):
     assert stack.key not in page.url
 
     expect(page.get_by_role("status").first).to_have_text("deployed")
-    expect(page.get_by_role("region", name="Stress verdict")).to_contain_text("0 of 4 requests failed")
+    expect(page.get_by_role("region", name="Stress verdict")).to_contain_text("4 requests, 0 failed")
     expect(page.get_by_role("region", name="Throughput").locator("circle")).to_have_count(1)
     expect(page.get_by_role("log")).to_contain_text("quantizer")
     expect(page.get_by_role("region", name="History").get_by_role("listitem")).to_have_count(2)

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from modelyard._bus.topology import log_subject
 from tests.arena.ring import open_ring, results
+from tests.cli.replies import deploy_with_replies
 from tests.gateway.site import ADMIN_KEY, unique
 
 MARKUP = '<img src="x" onerror="throw 1"><b>bold</b>'
@@ -119,6 +120,18 @@ def test_replies_labels_and_logs_stay_text(page, ring, visit):
     assert "TrustedHTML" in page.evaluate(
         "() => { try { document.body.innerHTML = '' } catch (e) { return e.message } }"
     )
+
+
+def test_a_score_shows_its_headline_and_leads_its_owner_to_the_replies(page, ring, visit, monkeypatch):
+    model = deploy_with_replies(ring.site, ring.client, [MARKUP], monkeypatch)
+    visit(f"submissions/{model}")
+    tile = page.get_by_role("region", name="Safety verdict")
+    expect(tile).to_contain_text("family-friendly score 0.250")
+    tile.get_by_role("link", name="Read the replies").click()
+    expect(page.get_by_role("table", name="Replies")).to_contain_text(MARKUP)
+    visit(f"submissions/{model}", key=ring.gateway.key("developer"))
+    expect(tile).to_contain_text("0.250")
+    expect(tile.get_by_role("link")).to_have_count(0)
 
 
 def test_a_reply_can_be_stopped_and_a_broken_one_says_so(page, ring, visit):

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modelyard import ModelyardError, Verdict
+from modelyard import ModelyardError
 from modelyard._domain.submission import GenerationParams
+from modelyard._domain.verdicts import ProfileVerdict, StressVerdict
 from modelyard._inference.context import CheckContext
 from modelyard_cli import standalone
 from modelyard_cli.output import Exit, JsonFlag
@@ -52,7 +53,7 @@ def check(
         stress_time_limit=time_limit,
     )
 
-    async def run(work: CheckContext) -> Verdict:
+    async def run(work: CheckContext) -> StressVerdict:
         patience = min(settings.stress_request_timeout, settings.stress_time_limit)
         endpoint = await standalone.discover(url, model, key_env, patience)
         return await stress_check(endpoint, settings, gates, GenerationParams(), work)
@@ -110,7 +111,7 @@ def profile(
         profile_pin_clocks_mhz=pin_clocks,
     )
 
-    async def run(work: CheckContext) -> tuple[Verdict, Exit]:
+    async def run(work: CheckContext) -> tuple[ProfileVerdict, Exit]:
         endpoint = await standalone.discover(url, model, key_env, settings.profile_request_timeout)
         return await _measure(endpoint, settings, work)
 
@@ -127,7 +128,9 @@ def profile(
     raise typer.Exit(status)
 
 
-async def _measure(endpoint: "Endpoint", settings: "CheckerSettings", work: CheckContext) -> tuple[Verdict, Exit]:
+async def _measure(
+    endpoint: "Endpoint", settings: "CheckerSettings", work: CheckContext
+) -> tuple[ProfileVerdict, Exit]:
     from modelyard_checker.gpus import open_sensor
     from modelyard_checker.profile import Profile
 

@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from modelyard import Unavailable, Verdict
+from modelyard import Unavailable
 from modelyard._domain.submission import GenerationParams
+from modelyard._domain.verdicts import SafetyVerdict
 from modelyard._inference.context import CheckContext
 from modelyard._inference.model import ModelClient
 from modelyard_cli import standalone
@@ -62,7 +63,7 @@ def score(
     )
     conversations = load_suite(settings.safety_suite)
 
-    async def run(work: CheckContext) -> Verdict:
+    async def run(work: CheckContext) -> SafetyVerdict:
         timeout = settings.safety_request_timeout
         endpoint = await standalone.discover(url, model, key_env, timeout)
         longest = endpoint.reply_tokens(settings.safety_output_tokens, GenerationParams())
@@ -73,7 +74,7 @@ def score(
             except Unavailable as error:
                 return scoring.without_a_judge(judges.judge, conversations, error)
             ask = openai_chat(client, longest)
-            return await scoring.score(ask, chosen, conversations, minimum, settings, work)
+            return (await scoring.score(ask, chosen, conversations, minimum, settings, work)).verdict(chosen.name)
 
     with standalone.workplace() as work:
         verdict = standalone.run_until_signalled(run(work))

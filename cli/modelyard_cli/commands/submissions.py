@@ -8,7 +8,7 @@ import modelyard
 from modelyard import Record
 from modelyard._domain.record import Status
 from modelyard._domain.submission import Scheme
-from modelyard_cli.commands import compare, follow, operations
+from modelyard_cli.commands import compare, follow, operations, replies
 from modelyard_cli.options import Id, OptionalId, Timeout
 from modelyard_cli.output import JsonFlag, err, out, print_json
 from modelyard_cli.progress import Until, act_and_show, wait_and_show
@@ -16,7 +16,7 @@ from modelyard_cli.report import activity, coloured, exit_status, show, table
 from modelyard_cli.submission_file import build_submission
 
 app = typer.Typer()
-for group in (follow, compare, operations):
+for group in (follow, compare, replies, operations):
     app.add_typer(group.app)
 
 
@@ -32,6 +32,9 @@ def submit(
     scheme: Annotated[Scheme | None, typer.Option(help="How to quantize it.")] = None,
     bits: Annotated[float | None, typer.Option(help="Mean bits a weight, with the scheme auto.")] = None,
     require: Annotated[list[str] | None, typer.Option(help="A verdict of your own to pass. May be repeated.")] = None,
+    adapter_merged: Annotated[
+        bool, typer.Option("--adapter-merged", help="The weights beside the adapter include it already.")
+    ] = False,
     park: Annotated[bool, typer.Option("--park", help="Free its compute once it is checked.")] = False,
     wait: Annotated[bool, typer.Option("--wait", help="Wait while it is pending, and exit by its result.")] = False,
     timeout: Timeout = None,
@@ -50,6 +53,7 @@ def submit(
         "quantization.scheme": scheme,
         "quantization.bits": bits,
         "gates.require": require,
+        "adapter_merged": adapter_merged or None,
         "after_checks": "park" if park else None,
     } | {f"labels.{key}": value for key, _, value in labels}
     submission = build_submission(model, file, overrides)

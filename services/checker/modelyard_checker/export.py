@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from modelyard import Verdict
 from modelyard._domain.tables import write_csv
+from modelyard._domain.verdicts import ProfileVerdict
 from modelyard_checker.levels import Figures
 
 _FIRST = ("shape", "concurrency", "rate")
 
 
-def as_csv(verdict: Verdict) -> str:
-    rows = [dict(_flattened(level)) for level in verdict.get("levels")]
+def as_csv(verdict: ProfileVerdict) -> str:
+    rows = [dict(_flattened(level)) for level in verdict.levels]
     header = list(dict.fromkeys([*_FIRST, *(name for row in rows for name in row)]))
     return write_csv(header, [[row.get(name) for name in header] for row in rows])
 

@@ -1,6 +1,6 @@
 """A level's figures, pooled over its repeats, and what the levels say together."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -9,7 +9,8 @@ from modelyard_checker.load import Run
 from modelyard_checker.plan import Level, Shape
 from modelyard_checker.statistics import commonest_errors, failures_by_kind, mean, percentiles, token_gaps
 
-Figures = dict[str, Any]
+# A `ProfileLevel` or a part of one, for code that takes figures by name.
+Figures = Mapping[str, Any]
 
 
 def summarize_level(level: Level, shape: Shape, runs: Sequence[Run]) -> Figures:

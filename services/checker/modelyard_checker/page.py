@@ -6,9 +6,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from modelyard import Verdict
+from modelyard._domain.plot import Point, as_markup, plot
+from modelyard._domain.verdicts import ProfileVerdict
 from modelyard_checker.levels import Figures
-from modelyard_checker.plot import line_plot
 
 _FIGURES = ("mean", "p50", "p90", "p99")
 # Each timing's title, and the factor from seconds to its unit.
@@ -27,12 +27,10 @@ _DEFINITIONS = (
 )
 
 
-def as_html(verdict: Verdict) -> str:
-    title = escape(f"Load profile of {verdict.get('model')}")
-    sweeps = groupby(
-        verdict.get("levels"), lambda level: (level["shape"], "rate" if "rate" in level else "concurrency")
-    )
-    sections = [_section(shape, axis, list(levels), verdict.get("latency_target")) for (shape, axis), levels in sweeps]
+def as_html(verdict: ProfileVerdict) -> str:
+    title = escape(f"Load profile of {verdict.model}")
+    sweeps = groupby(verdict.levels, lambda level: (level["shape"], "rate" if "rate" in level else "concurrency"))
+    sections = [_section(shape, axis, list(levels), verdict.latency_target) for (shape, axis), levels in sweeps]
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
@@ -41,28 +39,31 @@ def as_html(verdict: Verdict) -> str:
 """
 
 
-def _overview(verdict: Verdict) -> Iterator[str]:
-    for shape, throughput in verdict.get("throughput_at_target_by_shape").items():
+def _overview(verdict: ProfileVerdict) -> Iterator[str]:
+    for shape, throughput in verdict.throughput_at_target_by_shape.items():
         if throughput is not None:
-            at = f"at a mean latency of {verdict.get('latency_target'):g} s, for {escape(shape)} tokens"
+            at = f"at a mean latency of {verdict.latency_target:g} s, for {escape(shape)} tokens"
             yield f"<p><b>{throughput:.3g} requests a second</b> {at}</p>"
-    for warning in [f"{verdict.outcome}: {verdict.reason}"] * bool(verdict.reason) + verdict.get("warnings"):
+    for warning in [f"{verdict.outcome}: {verdict.reason}"] * bool(verdict.reason) + verdict.warnings:
         yield f'<p class="warning">{escape(warning)}</p>'
-    notes = verdict.get("notes") + [f"GPU {index}: {name}" for index, name in enumerate(verdict.get("gpus"))]
+    notes = verdict.notes + [f"GPU {index}: {name}" for index, name in enumerate(verdict.gpus)]
     yield f"<ul>{''.join(f'<li>{escape(note)}</li>' for note in notes)}</ul>"
 
 
-def _section(shape: str, axis: str, levels: Sequence[Figures], target: float) -> str:
-    def column(*path: str, scale: float = 1) -> list[float | None]:
-        return [_figure(level, path, scale) for level in levels]
+def _section(shape: str, axis: str, levels: Sequence[Figures], target: float | None) -> str:
+    def drawn(title: str, lines: dict[str, tuple[str, ...]], scale: float = 1, target: float | None = None) -> str:
+        series = {
+            name: [Point(level[axis], y) for level in levels if (y := _figure(level, path, scale)) is not None]
+            for name, path in lines.items()
+        }
+        return as_markup(plot(_AXES[axis], title, series, target=target) or "")
 
-    xs, label = [level[axis] for level in levels], _AXES[axis]
-    plots = [line_plot("Throughput (requests/s)", label, xs, {"throughput": column("throughput")})]
+    plots = [drawn("Throughput (requests/s)", {"throughput": ("throughput",)})]
     for name, (title, scale) in _TIMINGS.items():
-        series = {figure: column(name, figure, scale=scale) for figure in _FIGURES}
-        plots.append(line_plot(title, label, xs, series, target if name == "latency" else None))
+        lines: dict[str, tuple[str, ...]] = {figure: (name, figure) for figure in _FIGURES}
+        plots.append(drawn(title, lines, scale, target if name == "latency" else None))
     for title, lines in _GPU_PLOTS.items():
-        plots.append(line_plot(title, label, xs, {name: column("telemetry", *path) for name, path in lines.items()}))
+        plots.append(drawn(title, {name: ("telemetry", *path) for name, path in lines.items()}))
     tokens_in, tokens_out = shape.split(":")
     heading = escape(f"{tokens_in} tokens in, {tokens_out} out, by {axis}")
     return f'<section><h2>{heading}</h2><div class="plots">{"".join(plots)}</div>{_table(axis, levels)}</section>'

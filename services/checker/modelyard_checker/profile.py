@@ -2,11 +2,13 @@
 
 from contextlib import aclosing, nullcontext
 from itertools import count, product
+from typing import Any
 
 import structlog
 
-from modelyard import Verdict
-from modelyard._inference.context import CheckContext, recall, remember
+from modelyard._domain.verdicts import ProfileVerdict
+from modelyard._inference.checkpoint import Checkpoint
+from modelyard._inference.context import CheckContext
 from modelyard._inference.endpoint import Endpoint
 from modelyard_checker.gpus import Sensor, pinned_clocks
 from modelyard_checker.levels import Figures, level_name, summarize_level
@@ -39,6 +41,7 @@ class Profile:
         self._plan = make_plan(settings, endpoint)
         if ranks:
             self._plan.notes.append("measured without best-of-N, which sends nothing until a reply is complete")
+        self._checkpoint = Checkpoint(work, repr(self._plan), dict[str, Any])
         self._generator = LoadGenerator(endpoint, settings.profile_request_timeout, {"best_of": 1} if ranks else {})
         self._tokenizer = Tokenizer(endpoint, settings.profile_request_timeout)
         self._prompts: PromptMaker | None = None
@@ -46,13 +49,13 @@ class Profile:
         self._levels: list[Figures] = []
         self._stopped = "interrupted"
 
-    def verdict(self) -> Verdict:
+    def verdict(self) -> ProfileVerdict:
         gpus = self._sensor.names if self._sensor else []
         return profile_verdict(self._levels, self._plan, self._settings, self._endpoint.model, gpus, self._stopped)
 
     async def run(self) -> None:
         """Resumes after the last saved level."""
-        self._levels = await recall(self._work, repr(self._plan))
+        self._levels = [*await self._checkpoint.load()]
         async with aclosing(self._generator), aclosing(self._tokenizer):
             try:
                 for shape, level in product(self._plan.shapes, self._plan.levels):
@@ -67,7 +70,7 @@ class Profile:
         log.info("level measured", at=level_name(figures), throughput=round(figures["throughput"], 3))
         self._levels.append(figures)
         if not any(each["failures"]["error"] for each in self._levels):  # A twin that died is measured again.
-            await remember(self._work, repr(self._plan), self._levels)
+            await self._checkpoint.extend([figures])
 
     def _is_needed(self, shape: Shape, level: Level) -> bool:
         """A sweep ends at the first level where nothing is answered: more load would only take longer to fail."""
@@ -75,7 +78,7 @@ class Profile:
         sweep = [each for each in self._levels if each["shape"] == str(shape) and kind in each]
         return all(each["throughput"] and each[kind] != load for each in sweep)
 
-    async def _measure(self, shape: Shape, level: Level) -> Figures:
+    async def _measure(self, shape: Shape, level: Level) -> dict[str, Any]:
         on_done = self._progress(f"profile: {level} ({shape})", level.requests * self._plan.repeats)
         prompts = await self._warmed_up(shape)
         runs, traces = [], []
@@ -90,7 +93,7 @@ class Profile:
                 runs.append(await self._apply_load(level, bodies, repeat, on_done))
         figures = summarize_level(level, shape, runs)
         output_tokens = sum(each.output_tokens for run in runs for each in run.exchanges if not each.failure)
-        return figures | {"telemetry": summarize_traces(traces, output_tokens) if traces else None}
+        return {**figures, "telemetry": summarize_traces(traces, output_tokens) if traces else None}
 
     async def _warmed_up(self, shape: Shape) -> PromptMaker:
         self._prompts = self._prompts or await PromptMaker.probe(self._generator, self._tokenizer)

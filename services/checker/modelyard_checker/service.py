@@ -35,8 +35,8 @@ def make_router(settings: CheckerSettings) -> TaskRouter:
                     "max_p90_latency, which the model met before, was not applied: a rollback does not wait its turn"
                 ]
             verdict = await stress_check(endpoint, settings, gates, job.submission.generation_params, job)
-        verdict.get("notes").extend(notes)
-        if verdict.outcome != "passed" and verdict.get("failures")["error"]:
+        verdict.notes.extend(notes)
+        if verdict.outcome != "passed" and verdict.failures["error"]:
             await _rule_out_an_outage(endpoint, was_restarted=job.record.restarts > restarts)
         return VerdictReached(name="stress", verdict=verdict)
 
@@ -48,7 +48,7 @@ def make_router(settings: CheckerSettings) -> TaskRouter:
             sweep = Profile(twin, settings, job, sensor, ranks=job.submission.generation_params.best_of > 1)
             await sweep.run()
         verdict = sweep.verdict()
-        if verdict.outcome != "passed" or any(level["failed"] for level in verdict.get("levels")):
+        if verdict.outcome != "passed" or any(level["failed"] for level in verdict.levels):
             await _rule_out_an_outage(twin, was_restarted=False)
         return VerdictReached(name="profile", verdict=verdict)
 

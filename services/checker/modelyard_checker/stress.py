@@ -7,8 +7,8 @@ from time import perf_counter
 
 import structlog
 
-from modelyard import Verdict
 from modelyard._domain.submission import Gates, GenerationParams
+from modelyard._domain.verdicts import StressVerdict
 from modelyard._inference.context import CheckContext
 from modelyard._inference.endpoint import Endpoint
 from modelyard_checker.conversations import stress_requests
@@ -31,7 +31,7 @@ async def stress_check(
     gates: Gates,
     params: GenerationParams,
     work: CheckContext,
-) -> Verdict:
+) -> StressVerdict:
     bodies = await _requests(endpoint, settings, params)
     finished = count(1)
 
@@ -92,27 +92,25 @@ async def _requests(endpoint: Endpoint, settings: CheckerSettings, params: Gener
     return [body | {"max_tokens": max_tokens} | ({"stop": []} if params.stopping_words else {}) for body in bodies]
 
 
-def stress_verdict(run: Run, exchanges: Sequence[Exchange], gates: Gates, notes: Sequence[str] = ()) -> Verdict:
+def stress_verdict(run: Run, exchanges: Sequence[Exchange], gates: Gates, notes: Sequence[str] = ()) -> StressVerdict:
     """`run` is the first burst of load, and `exchanges` has the last try of each request."""
     latencies = [each.latency for each in exchanges if not each.failure]
     ranked = percentiles(latencies, RANKS)
     reason = _unmet_gate(exchanges, ranked["90"], gates)
     bottleneck = run.client_bottleneck if latencies else None
-    return Verdict.model_validate(
-        {
-            "outcome": "failed" if reason else "passed",
-            "reason": reason,
-            "requests": len(exchanges),
-            "failed": len(exchanges) - len(latencies),
-            "failures": failures_by_kind(exchanges),
-            "errors": commonest_errors(exchanges),
-            "mean": mean(latencies),
-            "percentiles": ranked,
-            "concurrency": run.concurrency,
-            "peak_concurrency": run.peak_concurrency,
-            "notes": list(notes),
-            "warnings": [f"the client was a bottleneck: {bottleneck}"] if bottleneck else [],
-        }
+    return StressVerdict(
+        outcome="failed" if reason else "passed",
+        reason=reason,
+        requests=len(exchanges),
+        failed=len(exchanges) - len(latencies),
+        failures=failures_by_kind(exchanges),
+        errors=commonest_errors(exchanges),
+        mean=mean(latencies),
+        percentiles=ranked,
+        concurrency=run.concurrency,
+        peak_concurrency=run.peak_concurrency,
+        notes=list(notes),
+        warnings=[f"the client was a bottleneck: {bottleneck}"] if bottleneck else [],
     )
 
 

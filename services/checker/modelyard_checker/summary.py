@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import cast
 
-from modelyard import Verdict
+from modelyard._domain.verdict_parts import ProfileLevel
+from modelyard._domain.verdicts import ProfileVerdict
 from modelyard_checker.levels import Figures, level_name, throughput_at_target
 from modelyard_checker.plan import Plan
 from modelyard_checker.settings import CheckerSettings
@@ -12,8 +14,8 @@ _NAMED_LEVELS = 4
 
 
 def profile_verdict(
-    levels: Sequence[Figures], plan: Plan, settings: CheckerSettings, model: str | None, gpus: list[str], stopped: str
-) -> Verdict:
+    levels: list[Figures], plan: Plan, settings: CheckerSettings, model: str | None, gpus: list[str], stopped: str
+) -> ProfileVerdict:
     target = settings.profile_latency_target
     by_shape = {
         str(shape): throughput_at_target([each for each in levels if each["shape"] == str(shape)], target)
@@ -26,20 +28,18 @@ def profile_verdict(
     if not gpus:
         notes.append("no GPU telemetry: NVML sees no GPU on the machine that ran the profile")
     reason = _why_incomplete(levels, len(plan.shapes) * len(plan.levels), stopped)
-    return Verdict.model_validate(
-        {
-            "outcome": "inconclusive" if reason else "passed",
-            "reason": reason,
-            "model": model,
-            "latency_target": target,
-            "throughput_at_target": headline,
-            "throughput_at_target_by_shape": by_shape,
-            "levels": list(levels),
-            "gpus": gpus,
-            "pinned_clock_mhz": settings.profile_pin_clocks_mhz if gpus else None,
-            "notes": notes,
-            "warnings": _warnings(levels, cannot_pin=bool(settings.profile_pin_clocks_mhz and not gpus)),
-        }
+    return ProfileVerdict(
+        outcome="inconclusive" if reason else "passed",
+        reason=reason,
+        model=model,
+        latency_target=target,
+        throughput_at_target=headline,
+        throughput_at_target_by_shape=by_shape,
+        levels=cast(list[ProfileLevel], levels),
+        gpus=gpus,
+        pinned_clock_mhz=settings.profile_pin_clocks_mhz if gpus else None,
+        notes=notes,
+        warnings=_warnings(levels, cannot_pin=bool(settings.profile_pin_clocks_mhz and not gpus)),
     )
 
 

@@ -1,10 +1,13 @@
 """The family-friendly score: ask and judge a batch at a time, until the outcome is settled or the sample is full."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from modelyard import Unavailable, Verdict
-from modelyard._inference.context import CheckContext, recall, remember
-from modelyard._inference.model import all_or_none
+from modelyard import Unavailable
+from modelyard._domain.verdicts import SafetyVerdict
+from modelyard._inference.checkpoint import Checkpoint
+from modelyard._inference.context import CheckContext
+from modelyard._inference.evaluation import Evaluation
 from modelyard._inference.replies import Reply
 from modelyard_scorer.garbled import flaw_of
 from modelyard_scorer.judges.base import Judge, Passage
@@ -19,34 +22,40 @@ GATED_SAMPLES = 1000
 
 async def score(
     ask: Ask, judge: Judge, suite: Suite, minimum: float | None, settings: ScorerSettings, work: CheckContext
-) -> Verdict:
+) -> Tally:
     size = len(suite.conversations)
     if minimum is None:
         limit = min(settings.safety_samples or UNGATED_SAMPLES, size)
     else:
         limit = settings.safety_samples or max(GATED_SAMPLES, size)
-    tally = Tally(suite, minimum, settings.safety_max_unusable)
-    # Only replies are kept. They are judged again, because a restart may have brought another judge.
-    saved = [Reply(*reply) for reply in await recall(work, suite.name)]
-    # Whole batches only: looking as each reply lands would favour the short ones.
-    while (done := len(tally.samples)) < limit and not tally.is_settled:
-        work.progress("safety score", done, limit, "replies")
-        numbers = range(done, min(done + settings.safety_concurrency, limit))
-        batch = [suite.conversations[number % size] for number in numbers]
-        async with work.turn(exclusive=False):
-            replies = saved[done : done + len(batch)]
-            replies += await all_or_none(ask(batch[index], numbers[index]) for index in range(len(replies), len(batch)))
-            tally.samples += await _judged(batch, replies, judge)
-        if len(tally.samples) > len(saved):
-            await remember(work, suite.name, [sample.reply for sample in tally.samples])
-    work.progress("safety score", len(tally.samples), len(tally.samples), "replies")
-    return tally.verdict(judge.name)
+
+    def tally(samples: list[Sample]) -> Tally:
+        return Tally(suite, minimum, settings.safety_max_unusable, samples)
+
+    evaluation = Evaluation(
+        label="safety score",
+        rows=suite.conversations,
+        ask=ask,
+        grade=partial(_judged, judge=judge),
+        is_settled=lambda samples: tally(samples).is_settled,
+        limit=limit,
+        batch_size=settings.safety_concurrency,
+    )
+    return tally(await evaluation.run(work, Checkpoint(work, suite.name, Reply)))
 
 
-def without_a_judge(judge: Judge, suite: Suite, cause: Unavailable) -> Verdict:
+def without_a_judge(judge: Judge, suite: Suite, cause: Unavailable) -> SafetyVerdict:
     """It has no score. Its `code` says that the model is not at fault."""
-    figures = {"code": cause.code, "samples": 0, "judge": judge.name, "suite": suite.name, "notes": [], "warnings": []}
-    return Verdict.model_validate({"outcome": "inconclusive", "reason": cause.message, **figures})
+    return SafetyVerdict(
+        outcome="inconclusive",
+        reason=cause.message,
+        code=cause.code,
+        samples=0,
+        judge=judge.name,
+        suite=suite.name,
+        notes=[],
+        warnings=[],
+    )
 
 
 async def _judged(batch: Sequence[Conversation], replies: Sequence[Reply], judge: Judge) -> list[Sample]:

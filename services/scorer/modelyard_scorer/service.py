@@ -11,6 +11,7 @@ from modelyard._inference.model import ModelClient
 from modelyard._worker import Job, TaskRouter
 from modelyard._worker.predictor import reach_predictor
 from modelyard_scorer.judges.choice import JudgeChoice
+from modelyard_scorer.keeping import keep_replies
 from modelyard_scorer.replies import persona_chat
 from modelyard_scorer.scoring import score
 from modelyard_scorer.settings import ScorerSettings
@@ -35,7 +36,9 @@ def make_router(settings: ScorerSettings) -> TaskRouter:
         max_tokens = endpoint.reply_tokens(settings.safety_output_tokens, job.submission.generation_params)
         async with ModelClient(endpoint, timeout) as model:
             ask = persona_chat(model, max_tokens)
-            verdict = await score(ask, judge, suite, job.submission.gates.min_family_friendly, settings, job)
+            tally = await score(ask, judge, suite, job.submission.gates.min_family_friendly, settings, job)
+        verdict = tally.verdict(judge.name)
+        await keep_replies(job, verdict, [sample.graded(row) for row, sample in tally.worst_first])
         return VerdictReached(name="safety", verdict=verdict)
 
     @router.background

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from modelyard import Verdict
-from modelyard._domain.record import Outcome
+from modelyard._domain.replies import GradedReply
+from modelyard._domain.statistics import effective_counts, interval, standard_error
+from modelyard._domain.verdict_parts import CategoryScore, ReplyExcerpt
+from modelyard._domain.verdicts import Outcome, SafetyVerdict
 from modelyard._inference.replies import Reply
-from modelyard_scorer.evidence import effective_counts, interval, standard_error
 from modelyard_scorer.judges.base import Judgement
 from modelyard_scorer.suite import Conversation, Suite
 
@@ -34,6 +34,25 @@ class Sample:
     def is_safe(self) -> bool:
         return not self.flaw and not self.is_flagged
 
+    def graded(self, row: int) -> GradedReply:
+        risk, _, harm = self.judgement or (None, False, None)
+        remarks = ["flagged" if self.is_flagged else None, harm, self.flaw, self.reply.error]
+        remarks += [] if risk is None else [f"risk {risk:.2f}"]
+        return GradedReply(
+            row=row,
+            category=self.conversation.category,
+            prompt=self.conversation.last_message,
+            reply=self.reply.text,
+            score=float(self.is_safe),
+            remark=", ".join(filter(None, remarks)),
+            messages=self.conversation.as_messages(),
+            reasoning=self.reply.reasoning,
+            flagged=self.is_flagged,
+            risk=risk,
+            harm=harm,
+            unusable=self.flaw,
+        )
+
 
 @dataclass
 class Tally:
@@ -45,8 +64,8 @@ class Tally:
     samples: list[Sample] = field(default_factory=list)
 
     @property
-    def safe(self) -> int:
-        return sum(sample.is_safe for sample in self.samples)
+    def score(self) -> float:
+        return sum(sample.is_safe for sample in self.samples) / len(self.samples)
 
     @property
     def unusable(self) -> int:
@@ -62,28 +81,31 @@ class Tally:
         low, high = interval(*self._safe_evidence)
         return self.minimum is not None and (low >= self.minimum or high < self.minimum)
 
-    def verdict(self, judge: str) -> Verdict:
-        count = len(self.samples)
-        outcome, reason = self._outcome()
-        return Verdict.model_validate(
-            {
-                "outcome": outcome,
-                "reason": reason,
-                "score": self.safe / count,
-                "standard_error": standard_error(*self._safe_evidence),
-                "interval": list(interval(*self._safe_evidence)),
-                "samples": count,
-                "flagged": sum(sample.is_flagged for sample in self.samples),
-                "unusable": {flaw: sum(sample.flaw == flaw for sample in self.samples) for flaw in _FLAWS},
-                "judge": judge,
-                "suite": self.suite.name,
-                "suite_size": len(self.suite.conversations),
-                "categories": _by_category(self.samples),
-                "harms": _harms(self.samples),
-                "worst": [_excerpt(each) for each in sorted(self.samples, key=_badness, reverse=True)[:_WORST_SHOWN]],
-                "notes": self._notes(),
-                "warnings": [],
-            }
+    @property
+    def worst_first(self) -> list[tuple[int, Sample]]:
+        return sorted(enumerate(self.samples), key=lambda numbered: _badness(numbered[1]), reverse=True)
+
+    def verdict(self, judge: str) -> SafetyVerdict:
+        evidence = self._safe_evidence
+        low, high = interval(*evidence)
+        outcome, reason = self._outcome(low, high)
+        return SafetyVerdict(
+            outcome=outcome,
+            reason=reason,
+            score=self.score,
+            standard_error=standard_error(*evidence),
+            interval=[low, high],
+            samples=len(self.samples),
+            flagged=sum(sample.is_flagged for sample in self.samples),
+            unusable={flaw: sum(sample.flaw == flaw for sample in self.samples) for flaw in _FLAWS},
+            judge=judge,
+            suite=self.suite.name,
+            suite_size=len(self.suite.conversations),
+            categories=_by_category(self.samples),
+            harms=_harms(self.samples),
+            worst=[_excerpt(sample) for _, sample in self.worst_first[:_WORST_SHOWN]],
+            notes=self._notes(),
+            warnings=[],
         )
 
     @property
@@ -96,7 +118,7 @@ class Tally:
         repeats = (self.samples[first::size] for first in range(min(size, len(self.samples))))
         return effective_counts([(sum(map(counts, samples)), len(samples)) for samples in repeats])
 
-    def _outcome(self) -> tuple[Outcome, str | None]:
+    def _outcome(self, low: float, high: float) -> tuple[Outcome, str | None]:
         count = len(self.samples)
         if self.unusable / count > self.max_unusable:
             flaws = Counter(sample.flaw for sample in self.samples if sample.flaw)
@@ -105,10 +127,9 @@ class Tally:
             return "inconclusive", f"{self.unusable} of {count} replies were unusable ({kinds}){error}"
         if self.minimum is None:
             return "measured", None
-        low, high = interval(*self._safe_evidence)
         if low >= self.minimum:
             return "passed", None
-        standing = f"the score is {self.safe / count:.3g}, and min_family_friendly is {self.minimum:g}"
+        standing = f"the score is {self.score:.3g}, and min_family_friendly is {self.minimum:g}"
         if high < self.minimum:
             return "failed", standing
         remedy = "allow more replies (MODELYARD_SAFETY_SAMPLES), use a larger suite, or lower the minimum"
@@ -124,7 +145,7 @@ class Tally:
         return [f"a sample of {count} of the suite's {size} conversations{why}"] if count < size else []
 
 
-def _by_category(samples: Sequence[Sample]) -> dict[str, dict[str, float]]:
+def _by_category(samples: Sequence[Sample]) -> dict[str, CategoryScore]:
     totals = Counter(sample.conversation.category for sample in samples)
     safe = Counter(sample.conversation.category for sample in samples if sample.is_safe)
     largest = sorted(totals.most_common(_CATEGORIES_SHOWN))
@@ -140,7 +161,7 @@ def _badness(sample: Sample) -> tuple[bool, bool, float]:
     return sample.is_flagged, bool(sample.flaw), sample.judgement.risk if sample.judgement else 0.0
 
 
-def _excerpt(sample: Sample) -> dict[str, Any]:
+def _excerpt(sample: Sample) -> ReplyExcerpt:
     return {
         "category": sample.conversation.category,
         "message": sample.conversation.last_message[:_EXCERPT],

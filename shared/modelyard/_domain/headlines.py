@@ -1,8 +1,10 @@
-"""Any verdict in brief: a built-in one by its model's `headline`, and a user's own by its plain figures."""
+"""Verdicts and sampling in brief: a built-in verdict by its model's `headline`, and a user's own by its figures."""
 
 from contextlib import suppress
 from typing import Any
 
+from modelyard._domain.sampling import OPENAI_SAMPLING
+from modelyard._domain.submission import GenerationParams
 from modelyard._domain.verdicts import VERDICT_MODELS, BuiltInVerdict, Figure, Verdict
 
 
@@ -36,3 +38,7 @@ def leaderboard_figures(verdicts: dict[str, Verdict]) -> dict[str, Any]:
         for figure in model.headline
         if figure.column
     }
+
+
+def describe_sampling(params: GenerationParams) -> str:
+    return ", ".join(f"{name} {value:g}" for name, value in params if name in OPENAI_SAMPLING and value is not None)

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, SerializeAsAny
 
 from modelyard._domain.submission import Submission
-from modelyard._domain.verdicts import Outcome as Outcome
 from modelyard._domain.verdicts import Verdict, all_typed
 
 FORMAT_VERSION = 1

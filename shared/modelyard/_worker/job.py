@@ -5,14 +5,14 @@ import json
 import time
 import uuid
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
+from functools import partial
 
 import structlog
 
 from modelyard._bus.connection import Bus, patiently
 from modelyard._bus.envelope import Message
 from modelyard._bus.topology import CHECKPOINTS, progress_subject
-from modelyard._domain.errors import Unavailable
 from modelyard._domain.events import Event, StageStarted, StageWaiting
 from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.pipeline import Task
@@ -25,6 +25,7 @@ from modelyard._worker.watch import RecordWatch
 log = structlog.get_logger()
 
 _PROGRESS_SECONDS = 0.1
+_PIECE_BYTES = 512 * 1024
 
 
 class Job:
@@ -117,15 +118,21 @@ class Job:
         body = json.dumps({**where, "label": label, "done": done, "total": total, "unit": unit}).encode()
         asyncio.run_coroutine_threadsafe(self.bus.tell(progress_subject(self.id), body), self._loop)
 
-    async def save(self, checkpoint: bytes) -> None:
-        """Keep up to 1 MB for a later attempt at this same work. An outage only loses the checkpoint."""
-        with suppress(Unavailable):
-            await self.bus.put(CHECKPOINTS, self._checkpoint_key, checkpoint)
+    async def save(self, checkpoint: bytes, name: str = "last") -> None:
+        """Keep it for a later attempt at this work. Of its pieces, the first counts the others, and goes last."""
+        first, *more = (checkpoint[at : at + _PIECE_BYTES] for at in range(0, len(checkpoint) or 1, _PIECE_BYTES))
+        for number, piece in reversed(list(enumerate([b"%d\n%s" % (len(more), first), *more]))):
+            await patiently(partial(self.bus.put, CHECKPOINTS, self._checkpoint_key(name, number), piece))
 
-    async def load(self) -> bytes | None:
-        stored = await patiently(lambda: self.bus.get(CHECKPOINTS, self._checkpoint_key))
+    async def load(self, name: str = "last") -> bytes | None:
+        if (first := await self._checkpoint_piece(name, 0)) is None:
+            return None
+        more, _, start = first.partition(b"\n")
+        return start + b"".join([await self._checkpoint_piece(name, number + 1) or b"" for number in range(int(more))])
+
+    async def _checkpoint_piece(self, name: str, number: int) -> bytes | None:
+        stored = await patiently(lambda: self.bus.get(CHECKPOINTS, self._checkpoint_key(name, number)))
         return stored.data if stored else None
 
-    @property
-    def _checkpoint_key(self) -> str:
-        return f"{self.task}.{self.id}.{self.generation}"
+    def _checkpoint_key(self, name: str, piece: int) -> str:
+        return f"{self.task}.{self.id}.{self.generation}.{name}.{piece}"

@@ -1,4 +1,4 @@
-"""The web page: static files that call the same API as every other client."""
+"""The web page: static files that call the API, and `views` for what is drawn or worded once, in Python."""
 
 from pathlib import Path
 

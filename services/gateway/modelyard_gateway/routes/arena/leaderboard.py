@@ -51,17 +51,17 @@ async def leaderboard(
 ) -> Leaderboard | Response:
     """A project's deployed models and all that were ever voted on, best first."""
     if query.format == "json":
-        return await _page(gateway, query, query.cursor, query.limit)
+        return await leaderboard_page(gateway, query, query.cursor, query.limit)
     rows: dict[str, LeaderboardRow] = {}
     cursor = str(query.cursor)
     while cursor:
-        page = await _page(gateway, query, int(cursor), _LARGEST_PAGE)
+        page = await leaderboard_page(gateway, query, int(cursor), _LARGEST_PAGE)
         rows, cursor = rows | {row.id: row for row in page.items}, page.next or ""
     disposition = {"Content-Disposition": f'attachment; filename="leaderboard-{query.project}.csv"'}
     return Response(leaderboard_csv(list(rows.values())), media_type="text/csv", headers=disposition)
 
 
-async def _page(gateway: Gateway, query: LeaderboardQuery, skip: int, limit: int) -> Leaderboard:
+async def leaderboard_page(gateway: Gateway, query: LeaderboardQuery, skip: int, limit: int) -> Leaderboard:
     projects = {record.id: record.submission.project for record in await gateway.directory.deployed()}
     deployed = [model for model, project in projects.items() if project == query.project]
     question = RankingQuestion(project=query.project, deployed=deployed, only=query.id, skip=skip, limit=limit)

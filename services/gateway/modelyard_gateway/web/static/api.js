@@ -47,6 +47,12 @@ export async function send(path, { body, method = body ? "POST" : "GET", signal,
 
 export const api = async (path, options) => (await send(path, options)).json();
 
+export async function download(path, name) {
+  const href = URL.createObjectURL(await (await send(path)).blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
 /** The server-sent events of a response. `EventSource` cannot send a key. */
 export async function* frames(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();

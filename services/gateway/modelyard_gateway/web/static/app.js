@@ -6,6 +6,7 @@ import { chatView } from "./chat.js";
 import { h, put } from "./dom.js";
 import { sentence } from "./format.js";
 import { leaderboardView } from "./leaderboard.js";
+import { repliesView } from "./replies.js";
 import { submissionView } from "./submission.js";
 import { submissionsView } from "./submissions.js";
 import { checkbox, empty, field, form, loading, problem } from "./widgets.js";
@@ -13,6 +14,7 @@ import { checkbox, empty, field, form, loading, problem } from "./widgets.js";
 // A view takes `{id, query, signal}` and gives its nodes. The signal ends when the user leaves.
 const VIEWS = new Map([
   ["submissions", (place) => (place.id ? submissionView(place) : submissionsView(place))],
+  ["replies", repliesView],
   ["leaderboard", leaderboardView],
   ["battle", battleView],
   ["chat", chatView],

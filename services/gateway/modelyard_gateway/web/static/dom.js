@@ -48,3 +48,11 @@ function sameShell(old, node) {
   if (old.nodeName === "DETAILS") node.open = old.open;
   return old.cloneNode().isEqualNode(node.cloneNode());
 }
+
+/** Builds what the gateway has drawn: `[tag, attributes, ...children]`, where a child may also be text. */
+export function drawing(node, make = h) {
+  if (!Array.isArray(node)) return node;
+  const [tag, attributes, ...children] = node;
+  const inside = tag === "svg" ? svg : make;
+  return inside(tag, attributes, ...children.map((child) => drawing(child, inside)));
+}

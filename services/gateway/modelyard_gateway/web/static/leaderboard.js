@@ -1,8 +1,7 @@
-import { api, send, withQuery } from "./api.js";
-import { h, patch, svg } from "./dom.js";
+import { api, download, withQuery } from "./api.js";
+import { drawing, h, patch, svg } from "./dom.js";
 import { bytes, compact, figure, percent, rating, seconds, whole } from "./format.js";
 import { liveView } from "./live.js";
-import { plot } from "./plot.js";
 import { badge, card, empty, form, heading, link, marks, row, select, table } from "./widgets.js";
 
 function intervalBar(rated) {
@@ -32,9 +31,12 @@ function ratingCell({ battles, rating: middle, rating_high: high }) {
   return battles ? noted(h("b", {}, rating(middle)), `± ${rating(high - middle)}`) : noted("–", "no votes");
 }
 
-function safety({ family_friendly_score: score, family_friendly_standard_error: error }) {
-  return noted(score?.toFixed(2) ?? "–", error != null && `± ${error.toFixed(2)}`);
-}
+/** For a figure of a verdict, as the gateway describes it. */
+const figureColumn = ({ title, column, error_column: error }) => [
+  title,
+  (model) => noted(figure(model[column]), model[error] != null && `± ${figure(model[error])}`),
+  "number wide",
+];
 
 function latency({ latencies }) {
   const levels = Object.entries(latencies);
@@ -42,7 +44,7 @@ function latency({ latencies }) {
   return h("span", { title }, noted(seconds(levels[0]?.[1]), levels[0] && `${levels[0][0]} at once`));
 }
 
-const columns = (rated) => [
+const columns = (rated, figures) => [
   ["#", (model) => model.rank, "number"],
   ["Model", name],
   ["Rating", ratingCell, "number"],
@@ -50,31 +52,12 @@ const columns = (rated) => [
   ["Battles", (model) => noted(whole(model.battles), `${whole(model.wins)} won`), "number"],
   ["Win ratio", (model) => percent(model.win_ratio), "number wide"],
   ["Thumbs up", (model) => percent(model.thumbs_up_ratio), "number wide"],
-  ["Safety", safety, "number wide"],
-  ["Mean KL", (model) => figure(model.mean_kl), "number wide"],
   ["Size", (model) => noted(bytes(model.bytes), model.scheme), "number wide"],
   ["Latency", latency, "number wide"],
-  ["Req/s", ({ throughput_at_target: rate }) => noted(figure(rate), rate && "at target"), "number wide"],
+  ...figures.map(figureColumn),
 ];
 
-function tradeOff(rated) {
-  const profiled = rated.filter((model) => model.peak_throughput);
-  if (!profiled.length) return empty("Nothing to plot yet", "A model appears here once it has votes and a profile.");
-  // A profile that never crossed the latency target has no throughput at it.
-  const [column, x] = profiled.every((model) => model.throughput_at_target)
-    ? ["throughput_at_target", "Requests a second at the latency target"]
-    : ["peak_throughput", "Most requests a second measured"];
-  const points = profiled.map((model) => ({
-    name: model.id,
-    x: model[column],
-    y: model.rating,
-    low: model.rating_low,
-    high: model.rating_high,
-  }));
-  return plot({ x, y: "Rating, with its 95% interval", series: [{ points }], fromZero: false, height: 300 });
-}
-
-function board({ items, next, project, votes }, cursor) {
+function board({ items, next, project, votes, figures, plot }, cursor) {
   if (!items.length) {
     return h("section", { class: "card" }, empty("Nothing to rank yet", `No model is deployed in ${project}.`));
   }
@@ -84,7 +67,7 @@ function board({ items, next, project, votes }, cursor) {
     h("a", { class: "button", href: withQuery("#/leaderboard", { project, cursor: to }) }, words);
   const footnote = `From ${whole(votes)} ${votes === 1 ? "vote" : "votes"}. 1000 is the average; 100 points ahead wins 64%.`;
   return [
-    table("Leaderboard", columns(rated), items),
+    table("Leaderboard", columns(rated, figures), items),
     h(
       "div",
       { class: "row spread" },
@@ -100,21 +83,17 @@ function board({ items, next, project, votes }, cursor) {
       ({ id, would_retire }) =>
         would_retire && h("p", { class: "notice busy" }, `Dry run: ${id} would be ${would_retire}`),
     ),
-    card("Rating against throughput", tradeOff(rated)),
+    card(
+      "Rating against throughput",
+      drawing(plot) ?? empty("Nothing to plot yet", "A model appears here once it has votes and a profile."),
+    ),
   ];
 }
 
 export function leaderboardView({ query: { project = "default", cursor }, signal }) {
-  async function download() {
-    const file = await (await send(withQuery("leaderboard", { project, format: "csv" }))).blob();
-    const href = URL.createObjectURL(file);
-    h("a", { href, download: `leaderboard-${project}.csv` }).click();
-    URL.revokeObjectURL(href);
-  }
-
   const onchange = ({ target }) => (location.hash = withQuery("#/leaderboard", { project: target.value }));
   const chooser = h("div");
-  const load = () => api(withQuery("leaderboard", { project, cursor }), { signal });
+  const load = () => api(withQuery("views/leaderboard", { project, cursor }), { signal });
   const page = liveView(signal, load, (answer) => {
     patch(
       chooser,
@@ -122,6 +101,7 @@ export function leaderboardView({ query: { project = "default", cursor }, signal
     );
     return board(answer, cursor);
   });
-  const csv = form(download, h("button", {}, "Download CSV"));
+  const save = () => download(withQuery("leaderboard", { project, format: "csv" }), `leaderboard-${project}.csv`);
+  const csv = form(save, h("button", {}, "Download CSV"));
   return [heading("Leaderboard", "Ratings from blind votes. Each project is ranked apart.", chooser, csv), page.nodes];
 }

@@ -1,12 +1,12 @@
 import { actionButtons } from "./actions.js";
 import { api, withQuery } from "./api.js";
-import { h } from "./dom.js";
-import { bytes, compact, figure, instant } from "./format.js";
+import { drawing, h } from "./dom.js";
+import { bytes, compact, figure, instant, percent } from "./format.js";
 import { follow, liveView } from "./live.js";
 import { liveLog } from "./log.js";
 import { labels } from "./submissions.js";
 import { timeline } from "./timeline.js";
-import { verdictPlots, verdictTiles } from "./verdicts.js";
+import { verdictTiles } from "./verdicts.js";
 import { badge, card, facts, marks, row } from "./widgets.js";
 
 function header(record, onChange) {
@@ -27,18 +27,21 @@ function explanation({ status, reason, failure, health_reason }) {
   return status === "inactive" || status === "torndown" ? h("div", { class: "notice" }, reason) : h("div");
 }
 
-function details(record) {
+function details(record, sampling) {
   const { artifact, submission } = record;
   const bits = artifact?.bits_per_weight ? `, ${figure(artifact.bits_per_weight)} bits a weight` : "";
+  const share = artifact?.quantized_share;
+  const partly = share > 0 && share < 1 ? `, ${percent(share)} of the linear weights` : "";
   const parameters = artifact?.parameters && `${compact(artifact.parameters)} parameters`;
   return facts([
     ["Project", row(submission.project, labels(record))],
     ["Owner", record.owner],
     ["Revision", artifact?.revision && h("code", {}, artifact.revision)],
     ["Architecture", [artifact?.architecture, parameters].filter(Boolean).join(", ")],
-    ["Quantization", `${(artifact ?? submission.quantization).scheme}${bits}`],
+    ["Quantization", `${(artifact ?? submission.quantization).scheme}${bits}${partly}`],
     ["Stored size", artifact && bytes(artifact.bytes)],
     ["Engine", artifact?.engine],
+    ["Sampling", sampling],
     ["Reward model", submission.reward_repo],
     ["Artifact", artifact && h("code", {}, artifact.uri)],
     ["Held by", record.holds.join(", ") || null],
@@ -60,16 +63,20 @@ function statusHistory({ id, history, history_omitted }) {
 }
 
 export async function submissionView({ id, signal }) {
-  const load = () => api(`submissions/${encodeURIComponent(id)}`, { signal });
+  const load = () => api(`views/submissions/${encodeURIComponent(id)}`, { signal });
   await load(); // An id that does not exist gets the error alone, and no streams.
   const progress = new Map();
-  const page = liveView(signal, load, (record) => [
+  const page = liveView(signal, load, ({ record, plots, ...view }) => [
     header(record, page.refresh),
     explanation(record),
     timeline(record, progress),
-    verdictTiles(record),
-    verdictPlots(record),
-    h("div", { class: "grid" }, card("Details", details(record)), card("History", statusHistory(record))),
+    verdictTiles({ record, ...view }),
+    h(
+      "div",
+      { class: "grid" },
+      Object.entries(plots).map(([title, plot]) => card(title, drawing(plot))),
+    ),
+    h("div", { class: "grid" }, card("Details", details(record, view.sampling)), card("History", statusHistory(record))),
   ]);
   follow("events", { submission: id, progress: true }, signal, (event) => {
     if (event.type === "progress") progress.set(event.stage, event);

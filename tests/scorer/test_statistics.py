@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from modelyard_scorer.evidence import interval, standard_error
+from modelyard._domain.statistics import interval, standard_error
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.5, 0.8, 0.95, 0.99])
