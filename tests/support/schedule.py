@@ -5,7 +5,10 @@ import pytest
 # Each takes many seconds to start, so the tests that use it make one group, whichever folder they are in.
 _SHARED_FIXTURES = ("stack", "kubernetes")
 # Longest first, so that no worker is left with a long group at the end. The others follow.
-_LONG_GROUPS = ("kubernetes", "stack", "quantizer", "predictor", "launcher", "formats", "chaos", "deployer", "gateway")
+_LONG_GROUPS = (
+    *("kubernetes", "stack", "predictor", "quantizer", "chaos", "launcher", "formats", "cluster", "pipeline"),
+    *("deployer", "gateway", "manager", "web"),
+)
 
 
 def group_of(item: pytest.Function) -> str:
