@@ -65,7 +65,7 @@ def doctor(
 
 def _record(id: str, settings: "Settings") -> "Record":
     """From the gateway, except in a service's container, which has credentials for the bus and no key."""
-    if settings.gateway_url or "nats_url" not in settings.model_fields_set:
+    if (settings.gateway_url and settings.api_key) or "nats_url" not in settings.model_fields_set:
         with modelyard.Client() as client:
             return client.get(id)
     import asyncio
