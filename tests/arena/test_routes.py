@@ -71,6 +71,20 @@ def test_a_persona_battle_goes_through_each_models_persona_chat(ring):
     assert reply.startswith("chat: ") and "a pirate" in reply and "ahoy" in reply
 
 
+def test_a_reasoning_model_battles_with_its_answer_and_never_with_nothing(ring):
+    project, models = ring.project(2)
+
+    async def reason(request):
+        text, finish = ("Paris.", "stop") if (await request.json())["max_tokens"] > thoughts else ("", "length")
+        message = {"content": text, "reasoning_content": "Hm."}
+        return web.json_response({"choices": [{"message": message, "finish_reason": finish}]})
+
+    ring.site.predictors.interceptors[models[0]], thoughts = reason, 300
+    assert "Paris." in battle(ring, project=project).values()
+    thoughts = 5000
+    assert "still reasoning" in ring.http.post("/battles", json={"project": project, "prompt": "hi"}).text
+
+
 def test_a_battle_that_cannot_be_held_says_why(ring):
     (project, [lonely]), (_, [stranger, broken]) = ring.project(1), ring.project(2)
 

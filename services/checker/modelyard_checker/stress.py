@@ -11,6 +11,7 @@ from modelyard._domain.submission import Gates, GenerationParams
 from modelyard._domain.verdicts import StressVerdict
 from modelyard._inference.context import CheckContext
 from modelyard._inference.endpoint import Endpoint
+from modelyard._inference.replies import with_room_to_reason
 from modelyard_checker.conversations import stress_requests
 from modelyard_checker.exchange import Exchange
 from modelyard_checker.load import Body, LoadGenerator, Run
@@ -73,8 +74,9 @@ async def stress_check(
 
 async def _whole_reply(endpoint: Endpoint, generator: LoadGenerator, body: Body, deadline: float) -> Exchange:
     """Replies of the timed length end within a model's reasoning, so they do not show that an answer follows."""
+    max_tokens = with_room_to_reason(body["max_tokens"], endpoint.context_tokens)
     for attempt in range(_TRIES_IF_EMPTY):
-        roomy = {"max_tokens": endpoint.with_room_to_reason(body["max_tokens"]), "seed": body["seed"] + attempt}
+        roomy = {"max_tokens": max_tokens, "seed": body["seed"] + attempt}
         if (whole := await generator.send(body | roomy, deadline=deadline)).failure != "empty":
             break
     return whole

@@ -15,7 +15,6 @@ from modelyard._domain.submission import GenerationParams
 
 _LISTING_SECONDS = 30.0
 _LONGEST_MESSAGE = 300
-_REASONING_TOKENS = 1024
 
 
 class _Model(BaseModel):
@@ -64,11 +63,6 @@ class Endpoint:
         """A `max_tokens` within the submission's limit, which leaves most of a tiny context to the prompt."""
         room = max(self.context_tokens // 4, 1) if self.context_tokens else wanted
         return min(wanted, room, params.max_output_tokens or wanted)
-
-    def with_room_to_reason(self, answer_tokens: int) -> int:
-        """Reasoning counts toward `max_tokens`. Half of the context stays the prompt's."""
-        wanted = answer_tokens + _REASONING_TOKENS
-        return max(answer_tokens, min(wanted, self.context_tokens // 2)) if self.context_tokens else wanted
 
     def client(self) -> httpx.AsyncClient:
         """It has no time limits, because httpx's apply to each read: bound the whole request instead."""

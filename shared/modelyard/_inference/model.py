@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from modelyard._domain.errors import ModelyardError, Unavailable
 from modelyard._inference.endpoint import Endpoint, describe_error, describe_response, error_message
-from modelyard._inference.replies import Reply, read_completion, read_persona_reply
+from modelyard._inference.replies import Reply, read_completion, read_persona_reply, with_room_to_reason
 from modelyard._runtime.backoff import backoff
 
 T = TypeVar("T")
@@ -76,13 +76,13 @@ class ModelClient:
                 raise NoReply(f"not a chat reply: {error_message(content.decode(errors='replace'))}") from None
 
         limit = body.get("max_tokens")
-        roomy = body | {"max_tokens": self.endpoint.with_room_to_reason(limit)} if limit else body
+        roomy = body | {"max_tokens": with_room_to_reason(limit, self.endpoint.context_tokens)} if limit else body
         sent = roomy if self._reasons else body
         reply = await ask(sent)
-        if reply.reasoning and reply.is_cut_off and sent != roomy:
+        if reply.lacked_room_to_reason and sent != roomy:
             self._reasons = True
             reply = await ask(roomy)
-        if reply.reasoning and reply.is_cut_off and not reply.text.strip():
+        if reply.is_still_reasoning:
             raise NoReply(f"the model was still reasoning after {roomy.get('max_tokens') or 'all its'} tokens")
         return reply
 

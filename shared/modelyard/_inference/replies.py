@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 # A server without a reasoning parser leaves the reasoning in the text.
 _INLINE_REASONING = re.compile(r"\s*<think>.*?(?:</think>\s*|\Z)", re.S)
+_REASONING_TOKENS = 1024
 
 
 class Reply(NamedTuple):
@@ -18,8 +19,18 @@ class Reply(NamedTuple):
     finish_reason: str | None = None
 
     @property
-    def is_cut_off(self) -> bool:
-        return self.finish_reason == "length"
+    def lacked_room_to_reason(self) -> bool:
+        return bool(self.reasoning) and self.finish_reason == "length"
+
+    @property
+    def is_still_reasoning(self) -> bool:
+        return self.lacked_room_to_reason and not self.text.strip()
+
+
+def with_room_to_reason(answer_tokens: int, context_tokens: int | None) -> int:
+    """Reasoning counts toward `max_tokens`. Half of the context stays the prompt's."""
+    wanted = answer_tokens + _REASONING_TOKENS
+    return max(answer_tokens, min(wanted, context_tokens // 2)) if context_tokens else wanted
 
 
 class _Message(BaseModel):
@@ -44,7 +55,7 @@ class _PersonaReply(BaseModel):
     finish_reason: str | None = None
 
 
-def read_completion(body: bytes) -> Reply:
+def read_completion(body: bytes | str) -> Reply:
     choice = _Completion.model_validate_json(body).choices[0]
     message = choice.message
     text, reasoning = message.content or message.refusal or "", message.reasoning_content or message.reasoning or ""
@@ -53,6 +64,6 @@ def read_completion(body: bytes) -> Reply:
     return Reply(text, None, reasoning, choice.finish_reason)
 
 
-def read_persona_reply(body: bytes) -> Reply:
+def read_persona_reply(body: bytes | str) -> Reply:
     reply = _PersonaReply.model_validate_json(body)
     return Reply(reply.model_output, None, reply.reasoning_content or "", reply.finish_reason)

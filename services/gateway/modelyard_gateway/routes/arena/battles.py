@@ -1,4 +1,5 @@
 import asyncio
+import json
 import random
 import uuid
 from typing import Annotated, Any, Self
@@ -22,6 +23,7 @@ from modelyard._domain.votes import (
     Winner,
     vote_subject,
 )
+from modelyard._inference.replies import Reply, read_completion, read_persona_reply, with_room_to_reason
 from modelyard_gateway.dependencies import AnyKey, Context
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.hangup import until_hangup
@@ -59,14 +61,24 @@ class BattleRequest(BaseModel, extra="forbid"):
         return self.model_dump(include=fields, exclude_none=True)
 
     async def reply_of(self, record: LiveRecord, gateway: Gateway, caller: KeyHolder) -> str:
-        own_limit = record.submission.generation_params.max_output_tokens
-        body: dict[str, Any] = {"max_tokens": self.max_tokens or own_limit or _DEFAULT_MAX_TOKENS}
-        if self._given(_PERSONA_FIELDS):
-            body |= self._given({*_PERSONA_FIELDS, "prompt"})
-            return str((await gateway.relay.call(record.id, caller, "/chat", body))["model_output"])
-        body["messages"] = self.messages or [{"role": "user", "content": self.prompt}]
-        completion = await gateway.relay.call(record.id, caller, "/v1/chat/completions", body)
-        return str(completion["choices"][0]["message"]["content"])
+        """The answer alone. A model that reasons gets room for that on top, so that it is not at a disadvantage."""
+
+        async def ask(max_tokens: int) -> Reply:
+            if self._given(_PERSONA_FIELDS):
+                path, read, body = "/chat", read_persona_reply, self._given({*_PERSONA_FIELDS, "prompt"})
+            else:
+                messages = self.messages or [{"role": "user", "content": self.prompt}]
+                path, read, body = "/v1/chat/completions", read_completion, {"messages": messages}
+            answer = await gateway.relay.call(record.id, caller, path, body | {"max_tokens": max_tokens})
+            return read(json.dumps(answer))
+
+        limit = self.max_tokens or record.submission.generation_params.max_output_tokens or _DEFAULT_MAX_TOKENS
+        reply = await ask(limit)
+        if reply.lacked_room_to_reason:
+            reply = await ask(with_room_to_reason(limit, (await gateway.relay.limits(record)).max_model_len))
+        if reply.is_still_reasoning:
+            raise InvalidInput("max_tokens: a model was still reasoning at the limit, so raise it")
+        return reply.text
 
 
 class Battle(BaseModel):
