@@ -70,3 +70,26 @@ async def test_the_turn_of_a_holder_that_stops_renewing_it_lapses(tmp_path):
     # To one whose term is shorter, a holder that renews only every twenty minutes is as good as frozen.
     async with take_turn(tmp_path, False, FOR_EVER, None), take_turn(tmp_path, True, 0.3, keep_waiting):
         assert [ticket.suffix for ticket in tmp_path.iterdir()] == [".exclusive"]
+
+
+async def test_a_holder_that_is_cancelled_while_it_takes_the_lease_leaves_it_free(yard, monkeypatch):
+    put, is_sending, landed = yard.bus.put, asyncio.Event(), []
+
+    async def arrives_late(*arguments, **options):
+        await asyncio.sleep(0.2)
+        landed.append(await put(*arguments, **options))
+        return landed[-1]
+
+    async def send(*arguments, **options):
+        is_sending.set()
+        return await asyncio.shield(arrives_late(*arguments, **options))  # What was sent cannot be called back.
+
+    async def hold():
+        async with hold_lease(yard.bus, "tiny_v1", FOR_EVER):
+            await asyncio.sleep(FOR_EVER)
+
+    monkeypatch.setattr(yard.bus, "put", send)
+    holder = asyncio.create_task(hold())
+    await is_sending.wait()
+    await yard.stop(holder)
+    assert (len(landed), (await yard.bus.get(LEASES, "test.tiny_v1")).data) == (2, b"")

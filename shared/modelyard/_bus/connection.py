@@ -18,6 +18,7 @@ from nats.js.api import ConsumerInfo, RawStreamMsg
 from nats.js.errors import APIError, NotFoundError
 
 from modelyard._bus.envelope import Answer, Caller, Message
+from modelyard._bus.publisher import Publisher
 from modelyard._bus.topology import (
     CLAIMS,
     INSTALLATION_SUBJECT,
@@ -88,6 +89,7 @@ class Bus:
         self.broker = broker
         self.client = client
         self.js = client.jetstream(timeout=_TIMEOUT)
+        self._publisher = Publisher(client, _TIMEOUT)
 
     @contextmanager
     def outages(self) -> Iterator[None]:
@@ -113,8 +115,7 @@ class Bus:
         if len(data) > (limit := self.client.max_payload - _ROOM_FOR_HEADERS):
             raise TooLarge(f"a message of {len(data)} bytes to {subject} is over the {limit} that NATS takes")
         with self.outages():
-            ack = await self.js.publish(subject, data, headers={**(headers or {}), **expectation} or None)
-        return ack.seq
+            return await self._publisher.publish(subject, data, {**(headers or {}), **expectation})
 
     async def publish(self, message: Message, message_id: str, headers: Mapping[str, str] | None = None) -> int:
         """Store an event. JetStream drops a repeated `message_id` within its duplicate window."""

@@ -32,6 +32,7 @@ class Lease:
         self._seconds = seconds
         self._holder = uuid.uuid4().hex.encode()
         self._revision = 0
+        self._writing: asyncio.Task[int] | None = None
         # On `time.monotonic`, which all processes of a machine share.
         self.expires_at = 0.0
 
@@ -81,17 +82,21 @@ class Lease:
 
     async def _write(self) -> None:
         sent_at = time.monotonic()
-        self._revision = await self._bus.put(LEASES, self._key, self._holder, after=self._revision)
+        self._writing = asyncio.create_task(self._bus.put(LEASES, self._key, self._holder, after=self._revision))
+        self._writing.add_done_callback(lambda write: write.cancelled() or write.exception())  # It may be abandoned.
+        self._revision = await asyncio.shield(self._writing)
         self.expires_at = sent_at + self._seconds * _SHARE_OF_TERM
 
     async def release(self) -> None:
         self.expires_at = 0.0
+        if self._writing:  # One that landed after the release would lock the work for a whole term.
+            await asyncio.wait([self._writing])
         with suppress(Unavailable, Raced):
             if self._revision:
                 with suppress(Raced):
                     await self._bus.put(LEASES, self._key, b"", after=self._revision)
                     return
-            # A write that was cancelled on its way may still have got there.
+            # A write whose answer was not heard may still have got there.
             current = await self._bus.get(LEASES, self._key)
             if current and current.data == self._holder:
                 await self._bus.put(LEASES, self._key, b"", after=current.seq)
