@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import yaml
+from pydantic import BaseModel
 
 from modelyard._domain.submission import parse_submission
 
@@ -16,9 +17,16 @@ def first_block(page, language):
     return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
 
 
+def every_field(value):
+    """Also those that `model_dump` leaves out while they are unset."""
+    if not isinstance(value, BaseModel):
+        return value
+    return {field.alias or name: every_field(getattr(value, name)) for name, field in type(value).model_fields.items()}
+
+
 def test_the_submission_reference_lists_every_default():
     listed = yaml.safe_load(first_block("submissions.md", "yaml"))
-    assert listed == parse_submission({"model_repo": listed["model_repo"]}).model_dump(mode="json")
+    assert listed == every_field(parse_submission({"model_repo": listed["model_repo"]}))
 
 
 def test_the_nats_example_runs(stack, tiny_llama):
