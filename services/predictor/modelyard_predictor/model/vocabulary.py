@@ -58,7 +58,7 @@ class Vocabulary:
         return text.replace(_MARK, "")
 
     def encode(self, text: str, *, add_start: bool) -> list[int]:
-        tokens = _encode(self._for_quoted_text if _MARK in text else self._tokenizer, text)
+        tokens = _encode(self._tokenizer_for(text), text)
         self.check(tokens)
         return self._start + tokens if add_start and tokens[: len(self._start)] != self._start else tokens
 
@@ -72,7 +72,8 @@ class Vocabulary:
         return None
 
     def encode_continuation(self, text: str) -> list[int]:
-        return _encode_inside(self._for_quoted_text, self.quote(text))
+        quoted = self.quote(text)
+        return _encode_inside(self._tokenizer_for(quoted), quoted)
 
     def check(self, tokens: Sequence[int]) -> None:
         if tokens and max(tokens) >= self.size:
@@ -84,6 +85,9 @@ class Vocabulary:
 
     def decoder(self) -> Decoder:
         return Decoder(self._tokenizer, self._before_a_reply, self.marks)
+
+    def _tokenizer_for(self, text: str) -> Tokenizer:
+        return self._for_quoted_text if _MARK in text else self._tokenizer
 
     @cached_property
     def _for_quoted_text(self) -> Tokenizer:
