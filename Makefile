@@ -21,7 +21,7 @@ export MODEL
 # Without bytecode, each of the hundreds of processes that the tests start would compile our source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run up test test-quick test-vllm lint chaos
+.PHONY: run up test test-quick test-vllm lint lint-web chaos
 
 run: $(INSTALLED)
 	@$(BIN)/modelyard run "$$MODEL"
@@ -39,11 +39,19 @@ test-vllm: $(INSTALLED) $(VLLM_VENV)/.installed
 	MODELYARD_TEST_VLLM=$(abspath $(VLLM_VENV))/bin/vllm \
 		$(BIN)/pytest tests/predictor/test_engines.py tests/predictor/test_real_vllm.py -k vllm
 
-lint: $(INSTALLED)
+lint: $(INSTALLED) lint-web
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# The page's scripts are checked against types made from the gateway's own models.
+lint-web: $(INSTALLED) node_modules/.installed
+	@mkdir -p build
+	$(BIN)/python -m deploy.generate.web_types >build/web-api.json
+	npx --no -- json2ts --no-additionalProperties --input build/web-api.json --output build/web-api.d.ts
+	npx --no -- tsc --checkJs
+	npx --no -- prettier --log-level warn --check services/gateway/modelyard_gateway/web
 
 chaos: $(INSTALLED)
 	$(BIN)/python -m tests.chaos --faults $(FAULTS) $(CHAOS)
@@ -54,6 +62,10 @@ $(INSTALLED): pyproject.toml requirements.txt
 	@$(PYTHON) -m venv $(VENV)
 	@$(BIN)/pip install --quiet --constraint requirements.txt --editable '.[dev]' >$(VENV)/install.log 2>&1 \
 		|| { tail -n 30 $(VENV)/install.log; exit 1; }
+	@touch $@
+
+node_modules/.installed: package.json package-lock.json
+	npm ci --silent --ignore-scripts --no-audit --no-fund
 	@touch $@
 
 $(VLLM_VENV)/.installed: tests/predictor/install_vllm.sh

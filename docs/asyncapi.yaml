@@ -368,6 +368,16 @@ channels:
         headers: {$ref: '#/components/schemas/Headers'}
     parameters:
       submission_id: {}
+  modelyard-alias-removed:
+    address: modelyard.alias.removed.{submission_id}
+    description: The alias, which pointed at the submission in the subject, is gone.
+    messages:
+      body:
+        name: modelyard-alias-removed
+        payload: {$ref: '#/components/schemas/AliasRemoved'}
+        headers: {$ref: '#/components/schemas/Headers'}
+    parameters:
+      submission_id: {}
   modelyard-log:
     address: modelyard-log.{submission_id}
     description: A line of a submission's log.
@@ -459,6 +469,9 @@ operations:
   manager-sends-modelyard-alias-moved:
     action: send
     channel: {$ref: '#/channels/modelyard-alias-moved'}
+  manager-sends-modelyard-alias-removed:
+    action: send
+    channel: {$ref: '#/channels/modelyard-alias-removed'}
   manager-sends-modelyard-log:
     action: send
     channel: {$ref: '#/channels/modelyard-log'}
@@ -573,6 +586,9 @@ operations:
   manager-receives-modelyard-alias-moved:
     action: receive
     channel: {$ref: '#/channels/modelyard-alias-moved'}
+  manager-receives-modelyard-alias-removed:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-alias-removed'}
   quantizer-sends-modelyard-verdict:
     action: send
     channel: {$ref: '#/channels/modelyard-verdict'}
@@ -837,6 +853,9 @@ operations:
   gateway-receives-modelyard-alias-moved:
     action: receive
     channel: {$ref: '#/channels/modelyard-alias-moved'}
+  gateway-receives-modelyard-alias-removed:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-alias-removed'}
   gateway-receives-modelyard-log:
     action: receive
     channel: {$ref: '#/channels/modelyard-log'}
@@ -934,6 +953,18 @@ components:
       required: [name, actor, submission_id, generation, time]
       title: AliasMoved
       type: object
+    AliasRemoved:
+      description: The alias, which pointed at the submission in the subject, is gone.
+      properties:
+        name: {type: string}
+        actor: {type: string}
+        format_version: {default: 1, type: integer}
+        submission_id: {type: string}
+        generation: {type: integer}
+        time: {format: date-time, type: string}
+      required: [name, actor, submission_id, generation, time]
+      title: AliasRemoved
+      type: object
     AliasRequested:
       description: Points the alias at the submission in the subject; with `expected`, only if it points there now.
       properties:
@@ -944,6 +975,7 @@ components:
           - {type: 'null'}
           default: null
         rollback: {default: false, type: boolean}
+        remove: {default: false, type: boolean}
         actor:
           anyOf:
           - {type: string}
@@ -1249,6 +1281,22 @@ components:
       required: [cause, submission_id, generation, time]
       title: ModelRemoved
       type: object
+    OperationEntry:
+      description: Something that was done to a submission and left its status as it was.
+      properties:
+        event:
+          enum: [pinned, unpinned, redeploy started, redeploy failed, redeploy stopped]
+          type: string
+        reason:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+        actor: {type: string}
+        time: {format: date-time, type: string}
+      required: [event, actor, time]
+      title: OperationEntry
+      type: object
     PlannedStage:
       properties:
         name: {type: string}
@@ -1337,6 +1385,11 @@ components:
           items: {$ref: '#/components/schemas/StatusEntry'}
           type: array
         history_omitted: {default: 0, type: integer}
+        operations:
+          default: []
+          items: {$ref: '#/components/schemas/OperationEntry'}
+          type: array
+        redeploying: {default: false, type: boolean}
         plan:
           default: []
           items: {$ref: '#/components/schemas/PlannedStage'}
@@ -1350,6 +1403,7 @@ components:
           - {$ref: '#/components/schemas/Artifact'}
           - {type: 'null'}
           default: null
+        keeps_artifact: {default: false, type: boolean}
         verdicts:
           additionalProperties: {$ref: '#/components/schemas/Verdict'}
           default: {}

@@ -8,7 +8,19 @@ from typing import Annotated
 import typer
 
 from modelyard import InvalidInput, ModelyardError, TimedOut
-from modelyard_cli.commands import aliases, arena, chat, cluster, keys, measure, quantize, safety, stack, submissions
+from modelyard_cli.commands import (
+    aliases,
+    arena,
+    capacity,
+    chat,
+    cluster,
+    keys,
+    measure,
+    quantize,
+    safety,
+    stack,
+    submissions,
+)
 from modelyard_cli.output import Exit, err, printable
 
 app = typer.Typer(
@@ -17,7 +29,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (stack, submissions, chat, aliases, arena, keys, quantize, measure, safety, cluster):
+for group in (stack, submissions, chat, aliases, arena, capacity, keys, quantize, measure, safety, cluster):
     app.add_typer(group.app)
 
 

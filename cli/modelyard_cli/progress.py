@@ -69,11 +69,15 @@ class _Lines:
                 err.print(printable(f"{when}  {record.id}  {line.rstrip(': ')}"), soft_wrap=True)
 
 
+def require_wait_for(timeout: float | None, wait: bool) -> None:
+    if timeout is not None and not wait:
+        raise typer.BadParameter("needs --wait", param_hint="--timeout")
+
+
 def act_and_show(
     action: "Callable[[Client], Record]", wait: bool, timeout: float | None, as_json: bool, only_id: bool = False
 ) -> Record:
-    if timeout is not None and not wait:
-        raise typer.BadParameter("needs --wait", param_hint="--timeout")
+    require_wait_for(timeout, wait)
     if only_id and as_json:
         raise typer.BadParameter("cannot go with --json", param_hint="--quiet")
     with modelyard.Client() as client:

@@ -9,12 +9,17 @@ from rich.table import Table
 from rich.text import Text
 
 from modelyard import Record, Unavailable, Verdict
-from modelyard._domain.headlines import describe_sampling, headline_figures, sentence
+from modelyard._domain.advice import advise
+from modelyard._domain.headlines import describe_sampling, headline_figures, sentence, set_gates
 from modelyard._domain.record import Artifact, Waiting
 from modelyard._domain.verdicts import BuiltInVerdict, ProfileVerdict, StressVerdict
 from modelyard_cli.output import Exit, out, print_json, printable
 
-_STYLES = {"deployed": "green", "passed": "green", "failed": "red", "pending": "yellow", "inconclusive": "yellow"}
+_STYLES = {
+    **dict.fromkeys(("deployed", "passed"), "green"),
+    **dict.fromkeys(("pending", "inconclusive", "redeploying", "degraded"), "yellow"),
+    **dict.fromkeys(("failed", "down"), "red"),
+}
 _LONGEST_FIGURE = 120
 
 
@@ -33,20 +38,24 @@ def require_removed(record: Record) -> None:
         raise Unavailable(f"{held_up}; it goes on while Modelyard runs")
 
 
-def show(record: Record, as_json: bool) -> None:
+def show(record: Record, as_json: bool, *, with_history: bool = False) -> None:
     if as_json:
         print_json(record)
     else:
-        out.print(report(record))
+        out.print(report(record, with_history=with_history))
 
 
-def report(record: Record) -> RenderableType:
+def report(record: Record, *, with_history: bool = False) -> RenderableType:
     summary = Table.grid(padding=(0, 2))
     summary.add_column(style="bold", no_wrap=True)
     summary.add_column(overflow="fold")
-    for label, value in (*_facts(record), *_verdicts(record)):
+    for label, value in (*_facts(record), *_verdicts(record), *(_history(record) if with_history else ())):
         summary.add_row(plain(label), plain(value) if isinstance(value, str) else value)
-    return Group(Text.assemble((record.id, "bold"), "  ", coloured(record.status)), summary)
+    return Group(Text.assemble((record.id, "bold"), "  ", standing(record)), summary)
+
+
+def standing(record: Record) -> Text:
+    return coloured(record.status) + ("" if record.condition == record.status else f" ({record.condition})")
 
 
 def plain(text: str) -> Text:
@@ -81,7 +90,8 @@ def size(count: int) -> str:
 
 
 def _facts(record: Record) -> Iterator[tuple[str, str]]:
-    submission, failure = record.submission, record.failure
+    submission, failure, advice = record.submission, record.failure, advise(record)
+    gates = set_gates(record) if failure and failure.kind == "gate" else {}
     yield "model", submission.model_repo
     yield "owner", f"{record.owner}, in the project {submission.project}"
     facts = {
@@ -91,13 +101,22 @@ def _facts(record: Record) -> Iterator[tuple[str, str]]:
         "teardown": record.teardown_due and f"due {record.teardown_due.astimezone():%F %R %Z}",
         "reason": None if failure and failure.message == record.reason else record.reason,
         "failure": failure and f"{failure.message} ({failure.kind}: {failure.code}, at {failure.stage})",
+        "next": advice and advice.step,
+        "gates": ", ".join(f"{name} {limit}" for name, limit in gates.items()),
+        "retired": record.retirement if record.status == "torndown" else None,
         "health": _health(record),
         "stage": activity(record),
         "stages": ", ".join(f"{stage.name} {stage.seconds:.1f}s" for stage in record.stages),
-        "artifact": record.artifact and _describe(record.artifact),
+        "artifact": record.artifact and _describe(record.artifact, record.has_files),
         "sampling": describe_sampling(submission.generation_params),
     }
     yield from ((label, text) for label, text in facts.items() if text)
+
+
+def _history(record: Record) -> Iterator[tuple[str, str]]:
+    for index, (time, event, actor, reason) in enumerate(record.timeline()):
+        line = f"{time.astimezone():%F %R}  {event}, by {actor}"
+        yield "" if index else "history", f"{line}: {reason}" if reason else line
 
 
 def _health(record: Record) -> str | None:
@@ -113,10 +132,12 @@ def describe_wait(waiting: Waiting) -> str:
     return waiting.reason + (f" (number {waiting.position} in line)" if waiting.position else "")
 
 
-def _describe(artifact: Artifact) -> str:
+def _describe(artifact: Artifact, has_files: bool) -> str:
     bits = f", {artifact.bits_per_weight:.3g} bits a weight" if artifact.bits_per_weight else ""
     if artifact.quantized_share and artifact.quantized_share < 1:
         bits += f", {artifact.quantized_share:.0%} of the linear weights"
+    if not has_files:
+        return "\n".join([f"{artifact.scheme}{bits}; its files are deleted", *artifact.notes])
     first_line = f"{artifact.scheme} on {artifact.engine}, {size(artifact.bytes)}{bits}"
     return "\n".join([first_line, artifact.uri, *artifact.notes])
 

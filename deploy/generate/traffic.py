@@ -18,6 +18,7 @@ from modelyard._bus.topology import (
     Consumer,
     Stream,
 )
+from modelyard._domain.capacity import SERVERS_SUBJECT, STORAGE_SUBJECT
 from modelyard._domain.pipeline import BUILT_IN_VERDICTS, REPORTS, WORKERS, Task, tasks_of
 from modelyard._domain.votes import PAIRING_SUBJECT, RANKING_SUBJECT
 
@@ -25,6 +26,7 @@ LOGS = topology.log_subject("*")
 PROGRESS = topology.progress_subject("*")
 ANSWERS = topology.answer_subject("*")
 QUESTIONS = [PAIRING_SUBJECT, RANKING_SUBJECT]
+_ANSWERS_ON = {"deployer": [SERVERS_SUBJECT], "quantizer": [STORAGE_SUBJECT]}
 _ALSO_READS = {"quantizer": [topology.CLAIMS], "scorer": [topology.CLAIMS], "deployer": [SERVING.stream]}
 
 
@@ -55,9 +57,10 @@ def _worker(service: str) -> Traffic:
             LEASES.subject(f"{service}.>"),
             *(CHECKPOINTS.subject(f"{task}.>") for task in tasks_of(service)),
         ],
-        subscribes=[RECORDS.subject("*")],
+        subscribes=[RECORDS.subject("*"), *_ANSWERS_ON.get(service, ())],
         reads=[topology.EVENTS, RECORDS.stream, LEASES.stream, CHECKPOINTS.stream, *_ALSO_READS.get(service, ())],
         consumes=CONSUMERS_OF[service],
+        replies=service in _ANSWERS_ON,
     )
 
 
@@ -68,7 +71,7 @@ _DECISIONS = [
         for type in EVENT_TYPES
         if type.endswith((".accepted", ".rejected", ".started")) and type != "stage.started"
     ),
-    *("status.changed", "grace.ended", "alias.moved"),
+    *("status.changed", "grace.ended", "alias.moved", "alias.removed"),
     # A rollback that waited for a redeploy.
     "alias.requested",
     # It records these itself when their worker gives up.
@@ -112,6 +115,8 @@ TRAFFIC = {
             *_events([*_REQUESTS, "verdict.*"]),
             *_subjects([topology.VOTES, KEYS.stream, BATTLES.stream]),
             *QUESTIONS,
+            SERVERS_SUBJECT,
+            STORAGE_SUBJECT,
             LEASES.subject("gateway.health"),
         ],
         never=_events(f"verdict.{name}" for name in BUILT_IN_VERDICTS),

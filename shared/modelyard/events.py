@@ -122,11 +122,16 @@ class AliasMoved(_Announcement, _events.AliasMoved):
     """The alias now points at the submission in the subject."""
 
 
+class AliasRemoved(_Announcement, _events.AliasRemoved):
+    """The alias, which pointed at the submission in the subject, is gone."""
+
+
 __all__ = [
     "ActionAccepted",
     "ActionRejected",
     "ActionRequested",
     "AliasMoved",
+    "AliasRemoved",
     "AliasRequested",
     "EvaluationStarted",
     "HealthChanged",

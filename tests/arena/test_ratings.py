@@ -81,8 +81,9 @@ def test_a_newcomer_is_uncertain_and_leaves_the_others_alone():
     field = [ballot("x", "y", 300, 200), ballot("y", "z", 300, 200)]
     before = standings(*field, deployed=["new"])
     after = standings(*field, ballot("new", "x", 1))
-    assert (before["new"].rating, before["new"].battles, before["new"].win_ratio) == (1000, 0, None)
-    assert width(before["new"]) > width(after["new"]) > 10 * width(after["x"])
+    assert (before["new"].rating, before["new"].battles, before["new"].win_ratio) == (None, 0, None)
+    assert before["new"].rank == len(before)
+    assert width(after["new"]) > 10 * width(after["x"])
     for model in "xyz":
         assert after[model].rating == pytest.approx(before[model].rating, abs=2)
         assert width(after[model]) == pytest.approx(width(before[model]), abs=2)

@@ -8,18 +8,22 @@ def test_a_loser_is_retired_and_starts_afresh_when_redeployed(ring):
     ring.vote(rout(loser, best))
     record = ring.retired(loser)
     assert record.history[-1].actor == "arena" and "won 15 and lost 120 battles" in record.reason
-    assert ring.board(project)[loser]["reason"] == record.reason
+    row = ring.board(project)[loser]
+    assert (row["condition"], row["reason"], row["retirement"]) == ("retired", record.reason, record.reason)
 
     ring.client.redeploy(loser)
     assert ring.client.wait(loser, timeout=120).status == "deployed"
     ring.vote(results(loser, best[0], 0, 1) + rout(witness, best))
     ring.retired(witness)
     assert len(ring.retirement_requests(loser)) == 1
-    assert ring.board(project)[loser]["battles"] == 136
+    assert ring.board(project)[loser]["battles"] == 136 and ring.board(project)[loser]["retirement"] is None
 
     ring.vote(rout(loser, best))
     assert ring.retired(loser).generation == 2
     assert {ring.client.get(model).status for model in best} == {"deployed"}
+    ring.client.wait(ring.client.teardown(loser).id, timeout=120)
+    row = ring.board(project)[loser]
+    assert (row["status"], row["condition"]) == ("torndown", "retired") and "underperforming" in row["retirement"]
 
 
 def test_pinned_models_and_alias_targets_are_spared_for_as_long_as_they_are_so(ring):

@@ -173,7 +173,7 @@ def test_feedback_counts_once_for_a_reply_and_leaves_ratings_alone(ring):
     answers = [ring.http.post("/feedback", json={"model": model, "thumbs": t, "reply_id": id}) for t, id in sent]
     assert [answer.status_code for answer in answers] == [200, 200, 409, 200, 200, 200]
     row = until(lambda: (row := ring.board(project)[model])["thumbs_down"] and row)
-    assert (row["thumbs_up"], row["thumbs_up_ratio"], row["rating"]) == (3, 0.75, 1000)
+    assert (row["thumbs_up"], row["thumbs_up_ratio"], row["rating"]) == (3, 0.75, None)
 
 
 def test_the_leaderboard_has_the_records_figures_and_its_csv_keeps_text_as_text(ring):

@@ -87,7 +87,7 @@ REFUSED = {
     "over the limit": "#" * 2**21,
     "model_repo: ./gone is not a folder": "model_repo: ./gone",
     "gates.max_p90_latency: Input should be a valid number": "model_repo: a/b\ngates: {max_p90_latency: 1:30}",
-    "project: String should match .*; modle_name: unknown key": "model_repo: a/b\nproject: A B\nmodle_name: x",
+    "project: must be up to 63 lower-case .*; modle_name: unknown key": "model_repo: a/b\nproject: A B\nmodle_name: x",
 }
 
 

@@ -1,5 +1,6 @@
 """Real gateway processes before a real NATS and manager, with trivial stage work."""
 
+import asyncio
 import uuid
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -14,7 +15,7 @@ from tests.gateway import predictors
 from tests.support.daemons import answers, daemon, free_ports
 from tests.support.nats import NatsServer
 from tests.support.stack import COMMAND, environment
-from tests.support.yard import open_yard, success, verdict
+from tests.support.yard import open_yard, succeed, success, verdict
 
 ADMIN_KEY = "the-first-admin-key"
 
@@ -67,7 +68,8 @@ class Site:
         yard = open_yard(self.nats.url, folder, developer_quota=2)
         self.yard = exits.enter_context(portal.wrap_async_context_manager(yard))
         self.failing_stress = set()
-        self.call(partial(self.yard.start_workers, quantize=self._quantize, deploy=self._deploy, stress=self._stress))
+        work = {"quantize": self._quantize, "deploy": self._deploy, "stress": self._stress}
+        self.call(partial(self.yard.start_workers, **work, safety=self._hang_on_cue, profile=self._hang_on_cue))
 
     def replica(self, **settings):
         return Replica(self, free_ports(1)[0], settings)
@@ -79,6 +81,11 @@ class Site:
 
     async def _deploy(self, job):
         return ServiceReady(url=f"{self.predictors.url}/{job.id}")
+
+    async def _hang_on_cue(self, job):
+        if job.submission.labels.get(job.task) == "hang":
+            await asyncio.Event().wait()
+        return await succeed(job)
 
     async def _stress(self, job):
         if job.id in self.failing_stress or job.submission.labels.get("stress") == "fail":

@@ -3,7 +3,6 @@ import pytest
 from modelyard import Conflict, InvalidInput, NotFound, Submission, TimedOut
 from modelyard_gateway import listing
 from tests.gateway.site import unique
-from tests.support.yard import ADMIN
 
 
 def test_a_submission_is_accepted_with_its_record_and_no_internal_fields(gateway):
@@ -107,7 +106,7 @@ def test_lists_filter_and_page_newest_first(gateway, project, filters, expected)
 def test_a_page_stops_at_its_budget_and_says_where_to_go_on(site, project, monkeypatch):
     monkeypatch.setattr(listing, "MOST_SCANNED", 2)
     monkeypatch.setattr(listing, "_BATCH", 2)
-    page = site.call(listing.list_records, site.yard.bus, listing.Filter(None, "nobody", [], None, None), 50, 5, ADMIN)
+    page = site.call(listing.list_records, site.yard.bus, listing.Filter(None, "nobody", [], None, None, None), 50, 5)
     assert (page.items, page.next) == ([], "3")
 
 

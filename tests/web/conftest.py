@@ -1,16 +1,20 @@
+"""Real Chromium on a real gateway and arena, with stand-in predictors that say what a test needs said."""
+
 import os
 import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.arena.ring import open_ring
+from tests.gateway.site import ADMIN_KEY
 from tests.support.waiting import PATIENCE
 
 expect.set_options(timeout=PATIENCE * 1000)
 
 
 # Not for the session: Playwright keeps an event loop running in this thread, which asynchronous tests cannot share.
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     program = os.environ.get("MODELYARD_TEST_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
     if not program:
@@ -23,7 +27,7 @@ def browser():
 def page(browser):
     """Fails its test on a script error, a breach of the content policy, or a request to a second origin."""
     faults, origins = [], set()
-    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+    with browser.new_context(viewport={"width": 1280, "height": 800}, reduced_motion="reduce") as context:
         context.set_default_timeout(PATIENCE * 1000)
         page = context.new_page()
         page.on("pageerror", faults.append)
@@ -31,3 +35,41 @@ def page(browser):
         page.on("request", lambda request: origins.add(request.url.split("/")[2]))
         yield page
     assert not faults and len(origins) == 1
+
+
+@pytest.fixture(scope="package")
+def ring(browser, tmp_path_factory):
+    with open_ring(tmp_path_factory.mktemp("ring")) as opened:
+        opened.start_arena()
+        yield opened
+
+
+@pytest.fixture
+def visit(page, ring):
+    """Opens a screen, as the admin or with another key, which then lasts."""
+
+    def go(path, key=None):
+        if key or page.url == "about:blank":
+            page.goto(f"{ring.gateway.url}/healthz")
+            page.evaluate("key => sessionStorage.setItem('modelyard-key', key)", key or ADMIN_KEY)
+        page.goto(f"{ring.gateway.url}/#/{path}")
+
+    return go
+
+
+@pytest.fixture
+def hold_back(page):
+    """Keeps the next request to an address waiting. Gives a function that lets it go."""
+
+    def hold(address):
+        held = []
+        page.route(address, lambda route: held.append(route), times=1)
+
+        def release():
+            while not held:
+                page.wait_for_timeout(10)  # Handlers run only inside Playwright's own calls.
+            held[0].continue_()
+
+        return release
+
+    return hold

@@ -37,6 +37,16 @@ def test_from_submit_to_vote(page, stack, tiny_llama):
     page.get_by_role("button", name="Good reply").click()
     expect(page.locator(".turn .text").last).to_have_text(re.compile(r"\w"))
 
+    page.get_by_label("Persona chat").check()
+    page.get_by_label("Memory").fill("ada is a tutor")
+    page.get_by_label("Message").fill("and again")
+    page.keyboard.press("Enter")
+    page.get_by_text("The prompt that the model read").click()
+    expect(page.locator(".turn details p")).to_have_text(
+        re.compile("ada is a tutor.*hello there.*and again", re.DOTALL)
+    )
+    page.get_by_label("Persona chat").uncheck()
+
     stack.client.wait(models[0], until="verdicts", timeout=240)
     page.get_by_role("link", name="Battle").click()
     page.get_by_label("Project").select_option(PROJECT)
@@ -54,9 +64,13 @@ def test_from_submit_to_vote(page, stack, tiny_llama):
     expect(page.get_by_role("region", name="Rating against throughput").locator("circle")).to_have_count(2)
     assert stack.client.request("GET", f"/leaderboard?project={PROJECT}&id={models[1]}")["items"][0]["thumbs_up"] == 1
 
+    page.get_by_role("link", name="Capacity").click()
+    expect(page.get_by_role("region", name="Memory")).to_contain_text("reserved")
     for model in models:
-        page.goto(f"{stack.url}/#/submissions/{model}")
-        expect(page.get_by_role("heading", level=1)).to_have_text(model)
-        page.get_by_role("button", name="Tear down").click()
-        page.get_by_role("dialog").get_by_role("button", name="Tear down").click()
-        expect(page.get_by_role("status").first).to_have_text("torndown")
+        expect(page.get_by_role("row", name=model)).to_contain_text("MB in use")
+        page.get_by_label(f"Select {model}").check()
+    assert re.search(rf"{models[0]} +deployed.* MB +[\d.]+ MB +[\d.]+ MB", stack.cli("capacity").stdout)
+    page.get_by_role("button", name="Tear down").click()
+    page.get_by_role("dialog").get_by_role("button", name="Tear down").click()
+    expect(page.get_by_role("row", name=PROJECT)).to_have_count(0)
+    assert [stack.client.wait(model, timeout=120).status for model in models] == ["torndown"] * 2

@@ -1,34 +1,12 @@
-"""Real Chromium on a real gateway and arena, with stand-in predictors that say what a test needs said."""
+"""What holds on every screen."""
 
-import re
-
-import pytest
 from playwright.sync_api import expect
 
 from modelyard._bus.topology import log_subject
-from tests.arena.ring import open_ring, results
-from tests.cli.replies import deploy_with_replies
+from tests.arena.ring import results
 from tests.gateway.site import ADMIN_KEY, unique
 
 MARKUP = '<img src="x" onerror="throw 1"><b>bold</b>'
-
-
-@pytest.fixture(scope="module")
-def ring(browser, tmp_path_factory):
-    with open_ring(tmp_path_factory.mktemp("ring")) as opened:
-        opened.start_arena()
-        yield opened
-
-
-@pytest.fixture
-def visit(page, ring):
-    def go(path, key=None):
-        if key or page.url == "about:blank":
-            page.goto(f"{ring.gateway.url}/#key={key or ADMIN_KEY}")
-            expect(page.get_by_role("heading", level=1)).to_have_text("Submissions")
-        page.goto(f"{ring.gateway.url}/#/{path}")
-
-    return go
 
 
 def test_signing_in_and_the_empty_states(page, ring):
@@ -47,61 +25,32 @@ def test_signing_in_and_the_empty_states(page, ring):
     assert page.evaluate("sessionStorage.length + localStorage.length") == 0
 
 
-def test_the_list_filters_and_follows_changes(page, ring, visit):
-    project, owner = unique(), unique()
-    red = ring.gateway.deploy(project=project, labels={"team": "red"})
-    failed = ring.gateway.deploy(project=project, labels={"team": "blue", "stress": "fail"})
-    developer = ring.gateway.client_with(ring.gateway.key("developer", owner))
-    owned = developer.submit({"model_repo": "acme/tiny", "project": project}).id
-    ring.project(1)
-    visit("submissions")
-    ids = page.get_by_role("table").get_by_role("link")
+def test_a_tab_acts_as_the_user_that_it_shows(page, ring):
+    name, project = unique("al"), unique()
+    tabs = [page, page.context.new_page()]
 
-    page.get_by_label("Project").fill(project)
-    expect(ids).to_have_text([owned, failed, red])
-    for label, value, expected in [("Labels", "team=red", [red]), ("Owner", owner, [owned]), ("Owner", "x", [])]:
-        page.get_by_label(label).fill(value)
-        expect(ids).to_have_text(expected)
-        page.get_by_label(label).clear()
-    page.get_by_label("Status").select_option("inactive")
-    expect(page.get_by_text("No submission matches")).to_be_visible()
-    ring.client.deactivate(red)
-    expect(ids).to_have_text([red])
-    page.reload()
-    expect(ids).to_have_text([red])
+    def sign_in(tab, key):
+        tab.get_by_label("API key").fill(key)
+        tab.get_by_label("Stay signed in").check()
+        tab.keyboard.press("Enter")
 
-
-def test_a_refused_submission_shows_every_reason_and_keeps_the_form(page, visit):
-    visit("submissions")
+    for tab in tabs:
+        tab.goto(f"{ring.gateway.url}/#/submissions?project={project}")
+    sign_in(page, ADMIN_KEY)
+    tabs[1].get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
+    sign_in(tabs[1], ring.gateway.key("developer", name))
+    expect(page.get_by_role("banner")).to_contain_text(name)
     page.get_by_role("button", name="Submit a model").click()
-    dialog = page.get_by_role("dialog")
-    dialog.get_by_label("Model", exact=True).fill("not a repo")
-    dialog.get_by_label("Project").fill("Not A Name")
-    page.keyboard.press("Enter")
-    expect(dialog.get_by_role("alert").locator("p")).to_have_text([re.compile("^model_repo"), re.compile("^project")])
-    expect(dialog.get_by_label("Model", exact=True)).to_have_value("not a repo")
+    page.keyboard.type("acme/tiny\n")
+    expect(page.get_by_role("region", name="Details")).to_contain_text(name)
 
-
-def test_aliases_are_listed_and_actions_depend_on_the_key(page, ring, visit):
-    alias, [old, new] = ring.project(2)
-    ring.client.set_alias(alias, old)
-    visit("aliases")
-    ring.client.set_alias(alias, new)
-    expect(page.get_by_role("row", name=alias).get_by_role("link")).to_have_text([new, old])
-
-    page.get_by_role("link", name=new).click()
-    page.get_by_role("button", name="Deactivate").click()
-    page.get_by_label("Reason").fill("a drill")
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text(f"target of the alias {alias}")
-    page.get_by_role("checkbox").check()
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("region", name="History")).to_contain_text("a drill")
-    expect(page.get_by_role("button", name="Redeploy")).to_be_visible()
-
-    visit(f"submissions/{old}", key=ring.gateway.key("developer"))
-    expect(page.get_by_role("link", name="Open chat")).to_be_visible()
-    expect(page.get_by_role("main").get_by_role("button")).to_have_count(0)
+    page.goto(f"{ring.gateway.url}/#key=revoked-long-ago")
+    expect(page.get_by_text(f"That link's key does not work. You are still {name}.")).to_be_visible()
+    page.reload()
+    expect(page.get_by_role("banner")).to_contain_text(name)
+    ring.client.request("DELETE", f"/keys/{name}")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
 
 
 def test_replies_labels_and_logs_stay_text(page, ring, visit):
@@ -122,31 +71,6 @@ def test_replies_labels_and_logs_stay_text(page, ring, visit):
     )
 
 
-def test_a_score_shows_its_headline_and_leads_its_owner_to_the_replies(page, ring, visit, monkeypatch):
-    model = deploy_with_replies(ring.site, ring.client, [MARKUP], monkeypatch)
-    visit(f"submissions/{model}")
-    tile = page.get_by_role("region", name="Safety verdict")
-    expect(tile).to_contain_text("family-friendly score 0.250")
-    tile.get_by_role("link", name="Read the replies").click()
-    expect(page.get_by_role("table", name="Replies")).to_contain_text(MARKUP)
-    visit(f"submissions/{model}", key=ring.gateway.key("developer"))
-    expect(tile).to_contain_text("0.250")
-    expect(tile.get_by_role("link")).to_have_count(0)
-
-
-def test_a_reply_can_be_stopped_and_a_broken_one_says_so(page, ring, visit):
-    _, [model] = ring.project(1)
-    visit(f"chat?model={model}")
-    page.get_by_label("Message").fill("never end")
-    page.keyboard.press("Enter")
-    expect(page.get_by_text("You said never end")).to_be_visible()
-    page.get_by_role("button", name="Stop").click()
-    expect(page.get_by_role("button", name="Send")).to_be_enabled()
-    page.keyboard.type("die")
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("stopped in mid-reply")
-
-
 def test_an_outage_leaves_the_last_data_up_and_passes_by_itself(page, ring, visit):
     _, [model] = ring.project(1)
     visit(f"submissions/{model}")
@@ -160,21 +84,24 @@ def test_an_outage_leaves_the_last_data_up_and_passes_by_itself(page, ring, visi
     expect(page.get_by_role("alert")).to_have_count(0)
 
 
-def test_no_view_is_wider_than_a_phone_and_the_csv_downloads(page, ring, visit):
-    project = unique()
-    x, y = (ring.gateway.deploy(project=project, model_name="w" * 40) for _ in range(2))
+def test_long_names_push_nothing_out_of_view(page, ring, visit):
+    project = unique("p" * 50)
+    x, y = (ring.gateway.deploy(project=project, model_name="w" * 40, labels={"note": "m" * 200}) for _ in range(2))
     ring.vote(results(x, y, 3, 1))
-    page.set_viewport_size({"width": 360, "height": 700})
+    ring.client.set_alias(project, x)
+    overflows = (
+        "[document.documentElement, ...document.querySelectorAll('.scroll')].some(e => e.scrollWidth > e.clientWidth)"
+    )
     for path, text in [
-        ("submissions", x),
+        (f"submissions?project={project}", y),
         (f"submissions/{x}", "History"),
         (f"chat?model={x}", "Say something"),
-        ("battle", "Your message"),
+        (f"battle?project={project}", "Your message"),
+        ("aliases", x),
         (f"leaderboard?project={project}", "From 4 votes"),
     ]:
         visit(path)
-        expect(page.get_by_text(text)).to_be_visible()
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download CSV").click()
-    assert download.value.path().read_text().splitlines()[1].startswith(f"1,{x},")
+        expect(page.get_by_text(text, exact=text in (x, y)).last).to_be_visible()
+        for width in (1280, 360):
+            page.set_viewport_size({"width": width, "height": 700})
+            assert not page.evaluate(overflows), (path, width)

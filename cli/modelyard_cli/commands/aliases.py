@@ -13,7 +13,7 @@ alias = typer.Typer(help="Stable names for deployed models.", no_args_is_help=Tr
 app.add_typer(alias, name="alias")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The alias.")]
-Expected = Annotated[str | None, typer.Option(metavar="ID", help="Move it only if it points at this id now.")]
+Expected = Annotated[str | None, typer.Option(metavar="ID", help="Act only if it points at this id now.")]
 
 
 @alias.command("set")
@@ -28,6 +28,17 @@ def rollback(name: Name, expected: Expected = None, as_json: JsonFlag = False) -
     """Move an alias back to its previous target, redeploying that first if it is inactive."""
     with modelyard.Client() as client:
         _show(client.rollback_alias(name, expected=expected), as_json)
+
+
+@alias.command()
+def remove(name: Name, expected: Expected = None, as_json: JsonFlag = False) -> None:
+    """Remove an alias. Calls to it then fail; its target keeps serving under its id."""
+    with modelyard.Client() as client:
+        removed = client.remove_alias(name, expected=expected)
+    if as_json:
+        print_json(removed)
+    else:
+        print(f"{removed.name} is removed (it pointed at {removed.target})")
 
 
 @alias.command()
@@ -46,11 +57,18 @@ def list_aliases(as_json: JsonFlag = False) -> None:
     """List the aliases."""
     with modelyard.Client() as client:
         aliases = list(client.aliases())
-    rows = [[one.name, one.target, one.previous or "", one.actor, f"{one.time:%F %R %Z}"] for one in aliases]
-    if as_json:
-        print_json({"items": aliases, "next": None})
-    else:
-        out.print(table(["ALIAS", "TARGET", "PREVIOUS", "MOVED BY", "AT"], rows) if rows else "No aliases.")
+        if as_json:
+            print_json({"items": aliases, "next": None})
+            return
+
+        def marked(id: str | None) -> str:
+            condition = id and client.get(id).condition
+            return f"{id} ({condition})" if condition not in (None, "deployed") else id or ""
+
+        rows = [
+            [one.name, marked(one.target), marked(one.previous), one.actor, f"{one.time:%F %R %Z}"] for one in aliases
+        ]
+    out.print(table(["ALIAS", "TARGET", "PREVIOUS", "MOVED BY", "AT"], rows) if rows else "No aliases.")
 
 
 def _show(moved: Alias, as_json: bool) -> None:

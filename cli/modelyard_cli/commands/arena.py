@@ -62,6 +62,8 @@ def _show(rows: list[LeaderboardRow]) -> None:
     if any((row.group or 1) > 1 for row in rows):
         err.print("* No votes link these to the main group, so their ratings do not compare with its.", style="dim")
     for row in rows:
+        if row.retirement:
+            out.print(plain(f"{row.id} was {row.retirement}"), style="dim")
         if row.would_retire:
             err.print(plain(f"dry run: {row.id} would be {row.would_retire}"), style="yellow")
 
@@ -70,8 +72,8 @@ def _cells(row: LeaderboardRow) -> list[str | Text]:
     apart = "*" if (row.group or 1) > 1 else ""
     return [
         row.id,
-        coloured(row.status),
-        f"{row.rating:.0f}±{row.rating_high - row.rating:.0f}{apart}" if row.battles else "-",
+        coloured(row.condition or row.status),
+        f"{row.rating:.0f}±{row.rating_high - row.rating:.0f}{apart}" if row.rating and row.rating_high else "unrated",
         str(row.battles),
         *("-" if ratio is None else f"{ratio:.0%}" for ratio in (row.win_ratio, row.thumbs_up_ratio)),
         *("-" if value is None else f"{value:.2f}" for value in (row.family_friendly_score, row.throughput_at_target)),

@@ -12,7 +12,7 @@ from modelyard_cli.commands import compare, follow, operations, replies
 from modelyard_cli.options import Id, OptionalId, Timeout
 from modelyard_cli.output import JsonFlag, err, out, print_json
 from modelyard_cli.progress import Until, act_and_show, wait_and_show
-from modelyard_cli.report import activity, coloured, exit_status, show, table
+from modelyard_cli.report import activity, exit_status, show, standing, table
 from modelyard_cli.submission_file import build_submission
 
 app = typer.Typer()
@@ -77,6 +77,7 @@ def wait(
 @app.command()
 def status(
     id: OptionalId = None,
+    search: Annotated[str | None, typer.Option(help="Words that its id, name, source or aliases contain.")] = None,
     project: Annotated[str | None, typer.Option(help="Only this project's.")] = None,
     owner: Annotated[str | None, typer.Option(help="Only this owner's.")] = None,
     status: Annotated[Status | None, typer.Option(help="Only those with this status.")] = None,
@@ -86,13 +87,14 @@ def status(
     as_json: JsonFlag = False,
 ) -> None:
     """Show one submission, or list them, newest first."""
-    if id is not None and (project or owner or status or label or cursor):
+    filters = {"search": search, "project": project, "owner": owner, "status": status, "label": label}
+    if id is not None and (cursor or any(filters.values())):
         raise typer.BadParameter("filters apply to the list, so give them without an ID")
     with modelyard.Client() as client:
         if id is not None:
-            show(client.get(id), as_json)
+            show(client.get(id), as_json, with_history=True)
             return
-        page = _page(client, {"project": project, "owner": owner, "status": status, "label": label}, limit, cursor)
+        page = _page(client, filters, limit, cursor)
     if as_json:
         print_json(page)
         return
@@ -113,5 +115,5 @@ def _page(client: "modelyard.Client", filters: dict[str, Any], limit: int, curso
 
 
 def _row(record: Record) -> list[str | Text]:
-    state = coloured(record.status) + (f" ({record.health})" if record.health not in (None, "ok") else "")
-    return [record.id, state, activity(record), record.submission.project, record.owner, ", ".join(record.aliases)]
+    aliases = ", ".join(record.aliases)
+    return [record.id, standing(record), activity(record), record.submission.project, record.owner, aliases]

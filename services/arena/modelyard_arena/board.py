@@ -28,7 +28,7 @@ class Board:
         tally = self.tally
         ids = sorted({*tally.models, *tally.thumbs_up, *tally.thumbs_down, *question.deployed})
         rows = self._rows(ids)
-        strength = np.append(self._ratings.strength, 0)[rows]  # Row -1 finds the appended average.
+        strength = np.append(self._ratings.strength, -np.inf)[rows]  # Row -1 is that of a model with no battles.
         ranked = [(rank, ids[i]) for rank, i in enumerate(np.argsort(-strength, kind="stable"), 1)]
         wanted = [entry for entry in ranked if not question.only or entry[1] in question.only]
         page = wanted[question.skip : question.skip + question.limit]
@@ -44,14 +44,13 @@ class Board:
         standing = Standing(
             rank=rank,
             id=model,
-            rating=round(elo, 2),
-            rating_low=round(elo - margin, 2),
-            rating_high=round(elo + margin, 2),
             thumbs_up=up,
             thumbs_down=down,
             thumbs_up_ratio=up / (up + down) if up + down else None,
         )
         if (row := self.tally.models.get(model)) is not None:
+            standing.rating = round(elo, 2)
+            standing.rating_low, standing.rating_high = round(elo - margin, 2), round(elo + margin, 2)
             standing.group = int(self._ratings.group[row]) + 1
             standing.wins, standing.ties = int(self._wins[row]), int(self._ties[row])
             standing.battles = standing.wins + standing.ties + int(self._losses[row])

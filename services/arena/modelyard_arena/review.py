@@ -12,6 +12,7 @@ from modelyard._bus.envelope import Caller, Message
 from modelyard._bus.topology import ARENA, RECORDS, SERVING
 from modelyard._domain.events import ActionRequested
 from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.record import ARENA_ACTOR
 from modelyard._domain.votes import DryRunReport, Player, report_key
 from modelyard_arena.counting import Counting
 from modelyard_arena.retirement import Rule
@@ -76,7 +77,8 @@ class RetirementReview:
         if message_id in self._asked:
             return
         request = ActionRequested(action="deactivate", automatic=True, reason=reason)
-        await self._bus.publish(Message(record.id, request, record.generation), message_id, Caller("arena").headers())
+        headers = Caller(ARENA_ACTOR).headers()
+        await self._bus.publish(Message(record.id, request, record.generation), message_id, headers)
         self._asked.add(message_id)
         log.info("asked for retirement", submission_id=record.id, reason=reason)
 

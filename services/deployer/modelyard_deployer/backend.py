@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 # Amounts by name, such as {"GPUs": 2}. A name that the capacity does not list is unlimited.
 Resources = Mapping[str, int]
+MEMORY, GPUS, PLACES = "MiB of memory", "GPUs", "model servers"
+MIB = 2**20
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,9 @@ class Backend(Protocol):
     def capacity(self) -> Resources: ...
 
     def demand(self, deployment: Deployment) -> Resources: ...
+
+    def memory_used(self, name: str) -> int | None:
+        """In bytes, where the back end can tell. It blocks."""
 
     async def servers(self) -> list[Server]:
         """This installation's servers, and no others."""

@@ -23,7 +23,7 @@ import psutil
 from modelyard._domain.errors import InvalidInput, ModelyardError, Unavailable
 from modelyard._domain.names import id_of, model_prefix, reward_prefix, service_name
 from modelyard._runtime.exit_reason import exit_reason, last_code, tail_of
-from modelyard._runtime.processes import FROZEN_SECONDS, cpu_seconds, marked, stop
+from modelyard._runtime.processes import FROZEN_SECONDS, cpu_seconds, marked, memory_bytes, stop, with_descendants
 from modelyard._runtime.sockets import listen_on_free_port
 from modelyard._store import open_store
 from modelyard._worker.lease import Lease
@@ -52,6 +52,11 @@ class LocalBackend:
 
     def demand(self, deployment: Deployment) -> Resources:
         return machine.demand(deployment)
+
+    def memory_used(self, name: str) -> int | None:
+        entry = self._read(name)
+        process = entry.process() if entry else None
+        return memory_bytes(with_descendants(process)) if process else None
 
     async def servers(self) -> list[Server]:
         for child in self._children.values():

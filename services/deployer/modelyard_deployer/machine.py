@@ -7,23 +7,21 @@ from pathlib import Path
 
 import psutil
 
-from modelyard_deployer.backend import Deployment, Resources
+from modelyard_deployer.backend import GPUS, MEMORY, MIB, PLACES, Deployment, Resources
 from modelyard_deployer.settings import DeployerSettings
 
-_MIB = 2**20
-_MEMORY = "MiB of memory"
 _SHARE_FOR_SERVING = 0.7
 # The interpreter and the engine's buffers, and torch on top where the engine or a reward model needs it.
-_BASE_BYTES = 300 * _MIB
-_TORCH_BYTES = 600 * _MIB
-_CACHE_BUDGET = 1024 * _MIB
+_BASE_BYTES = 300 * MIB
+_TORCH_BYTES = 600 * MIB
+_CACHE_BUDGET = 1024 * MIB
 _LEAST_CONTEXT = 4096
 
 
 def capacity(settings: DeployerSettings) -> Resources:
     budget = settings.memory_budget or int(_memory_bytes() * _SHARE_FOR_SERVING)
-    places = {"model servers": settings.max_models} if settings.max_models else {}
-    return {_MEMORY: budget // _MIB, "GPUs": len(gpus()), **places}
+    places = {PLACES: settings.max_models} if settings.max_models else {}
+    return {MEMORY: budget // MIB, GPUS: len(gpus()), **places}
 
 
 def demand(deployment: Deployment) -> Resources:
@@ -33,7 +31,7 @@ def demand(deployment: Deployment) -> Resources:
     total = _BASE_BYTES + (_TORCH_BYTES if needs_torch else 0)
     if not gpu_count:
         total += (artifact.serving_bytes or artifact.bytes) + _cache_bytes(deployment)
-    return {"model servers": 1, _MEMORY: total // _MIB, "GPUs": gpu_count}
+    return {PLACES: 1, MEMORY: total // MIB, GPUS: gpu_count}
 
 
 def _cache_bytes(deployment: Deployment) -> int:

@@ -6,6 +6,7 @@ import structlog
 
 from modelyard._bus.connection import Bus
 from modelyard._bus.service import run_service
+from modelyard._domain.capacity import SERVERS_SUBJECT
 from modelyard._domain.errors import ModelyardError
 from modelyard._domain.events import ProfilerReady, ProfilerRemoved, ServiceReady, ServiceRemoved
 from modelyard._domain.names import service_name, twin_name
@@ -21,6 +22,7 @@ from modelyard_deployer.local import LocalBackend
 from modelyard_deployer.orphans import OrphanSweep
 from modelyard_deployer.probe import Probe
 from modelyard_deployer.settings import DeployerSettings
+from modelyard_deployer.usage import usage
 
 log = structlog.get_logger()
 
@@ -101,6 +103,7 @@ def make_router(backend: Backend, settings: DeployerSettings) -> TaskRouter:
     async def sweep(bus: Bus) -> None:
         await repeat(settings.sweep_seconds, OrphanSweep(bus, backend, settings).run)
 
+    router.responder(SERVERS_SUBJECT, lambda _: usage(backend))
     return router
 
 

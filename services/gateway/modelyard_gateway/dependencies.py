@@ -48,8 +48,11 @@ def _with_role(*roles: Role) -> Callable[..., Awaitable[KeyHolder]]:
     return caller_with_role
 
 
+ADMINS: tuple[Role, ...] = ("admin",)
+DEVELOPERS: tuple[Role, ...] = ("admin", "developer")
+
 Context = Annotated[Gateway, Depends(_gateway)]
 AnyKey = Annotated[KeyHolder, Depends(_with_role("admin", "developer", "evaluator"))]
-Developer = Annotated[KeyHolder, Depends(_with_role("admin", "developer"))]
+Developer = Annotated[KeyHolder, Depends(_with_role(*DEVELOPERS))]
 Evaluator = Annotated[KeyHolder, Depends(_with_role("admin", "evaluator"))]
-Admin = Annotated[KeyHolder, Depends(_with_role("admin"))]
+Admin = Annotated[KeyHolder, Depends(_with_role(*ADMINS))]

@@ -8,7 +8,16 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from modelyard._domain.errors import Conflict, Forbidden, InvalidInput, ModelyardError, NotFound, TimedOut, Unavailable
+from modelyard._domain.errors import (
+    Conflict,
+    Forbidden,
+    InvalidInput,
+    ModelyardError,
+    NotFound,
+    TimedOut,
+    Unavailable,
+    in_words,
+)
 
 _STATUS_OF_CODE = {
     "invalid_key": 401,
@@ -79,8 +88,7 @@ def _reason(problem: dict[str, object]) -> str:
     """Names the field and never quotes its value, which may be a secret."""
     part, *path = cast(tuple[object, ...], problem["loc"])
     where = ".".join(str(step)[:80] for step in path) or part
-    what = "unknown key" if problem["type"] == "extra_forbidden" else str(problem["msg"]).removeprefix("Value error, ")
-    return f"{where}: {what}"
+    return f"{where}: {in_words(problem)}"
 
 
 def handle_errors(app: FastAPI) -> None:

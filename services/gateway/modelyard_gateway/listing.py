@@ -5,13 +5,11 @@ import json
 from dataclasses import dataclass
 
 from modelyard._bus.connection import Bus, Stored
-from modelyard._bus.envelope import Caller
 from modelyard._bus.topology import IDS, SERVING
 from modelyard._domain.live_record import LiveRecord
-from modelyard._domain.record import Record, Status
+from modelyard._domain.record import Status
 from modelyard_gateway.directory import is_being_checked
 from modelyard_gateway.pages import Page
-from modelyard_gateway.privacy import record_for
 
 MOST_SCANNED = 500
 _BATCH = 50
@@ -25,6 +23,7 @@ class Filter:
     labels: list[str]
     status: Status | None
     awaiting: str | None
+    search: str | None
 
     @property
     def only_served(self) -> bool:
@@ -44,22 +43,27 @@ class Filter:
         # An evaluator's requests would disturb the stress check, so it is shown a model only after that.
         is_ready = is_being_checked(record) and "stress" not in record.awaiting
         is_awaited = self.awaiting is None or (is_ready and self.awaiting in record.awaiting)
-        return is_awaited and self.status in (None, record.status)
+        return is_awaited and self.status in (None, record.status) and self._is_found(record)
+
+    def _is_found(self, record: LiveRecord) -> bool:
+        names = [record.id, record.submission.model_repo, record.submission.model_name or "", *record.aliases]
+        text = " ".join(names).casefold()
+        return all(word in text for word in (self.search or "").casefold().split())
 
 
-async def list_records(bus: Bus, wanted: Filter, limit: int, cursor: int | None, reader: Caller) -> Page[Record]:
+async def list_records(bus: Bus, wanted: Filter, limit: int, cursor: int | None) -> Page[LiveRecord]:
     """`cursor` is the highest position in the stream of ids that is still to be looked at."""
     newest = await bus.last_seq(IDS)
     top = newest if cursor is None else min(cursor, newest)
     positions = await _served_positions(bus, top) if wanted.only_served else range(top, 0, -1)
-    items: list[Record] = []
+    items: list[LiveRecord] = []
     scanned = 0
     while scanned < min(len(positions), MOST_SCANNED) and len(items) < limit:
         batch = positions[scanned : scanned + _BATCH]
         for record in await asyncio.gather(*(_matching(bus, position, wanted) for position in batch)):
             if len(items) < limit:
                 scanned += 1
-                items += [record_for(reader, record)] if record else []
+                items += [record] if record else []
     return Page(items=items, next=str(positions[scanned]) if scanned < len(positions) else None)
 
 

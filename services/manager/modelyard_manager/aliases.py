@@ -9,6 +9,7 @@ from collections.abc import Callable
 from modelyard._bus.connection import Bus
 from modelyard._bus.envelope import Caller, Message
 from modelyard._bus.topology import ALIASES
+from modelyard._domain.actions import Refusal
 from modelyard._domain.events import ActionRequested, AliasMoved, AliasRequested
 from modelyard._domain.names import is_id, is_name
 from modelyard._domain.record import Alias, alias_hold, rollback_hold
@@ -17,7 +18,7 @@ from modelyard_manager.ledger import Ledger
 from modelyard_manager.lifecycle import Draft
 from modelyard_manager.requests import operate
 from modelyard_manager.size import MAX_HOLDS
-from modelyard_manager.state import Decision, Policy, Refusal, Rollback, State
+from modelyard_manager.state import Decision, Policy, Rollback, State
 
 
 class _StoredAlias(Alias):

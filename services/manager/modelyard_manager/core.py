@@ -5,12 +5,13 @@ from datetime import datetime
 
 from modelyard._bus.envelope import Caller, Message
 from modelyard._domain import events
+from modelyard._domain.actions import Refusal
 from modelyard._domain.pipeline import BUILT_IN_VERDICTS, EVALUATE
 from modelyard._domain.record import PIN, Waiting
 from modelyard._domain.submission import Submission
 from modelyard_manager import deadlines, requests, results, size
 from modelyard_manager.lifecycle import Draft
-from modelyard_manager.state import Decision, Policy, Refusal, State
+from modelyard_manager.state import Decision, Policy, State
 
 
 def admit(submission_id: str, submission: Submission, caller: Caller, now: datetime, policy: Policy) -> Decision:
@@ -77,9 +78,11 @@ def _conclude(draft: Draft, before: State) -> Decision:
     if state.stage is None and (missing := deadlines.missing_evaluations(state)):
         state.stage, state.waiting = EVALUATE, Waiting(reason=f"waiting for the verdict {', '.join(missing)}")
     state.pinned, state.aliases, state.urgent = PIN in state.holds, state.held_by("alias"), bool(state.rollbacks)
+    state.redeploying = state.status == "inactive" and state.is_active
     if state.status == "torndown":
         state.submission = state.submission.without_calibration_text()
     size.trim_history(state)
+    size.trim_operations(state)
     if draft.events or state != before:
         state.version += 1
     return Decision(state, draft.events, draft.refusal)

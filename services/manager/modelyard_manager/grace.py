@@ -3,10 +3,10 @@
 from datetime import timedelta
 
 from modelyard._domain.events import ActionAccepted, GraceEnded
+from modelyard._domain.live_record import Operation
 from modelyard._domain.pipeline import Task
 from modelyard._domain.record import ONLY_COPY
 from modelyard_manager.lifecycle import MANAGER, Draft
-from modelyard_manager.state import Operation
 
 
 def update(draft: Draft) -> None:

@@ -10,17 +10,19 @@ from modelyard._bus import topology
 from modelyard._bus.connection import Bus
 from modelyard._bus.delivery import Later
 from modelyard._bus.envelope import DECISION_HEADER, Answer, Caller, Message, decode
+from modelyard._domain.actions import Refusal
 from modelyard._domain.errors import InvalidInput, Unavailable
 from modelyard._domain.events import ActionRejected, ActionRequested, AliasRequested, Event, StageStarted
 from modelyard._domain.names import is_id, is_name
 from modelyard._domain.record import utc_now
 from modelyard_manager import calibration, core
 from modelyard_manager.admission import Admission
+from modelyard_manager.alias_removal import remove_alias
 from modelyard_manager.aliases import Aliases
 from modelyard_manager.ledger import Ledger, Timer
 from modelyard_manager.quotas import Quotas
 from modelyard_manager.settings import ManagerSettings
-from modelyard_manager.state import Decision, Policy, Refusal
+from modelyard_manager.state import Decision, Policy
 from modelyard_manager.uptime import Uptime
 
 log = structlog.get_logger()
@@ -96,6 +98,8 @@ class Manager:
             raise InvalidInput(reason, code="internal_error") from error
 
     async def _decide(self, message: Message, caller: Caller) -> Decision | None:
+        if isinstance(message.event, AliasRequested) and message.event.remove:
+            return await remove_alias(self.bus, self.ledger, self.policy, message, message.event, caller)
         if isinstance(message.event, AliasRequested):
             return await self.aliases.move(message, message.event, caller)
         veto = await self._over_quota(message, caller) if _adds_an_active_model(message.event, caller) else None

@@ -4,12 +4,22 @@ from datetime import datetime
 from typing import Literal
 
 from modelyard._domain import events
+from modelyard._domain.actions import Refusal
 from modelyard._domain.live_record import EVENTS_REMEMBERED, Cause, Want
 from modelyard._domain.pipeline import Task
-from modelyard._domain.record import ONLY_COPY, Failure, StageTime, Status, StatusEntry
+from modelyard._domain.record import (
+    ONLY_COPY,
+    Action,
+    Failure,
+    OperationEntry,
+    OperationEvent,
+    StageTime,
+    Status,
+    StatusEntry,
+)
 from modelyard._domain.verdicts import Verdict
 from modelyard_manager.plan import make_plan, tasks_woken, verdicts_to_come
-from modelyard_manager.state import Policy, Refusal, State
+from modelyard_manager.state import Policy, State
 
 MANAGER = "manager"
 LONGEST_REASON = 2000
@@ -26,6 +36,7 @@ class Draft:
             update={
                 "wanted": {task: want.model_copy() for task, want in state.wanted.items()},
                 "history": [*state.history],
+                "operations": [*state.operations],
                 "awaiting": [*state.awaiting],
                 "verdicts": {**state.verdicts},
                 "rollbacks": {**state.rollbacks},
@@ -48,7 +59,7 @@ class Draft:
         self.state.heard = sorted([*self.state.heard, seq])[-EVENTS_REMEMBERED:]
         return True
 
-    def refuse(self, action: events.Action | Literal["alias", "evaluation"], code: str, reason: str) -> None:
+    def refuse(self, action: Action | Literal["alias", "evaluation"], code: str, reason: str) -> None:
         self.refusal = (code, reason[:LONGEST_REASON])
         self.state.refusals = dict([*self.state.refusals.items(), (self._seq, self.refusal)][-_REFUSALS_REMEMBERED:])
         self.events.append(events.ActionRejected(action=action, code=code, reason=self.refusal[1]))
@@ -85,6 +96,9 @@ class Draft:
         self.hold(ONLY_COPY, False)  # The sources are looked at again when a grace period next ends.
         state.history.append(StatusEntry(status=status, reason=reason, actor=actor, time=self.now))
         self.events.append(events.StatusChanged(status=status, previous=previous, reason=reason, actor=actor))
+
+    def note(self, event: OperationEvent, reason: str | None, actor: str) -> None:
+        self.state.operations.append(OperationEntry(event=event, reason=reason, actor=actor, time=self.now))
 
     def begin_pipeline(self, reason: str, actor: str) -> None:
         state = self.state
@@ -141,6 +155,8 @@ class Draft:
             is_at_fault = is_bad_model or failure.code in _ARTIFACT_FAULTS
             state.keeps_artifact = state.has_complete_artifact and not is_at_fault
             self.set_status("failed", failure.message, MANAGER)
+        elif state.status == "inactive":
+            self.note("redeploy failed", failure.message, MANAGER)
         self.begin_removal("failure", events.CleanupStarted(reason=failure.message))
 
     def begin_removal(self, cause: Cause, announcement: events.Event) -> None:

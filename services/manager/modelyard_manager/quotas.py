@@ -8,9 +8,9 @@ from pydantic import BaseModel
 
 from modelyard._bus.connection import Bus, Raced
 from modelyard._bus.topology import CLAIMS
+from modelyard._domain.actions import Refusal
 from modelyard._domain.record import FORMAT_VERSION, utc_now
 from modelyard_manager.ledger import Ledger
-from modelyard_manager.state import Refusal
 
 # How long a place is held for a decision that has not been stored yet.
 _RESERVATION = timedelta(seconds=60)

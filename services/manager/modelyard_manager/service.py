@@ -1,6 +1,6 @@
 """The manager alone says what a submission's status is, and which task is wanted next.
 
-It publishes its decisions: `status.changed`, `alias.moved`, and what is `accepted`, `rejected` or `started`.
+It publishes its decisions: `status.changed`, `alias.*`, and what is `accepted`, `rejected` or `started`.
 """
 
 from functools import partial

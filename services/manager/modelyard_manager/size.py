@@ -11,6 +11,7 @@ from modelyard_manager.state import State
 MAX_RECORD_BYTES = 704 * 1024
 MAX_HOLDS = 256
 _HISTORY_BYTES = 32 * 1024
+_OPERATIONS_BYTES = 16 * 1024
 # Too few events of this size can be in a record at once to use up the room that is left.
 _SMALL_EVENT_BYTES = 4096
 
@@ -26,6 +27,11 @@ def trim_history(state: State) -> None:
         excess -= sizes[omitted]
     del state.history[1 : 1 + omitted]
     state.history_omitted += omitted
+
+
+def trim_operations(state: State) -> None:
+    while len(state.operations) > 1 and len(to_json(state.operations)) > _OPERATIONS_BYTES:
+        del state.operations[0]
 
 
 def fits(state: State, event: Event) -> bool:

@@ -6,19 +6,10 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from modelyard._domain.events import Action, Event
+from modelyard._domain.actions import Refusal
+from modelyard._domain.events import Event
 from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.pipeline import EVALUATE, Task
-from modelyard._domain.submission import GenerationParams
-
-# Why a request was refused: a code and a sentence.
-Refusal = tuple[str, str]
-
-
-class Operation(BaseModel):
-    action: Action
-    actor: str
-    reason: str
 
 
 class Rollback(BaseModel):
@@ -27,17 +18,9 @@ class Rollback(BaseModel):
 
 
 class State(LiveRecord):
-    # True on the way to `deployed`: while pending, and during a redeploy.
-    checking: bool = False
-    # The last deactivate, redeploy, retry or teardown that was accepted.
-    operation: Operation | None = None
-    # That operation is a retry or redeploy that waits for the clean-up.
-    deferred: bool = False
     evaluating_since: datetime | None = None
     # Whether `evaluation.started` was ever sent, which the first release did not do.
     has_called_gates: bool = False
-    # As submitted. The submission's own have the checkpoint's defaults filled in, and a retry may find others.
-    submitted_params: GenerationParams | None = None
     # Downtime before this instant is already taken out of the deadlines.
     excused_until: datetime | None = None
     # When the grace period began, while it runs.
@@ -51,11 +34,6 @@ class State(LiveRecord):
     timer_at: datetime | None = None
 
     @property
-    def is_active(self) -> bool:
-        """Whether it counts against its owner's quota."""
-        return self.checking or self.deferred or (self.status == "deployed" and self.removal is None)
-
-    @property
     def has_complete_artifact(self) -> bool:
         return self.artifact is not None and Task.QUANTIZE.verdict not in self.awaiting
 
@@ -67,10 +45,6 @@ class State(LiveRecord):
     @property
     def own_verdicts_awaited(self) -> list[str]:
         return [name for name in self.own_verdicts if name in self.awaiting]
-
-    def held_by(self, kind: str) -> list[str]:
-        """The names in its holds of one kind, such as `alias`."""
-        return [hold.partition(":")[2] for hold in self.holds if hold.startswith(f"{kind}:")]
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from functools import partial
 
 from modelyard._bus.connection import Bus
 from modelyard._bus.service import run_service
+from modelyard._domain.capacity import STORAGE_SUBJECT
 from modelyard._domain.events import Event, ModelReady, ModelRemoved, SourceChecked, VerdictReached
 from modelyard._domain.pipeline import Task
 from modelyard._runtime.event_loop import in_background, repeat
@@ -18,6 +19,7 @@ from modelyard_quantizer.storage.catalog import own_prefix, reusable
 from modelyard_quantizer.storage.cleanup import remove_stored, sweep
 from modelyard_quantizer.storage.origins import find_gone
 from modelyard_quantizer.storage.scratch import scratch_folder
+from modelyard_quantizer.storage.usage import usage
 
 _DISK_CHECK_SECONDS = 0.1
 _LONGEST_REASON = 2000
@@ -54,6 +56,7 @@ def make_router(settings: QuantizerSettings) -> TaskRouter:
         await remove_stored(job)
         return ModelRemoved(cause=job.record.removal or "teardown")
 
+    router.responder(STORAGE_SUBJECT, lambda bus: usage(bus, settings))
     return router
 
 

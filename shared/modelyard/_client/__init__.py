@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 from urllib.parse import quote
 
 from modelyard._client.connection import PATIENT, Connection, Patience, error_of
+from modelyard._domain.capacity import Capacity
 from modelyard._domain.errors import InvalidInput, TimedOut, Unavailable
 from modelyard._domain.record import Alias, Record, Status
 from modelyard._domain.replies import GradedReply
@@ -77,10 +78,12 @@ class Client:
         status: Status | None = None,
         labels: Mapping[str, str | None] | None = None,
         awaiting: str | None = None,
+        search: str | None = None,
     ) -> Iterator[Record]:
         """Newest first, fetched a page at a time. A label whose value is None matches any value."""
         label = [name if value is None else f"{name}={value}" for name, value in (labels or {}).items()]
         params = {"project": project, "owner": owner, "status": status, "label": label, "awaiting": awaiting}
+        params["search"] = search
         while True:
             page = self.request("GET", "/submissions", params=params)
             yield from map(Record.model_validate, page["items"])
@@ -150,11 +153,11 @@ class Client:
     def retry(self, id: str, *, reason: str | None = None) -> Record:
         return self._post(id, "retry", reason=reason)
 
-    def pin(self, id: str) -> Record:
-        return self._post(id, "pin")
+    def pin(self, id: str, *, reason: str | None = None) -> Record:
+        return self._post(id, "pin", reason=reason)
 
-    def unpin(self, id: str) -> Record:
-        return self._post(id, "unpin")
+    def unpin(self, id: str, *, reason: str | None = None) -> Record:
+        return self._post(id, "unpin", reason=reason)
 
     def post_verdict(
         self, id: str, name: str, /, outcome: Outcome, reason: str | None = None, **figures: Any
@@ -187,6 +190,10 @@ class Client:
                     yield text
         raise Unavailable("the reply was cut off", code="model_unavailable")
 
+    def capacity(self) -> Capacity:
+        """What uses memory and disk, and what waits."""
+        return Capacity.model_validate(self.request("GET", "/capacity"))
+
     def alias(self, name: str) -> Alias:
         return Alias.model_validate(self.request("GET", _path("aliases", name)))
 
@@ -202,6 +209,10 @@ class Client:
         """Move back to the previous target, after redeploying that if it is inactive. A second rollback is refused."""
         path, body = _path("aliases", name, "rollback"), {"expected": expected}
         return Alias.model_validate(self._connection.request("POST", path, json=body, timeout=PATIENT))
+
+    def remove_alias(self, name: str, *, expected: str | None = None) -> Alias:
+        """Gives the alias as it was. With `expected`, it is removed only if it points at that id now."""
+        return Alias.model_validate(self.request("DELETE", _path("aliases", name), params={"expected": expected}))
 
 
 def _path(*segments: str) -> str:

@@ -1,8 +1,11 @@
 """The one exception tree. Foreign errors are translated into it at each border."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from pydantic import ValidationError
+
+from modelyard._domain.names import PATTERN_RULES
 
 
 class ModelyardError(Exception):
@@ -62,6 +65,17 @@ def reasons_of(error: ValidationError) -> list[str]:
     reasons = []
     for problem in error.errors(include_url=False, include_input=False):
         where = ".".join(str(part)[:80] for part in problem["loc"])
-        what = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, ")
-        reasons.append(f"{where}: {what}" if where else what)
+        reasons.append(f"{where}: {in_words(problem)}" if where else in_words(problem))
     return reasons
+
+
+def in_words(problem: Mapping[str, Any]) -> str:
+    """One of pydantic's problems, without its regular expressions and class names."""
+    match problem["type"]:
+        case "extra_forbidden":
+            return "unknown key"
+        case "string_pattern_mismatch" if rule := PATTERN_RULES.get(problem["ctx"]["pattern"]):
+            return rule
+        case "model_type" | "dict_type" | "model_attributes_type":
+            return "must be an object of names and values"
+    return str(problem["msg"]).removeprefix("Value error, ")

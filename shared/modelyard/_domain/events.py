@@ -6,12 +6,11 @@ from pydantic import BaseModel, Field, SerializeAsAny, ValidationInfo, field_val
 
 from modelyard._domain.live_record import Cause
 from modelyard._domain.pipeline import Task
-from modelyard._domain.record import Artifact, Failure, Health, Status
+from modelyard._domain.record import Action, Artifact, Failure, Health, Status
 from modelyard._domain.serving import Served
 from modelyard._domain.submission import Submission
 from modelyard._domain.verdicts import Verdict, typed
 
-Action = Literal["deactivate", "redeploy", "retry", "teardown", "pin", "unpin"]
 _Text = Annotated[str, Field(max_length=2000)]
 
 
@@ -240,6 +239,8 @@ class AliasRequested(Event):
     expected: str | None = None
     # The submission must be the alias's previous target. If it is inactive, the move follows its redeploy.
     rollback: bool = False
+    # Remove the alias instead. The submission must be its target.
+    remove: bool = False
     # Who asked, where the manager itself sends this after that redeploy.
     actor: str | None = None
 
@@ -250,4 +251,12 @@ class AliasMoved(Event):
     pattern = "alias.moved"
     name: str
     previous: str | None = None
+    actor: str
+
+
+class AliasRemoved(Event):
+    """The alias, which pointed at the submission in the subject, is gone."""
+
+    pattern = "alias.removed"
+    name: str
     actor: str

@@ -3,6 +3,8 @@
 from contextlib import suppress
 from typing import Any
 
+from modelyard._domain.pipeline import Task
+from modelyard._domain.record import Record
 from modelyard._domain.sampling import OPENAI_SAMPLING
 from modelyard._domain.submission import GenerationParams
 from modelyard._domain.verdicts import VERDICT_MODELS, BuiltInVerdict, Figure, Verdict
@@ -42,3 +44,15 @@ def leaderboard_figures(verdicts: dict[str, Verdict]) -> dict[str, Any]:
 
 def describe_sampling(params: GenerationParams) -> str:
     return ", ".join(f"{name} {value:g}" for name, value in params if name in OPENAI_SAMPLING and value is not None)
+
+
+def set_gates(record: Record) -> dict[str, str]:
+    """The gates that it was submitted with, defaults included, each with its limit."""
+    gates = record.submission.gates.model_dump(exclude_none=True)
+    if Task.QUANTIZE.verdict not in record.gates:
+        gates.pop("max_kl", None)
+    return {
+        name: " ".join(limit) if isinstance(limit, list) else f"{limit:g}"
+        for name, limit in gates.items()
+        if limit != []
+    }

@@ -7,7 +7,8 @@ from pydantic import BaseModel, model_validator
 
 from modelyard._domain.first_release import from_the_first_release
 from modelyard._domain.pipeline import Task
-from modelyard._domain.record import Record, Waiting
+from modelyard._domain.record import Action, Record, Waiting
+from modelyard._domain.submission import GenerationParams
 
 EVENTS_REMEMBERED = 256
 
@@ -31,6 +32,12 @@ class Want(BaseModel):
     queued: int = 0
 
 
+class Operation(BaseModel):
+    action: Action
+    actor: str
+    reason: str
+
+
 class LiveRecord(Record):
     """The record as services read it."""
 
@@ -45,8 +52,14 @@ class LiveRecord(Record):
     by_admin: bool = False
     # The submission sets `max_kl` itself, rather than leave it at the default.
     asks_for_kl: bool = False
-    # It failed through no fault of the model's, so its complete artifact stays for a retry.
-    keeps_artifact: bool = False
+    # True on the way to `deployed`: while pending, and during a redeploy.
+    checking: bool = False
+    # The last deactivate, redeploy, retry or teardown that was accepted.
+    operation: Operation | None = None
+    # That operation is a retry or redeploy that waits for the clean-up.
+    deferred: bool = False
+    # As submitted. The submission's own have the checkpoint's defaults filled in, and a retry may find others.
+    submitted_params: GenerationParams | None = None
     # An alias is waiting to be rolled back to it, so its work goes before all other.
     urgent: bool = False
 
@@ -55,6 +68,11 @@ class LiveRecord(Record):
     def _fill_in_what_older_records_lack(cls, fields: Any) -> Any:
         is_stored = isinstance(fields, dict) and "version" in fields
         return from_the_first_release(fields) | fields if is_stored and "plan" not in fields else fields
+
+    @property
+    def is_active(self) -> bool:
+        """Whether it counts against its owner's quota."""
+        return self.checking or self.deferred or (self.status == "deployed" and self.removal is None)
 
     def has_heard(self, seq: int) -> bool:
         return seq in self.heard or (len(self.heard) >= EVENTS_REMEMBERED and seq < self.heard[0])

@@ -5,6 +5,18 @@ import re
 MAX_ID_LENGTH = 32
 # Projects, aliases, serving classes and verdicts. Each is safe as a subject token, a key and a path segment.
 NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,62}$"
+LINE_PATTERN = r"^[^\x00-\x1f]*$"
+KEY_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.@-]{0,62}$"
+HEADER_PATTERN = r"^[!-~]{1,200}$"
+EVENT_TYPE_PATTERN = r"^([a-z]{1,32}|\*)\.([a-z0-9_-]{1,63}|\*)$"
+# What an error says in place of each.
+PATTERN_RULES = {
+    NAME_PATTERN: "must be up to 63 lower-case letters, digits, - and _, and start with a letter or a digit",
+    LINE_PATTERN: "must be one line, without tabs or control characters",
+    KEY_NAME_PATTERN: "must be up to 63 letters, digits, _, ., @ and -, and start with a letter or a digit",
+    HEADER_PATTERN: "must be 1 to 200 ASCII characters, without spaces",
+    EVENT_TYPE_PATTERN: "must be a noun and a verb, such as status.changed, of which either may be *",
+}
 
 _ID = re.compile(r"[a-z][a-z0-9-]*_v[1-9][0-9]*")
 

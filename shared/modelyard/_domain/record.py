@@ -11,8 +11,13 @@ from modelyard._domain.verdicts import Verdict, all_typed
 FORMAT_VERSION = 1
 
 Status = Literal["pending", "deployed", "failed", "inactive", "torndown"]
+Action = Literal["deactivate", "redeploy", "retry", "teardown", "pin", "unpin"]
+OperationEvent = Literal["pinned", "unpinned", "redeploy started", "redeploy failed", "redeploy stopped"]
 Health = Literal["ok", "degraded", "down"]
 Engine = Literal["llama.cpp", "transformers", "vllm"]
+
+# The actor of a retirement. No key may have this name.
+ARENA_ACTOR = "arena"
 
 # The holds.
 PIN = "pin"
@@ -80,6 +85,15 @@ class StatusEntry(BaseModel):
     time: datetime
 
 
+class OperationEntry(BaseModel):
+    """Something that was done to a submission and left its status as it was."""
+
+    event: OperationEvent
+    reason: str | None = None
+    actor: str
+    time: datetime
+
+
 class PlannedStage(BaseModel):
     name: str
     verdict: str | None = None
@@ -111,10 +125,16 @@ class Record(BaseModel):
     history: list[StatusEntry] = []
     # How many changes after the first have made way for later ones. The `status.changed` events have them all.
     history_omitted: int = 0
+    # The latest ones, oldest first.
+    operations: list[OperationEntry] = []
+    # It stays `inactive` until the redeploy has passed its gates.
+    redeploying: bool = False
     # Fixed when it is submitted or retried, so that an upgrade does not change what is asked of it.
     plan: list[PlannedStage] = []
     stages: list[StageTime] = []
     artifact: Artifact | None = None
+    # It failed through no fault of the model's, so its complete artifact stays for a retry.
+    keeps_artifact: bool = False
     verdicts: Annotated[dict[str, SerializeAsAny[Verdict]], AfterValidator(all_typed)] = {}
     # The verdicts that are still to come in this generation.
     awaiting: list[str] = []
@@ -130,6 +150,39 @@ class Record(BaseModel):
     def gates(self) -> list[str]:
         """The verdicts that must pass."""
         return [stage.verdict for stage in self.plan if stage.verdict and stage.gate]
+
+    @property
+    def has_files(self) -> bool:
+        """`artifact` goes on describing files that were deleted."""
+        is_deleted = self.status == "torndown" or (self.status == "failed" and not self.keeps_artifact)
+        return self.artifact is not None and not is_deleted
+
+    @property
+    def retirement(self) -> str | None:
+        """The evidence on which the arena retired it, unless it has served again since."""
+        last = next((entry for entry in reversed(self.history) if entry.status != "torndown"), None)
+        return last.reason if last and (last.status, last.actor) == ("inactive", ARENA_ACTOR) else None
+
+    @property
+    def condition(self) -> str:
+        """The status, or a truer word where the status alone would mislead."""
+        if self.redeploying:
+            return "redeploying"
+        if self.status == "deployed" and self.stage == "teardown":
+            return "stopping"
+        if self.status == "deployed" and self.health and self.health != "ok":
+            return self.health
+        return "retired" if self.retirement else self.status
+
+    def timeline(self) -> list[tuple[datetime, str, str, str | None]]:
+        """The history and the operations together, oldest first, each as its time, event, actor and reason."""
+        changes = [(entry.time, entry.status, entry.actor, entry.reason) for entry in self.history]
+        operations = [(entry.time, entry.event, entry.actor, entry.reason) for entry in self.operations]
+        return sorted([*changes, *operations], key=lambda entry: entry[0])
+
+    def held_by(self, kind: str) -> list[str]:
+        """The names in its holds of one kind, such as `alias`."""
+        return [hold.partition(":")[2] for hold in self.holds if hold.startswith(f"{kind}:")]
 
 
 class Alias(BaseModel):

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 
 from modelyard._domain.errors import InvalidInput, reasons_of
 from modelyard._domain.formatter import FormatterOrPreset, TemplateKwargs
-from modelyard._domain.names import NAME_PATTERN
+from modelyard._domain.names import LINE_PATTERN, NAME_PATTERN
 from modelyard._domain.pipeline import BUILT_IN_VERDICTS
 
 DEFAULT_AUTO_BITS = 6.5
@@ -18,8 +18,8 @@ MAX_VERDICT_BYTES = 16 * 1024
 
 Scheme = Literal["w8", "w4", "none", "auto"]
 _Name = Annotated[str, Field(pattern=NAME_PATTERN)]
-_Line = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
-_Source = Annotated[str, Field(min_length=1, max_length=1024, pattern=r"^[^\x00-\x1f]*$")]
+_Line = Annotated[str, Field(min_length=1, max_length=200, pattern=LINE_PATTERN)]
+_Source = Annotated[str, Field(min_length=1, max_length=1024, pattern=LINE_PATTERN)]
 _HUB_REPO = re.compile(r"\w[\w.-]{0,95}(/\w[\w.-]{0,95})?", re.ASCII)
 
 

@@ -150,9 +150,10 @@ class Standing(BaseModel):
 
     rank: int
     id: str
-    rating: float
-    rating_low: float
-    rating_high: float
+    # None until its first battle.
+    rating: float | None = None
+    rating_low: float | None = None
+    rating_high: float | None = None
     # Ratings compare only within a group of models that votes link. 1 has the most battles; None has none.
     group: int | None = None
     battles: int = 0
@@ -190,6 +191,10 @@ class LeaderboardRow(Standing, extra="allow"):
     top1_agreement: float | None = None
     throughput_at_target: float | None = None
     peak_throughput: float | None = None
+    # The status, or else `retired`, `redeploying`, `stopping`, `degraded` or `down`.
+    condition: str = ""
+    # The evidence, for a model that the arena retired. It outlasts teardown.
+    retirement: str | None = None
     # The mean latency at each batch size of the profile.
     latencies: dict[int, float] = {}
 

@@ -53,6 +53,16 @@ def cpu_seconds(processes: Iterable[psutil.Process]) -> float:
     return total
 
 
+def memory_bytes(processes: Iterable[psutil.Process]) -> int:
+    """Where the system can tell, a page that several processes share counts in parts."""
+    total = 0
+    for process in processes:
+        with suppress(psutil.Error):
+            memory = process.memory_full_info()
+            total += getattr(memory, "pss", memory.rss)
+    return total
+
+
 def stop(
     processes: Sequence[psutil.Process], grace_seconds: float, is_hung: Callable[[], bool] = lambda: False
 ) -> None:

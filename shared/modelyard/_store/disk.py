@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from modelyard._domain.capacity import Disk
 from modelyard._domain.errors import Unavailable
 
 
@@ -33,6 +34,10 @@ class Reserve:
                 figures += [f"{human_bytes(count)} needed"] if count else []
                 figures += [f"{human_bytes(kept)} to be left for NATS (disk_reserve_bytes)"] if kept else []
                 raise Unavailable(f"not enough disk space at {folder}: {', '.join(figures)}", code="disk_full")
+
+    def disk(self) -> Disk:
+        usage = shutil.disk_usage(_nearest_existing(self.home))
+        return Disk(total=usage.total, free=usage.free, kept_free=self.bytes)
 
     def require_intact(self, folder: Path) -> None:
         """For the middle of a long write: others use the disk too."""

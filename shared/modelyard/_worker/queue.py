@@ -12,7 +12,7 @@ _PLACES_SHOWN = 100
 
 async def announce_places(bus: Bus, task: Task) -> None:
     position = 0
-    for submission_id in await _woken(bus, task):
+    for submission_id in await woken(bus, task):
         record = await bus.record(submission_id)
         want = record.wanted.get(task) if record else None
         if record is None or want is None or want.reported:
@@ -25,7 +25,7 @@ async def announce_places(bus: Bus, task: Task) -> None:
             await bus.publish(message, f"{record.id}.{want.token}.place-{want.queued}")
 
 
-async def _woken(bus: Bus, task: Task) -> list[str]:
+async def woken(bus: Bus, task: Task) -> list[str]:
     """The ids of the task's unacknowledged events, oldest first."""
     events: list[tuple[int, str]] = []
     for consumer in consumers_for(task):

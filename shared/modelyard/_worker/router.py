@@ -1,11 +1,12 @@
 """A router whose subscribers work on tasks of the pipeline table."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
 from nats.aio.msg import Msg
+from pydantic import BaseModel
 from structlog.contextvars import bound_contextvars
 
 from modelyard._bus.connection import Bus
@@ -66,6 +67,13 @@ class TaskRouter:
             raise ValueError(f"the pipeline's REPORTS lack {', '.join(undeclared)}")
         self._chores.append(chore)
         return chore
+
+    def responder(self, subject: str, answer: Callable[[Bus], Awaitable[BaseModel]]) -> None:
+        """For a plain NATS request, which one of the replicas answers."""
+
+        @self._router.subscriber(subject, queue=self._router.service)
+        async def respond() -> Any:
+            return await answer(self._service.bus)
 
     def add_task(self, task: Task, run: Run, max_workers: int) -> None:
         async def wake(delivery: Msg) -> None:

@@ -13,7 +13,7 @@ import structlog
 from modelyard._domain.errors import InvalidInput, Unavailable
 from modelyard._worker import StageError
 from modelyard._worker.lease import Lease, LeaseLost
-from modelyard_deployer.backend import Deployment, Resources, Server, require, to_its_end
+from modelyard_deployer.backend import GPUS, Deployment, Resources, Server, require, to_its_end
 from modelyard_deployer.kserve import diagnosis
 from modelyard_deployer.kserve.cluster import CALLS_AT_ONCE, Cluster
 from modelyard_deployer.kserve.settings import KServeSettings
@@ -42,10 +42,13 @@ class KServeBackend:
         self._threads = ThreadPoolExecutor(CALLS_AT_ONCE, "kubernetes")
 
     def capacity(self) -> Resources:
-        return {} if self._settings.gpu_budget is None else {"GPUs": self._settings.gpu_budget}
+        return {} if self._settings.gpu_budget is None else {GPUS: self._settings.gpu_budget}
 
     def demand(self, deployment: Deployment) -> Resources:
-        return {"GPUs": gpus_of(deployment)}
+        return {GPUS: gpus_of(deployment)}
+
+    def memory_used(self, name: str) -> int | None:
+        return None
 
     async def servers(self) -> list[Server]:
         services, pods = await self._call(self._cluster.services), await self._call(self._cluster.pods)
@@ -153,7 +156,7 @@ def _server(service: Resource, pods: list[Resource]) -> Server:
     return Server(
         name=labels[SERVER_LABEL],
         generation=int(labels[GENERATION_LABEL]),
-        demand={"GPUs": int(labels[GPUS_LABEL])},
+        demand={GPUS: int(labels[GPUS_LABEL])},
         alive="deletionTimestamp" not in service["metadata"],
         restarts=sum(map(diagnosis.restarts, pods)),
         fault=diagnosis.fault(service, pods),

@@ -1,7 +1,8 @@
 import asyncio
 from contextlib import suppress
+from typing import Annotated
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from modelyard._bus.envelope import Message
@@ -23,7 +24,7 @@ _POLL_SECONDS = 0.1
 class Rollback(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    expected: str | None = Field(None, max_length=64, description="Move only if the alias points at this id now")
+    expected: str | None = Field(None, max_length=64, description="Act only if the alias points at this id now")
 
 
 class Move(Rollback):
@@ -49,6 +50,16 @@ async def set_alias(name: str, body: Move, caller: Admin, gateway: Context) -> A
         raise InvalidInput("an alias is up to 63 lower-case letters, digits, - and _", code="invalid_alias")
     await gateway.send(Message(body.target, AliasRequested(name=name, expected=body.expected)), caller)
     return await gateway.directory.alias(name)
+
+
+@router.delete("/{name}")
+async def remove_alias(name: str, query: Annotated[Rollback, Query()], caller: Admin, gateway: Context) -> Alias:
+    """Gives the alias as it was. Its targets go on as they are, but are no longer held by it."""
+    alias = await gateway.directory.alias(name)
+    if query.expected not in (None, alias.target):
+        raise Conflict(f"{name} points at {alias.target}, not at {query.expected}", code="unexpected_target")
+    await gateway.send(Message(alias.target, AliasRequested(name=name, remove=True)), caller)
+    return alias
 
 
 @router.post("/{name}/rollback")

@@ -5,13 +5,13 @@ from pydantic import BaseModel, Field
 from sse_starlette import EventSourceResponse
 
 from modelyard._bus.topology import EVENTS, LOGS, log_subject, progress_subject
+from modelyard._domain.names import EVENT_TYPE_PATTERN
 from modelyard_gateway.dependencies import AnyKey, Context
 from modelyard_gateway.streams import EventStream, event_frame, log_frame, progress_frames, stored_frames
 
 router = APIRouter(tags=["events"])
 
 _LAST_POSITION = 2**62
-_TYPE = r"^([a-z]{1,32}|\*)\.([a-z0-9_-]{1,63}|\*)$"
 _Resume = Annotated[int | None, Header(ge=0, le=_LAST_POSITION, description="Like `after`, and it wins over that")]
 
 
@@ -22,7 +22,7 @@ class StreamQuery(BaseModel, extra="forbid"):
 
 class EventQuery(StreamQuery):
     submission: str | None = Field(None, description="Only this submission's events, from its first")
-    type: str = Field("*.*", pattern=_TYPE, description="Such as `status.changed` or `verdict.*`")
+    type: str = Field("*.*", pattern=EVENT_TYPE_PATTERN, description="Such as `status.changed` or `verdict.*`")
     progress: bool = Field(False, description="Add live `progress` events, which have no id")
 
 

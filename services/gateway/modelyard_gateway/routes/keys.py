@@ -2,6 +2,7 @@ import structlog
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
+from modelyard._domain.names import KEY_NAME_PATTERN
 from modelyard_gateway.dependencies import Admin, AnyKey, Context
 from modelyard_gateway.keys import KeyInfo, NewKey, Role, StoredKey
 from modelyard_gateway.pages import Page
@@ -14,7 +15,7 @@ class KeyRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     name: str = Field(
-        pattern=r"^[A-Za-z0-9][A-Za-z0-9_.@-]{0,62}$",
+        pattern=KEY_NAME_PATTERN,
         description="Who acts with the key. Keys of one name share their submissions and quota.",
     )
     role: Role = "developer"

@@ -9,10 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 from modelyard._bus.connection import Unconfirmed
 from modelyard._bus.envelope import ENVELOPE_FIELDS, SUBMIT_SUBJECT, Caller, Message
 from modelyard._domain.errors import Forbidden, InvalidInput, Unavailable
-from modelyard._domain.events import Action, ActionRequested, VerdictReached
-from modelyard._domain.names import is_name
+from modelyard._domain.events import ActionRequested, VerdictReached
+from modelyard._domain.names import HEADER_PATTERN, is_name
 from modelyard._domain.pipeline import BUILT_IN_VERDICTS
-from modelyard._domain.record import Record, Status
+from modelyard._domain.record import Action, Record, Status
 from modelyard._domain.submission import MAX_VERDICT_BYTES, Submission, folders_named, parse_submission, resend_advice
 from modelyard._domain.verdicts import Verdict
 from modelyard_gateway.dependencies import Admin, AnyKey, Context, Developer, Evaluator
@@ -24,7 +24,7 @@ from modelyard_gateway.privacy import record_for
 router = APIRouter(prefix="/submissions", tags=["submissions"])
 
 _RequestId = Annotated[
-    str | None, Header(pattern=r"^[!-~]{1,200}$", description="The request id, for a submission that has none")
+    str | None, Header(pattern=HEADER_PATTERN, description="The request id, for a submission that has none")
 ]
 
 
@@ -62,15 +62,19 @@ class ListQuery(BaseModel):
     status: Status | None = None
     label: list[str] = Field([], description="`name=value`, or `name` for any value. All must match.")
     awaiting: str | None = Field(None, description="Models that are up, and waiting for your verdict of this name")
+    search: str | None = Field(None, max_length=200, description="Words that its id, name, source or aliases contain")
     limit: int = Field(50, ge=1, le=200)
     cursor: int | None = Field(None, ge=0, description="The `next` of the page before")
+
+    def filter(self) -> Filter:
+        return Filter(self.project, self.owner, self.label, self.status, self.awaiting, self.search)
 
 
 @router.get("")
 async def list_submissions(query: Annotated[ListQuery, Query()], caller: AnyKey, gateway: Context) -> Page[Record]:
     """Newest first. A filtered page may be short or empty: the list ends only where `next` is null."""
-    wanted = Filter(query.project, query.owner, query.label, query.status, query.awaiting)
-    return await list_records(gateway.bus, wanted, query.limit, query.cursor, caller)
+    page = await list_records(gateway.bus, query.filter(), query.limit, query.cursor)
+    return Page(items=[record_for(caller, record) for record in page.items], next=page.next)
 
 
 @router.get("/{id}")

@@ -18,15 +18,15 @@ async def own_prefix(bus: Bus, settings: Settings, submission_id: str) -> str:
     return await own_parent(bus, settings) + service_name(submission_id)
 
 
+def stored_ids(settings: Settings, parent: str) -> list[str]:
+    stores = open_store(settings, "models"), open_store(settings, "rewards")
+    names = [prefix.removeprefix(parent) for store in stores for prefix in store.prefixes(parent)]
+    return sorted({submission_id for name in names if (submission_id := id_of(name))})
+
+
 async def stored_records(bus: Bus, settings: Settings, parent: str) -> list[LiveRecord]:
     """The records of the ids that have files under `parent`. Of files without a record, nothing is known."""
-
-    def stored_ids() -> list[str]:
-        stores = open_store(settings, "models"), open_store(settings, "rewards")
-        names = [prefix.removeprefix(parent) for store in stores for prefix in store.prefixes(parent)]
-        return sorted({submission_id for name in names if (submission_id := id_of(name))})
-
-    records = [await bus.record(submission_id) for submission_id in await asyncio.to_thread(stored_ids)]
+    records = [await bus.record(each) for each in await asyncio.to_thread(stored_ids, settings, parent)]
     return [record for record in records if record]
 
 

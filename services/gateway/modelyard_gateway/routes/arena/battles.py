@@ -72,7 +72,9 @@ class BattleRequest(BaseModel, extra="forbid"):
             answer = await gateway.relay.call(record.id, caller, path, body | {"max_tokens": max_tokens})
             return read(json.dumps(answer))
 
-        limit = self.max_tokens or record.submission.generation_params.max_output_tokens or _DEFAULT_MAX_TOKENS
+        context = record.artifact and record.artifact.context_tokens
+        usual = min(_DEFAULT_MAX_TOKENS, context // 2) if context else _DEFAULT_MAX_TOKENS
+        limit = self.max_tokens or record.submission.generation_params.max_output_tokens or usual
         reply = await ask(limit)
         if reply.lacked_room_to_reason:
             reply = await ask(with_room_to_reason(limit, (await gateway.relay.limits(record)).max_model_len))
@@ -149,16 +151,22 @@ async def _named(gateway: Gateway, models: tuple[str, str], project: str | None)
     return [first, second]
 
 
+def can_battle(record: LiveRecord) -> bool:
+    return record.health != "down" and record.removal is None
+
+
+def too_few_models(project: str, deployed: list[LiveRecord]) -> str:
+    message = f"a battle needs two deployed models, and the project {project} has {len(deployed)}"
+    away = [f"{record.id} is {record.condition}" for record in deployed if not can_battle(record)]
+    return f"{message}, but {', '.join(away)}" if away else message
+
+
 async def _chosen(gateway: Gateway, project: str | None) -> list[LiveRecord]:
     project = project or "default"
-    ready = {
-        record.id: record
-        for record in await gateway.directory.deployed()
-        if record.submission.project == project and record.health != "down" and record.removal is None
-    }
+    deployed = [record for record in await gateway.directory.deployed() if record.submission.project == project]
+    ready = {record.id: record for record in deployed if can_battle(record)}
     if len(ready) < 2:
-        message = f"a battle needs two deployed models, and the project {project} has {len(ready)}"
-        raise Conflict(message, code="too_few_models")
+        raise Conflict(too_few_models(project, deployed), code="too_few_models")
     if len(ready) == 2:
         return list(ready.values())
     question = PairingQuestion(project=project, players=list(map(_player, ready.values())))

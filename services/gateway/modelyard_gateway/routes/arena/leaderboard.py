@@ -49,7 +49,7 @@ class Leaderboard(Page[LeaderboardRow]):
 async def leaderboard(
     query: Annotated[LeaderboardQuery, Query()], _: AnyKey, gateway: Context
 ) -> Leaderboard | Response:
-    """A project's deployed models and all that were ever voted on, best first."""
+    """A project's deployed models and all that were ever voted on, best first, and the unrated last."""
     if query.format == "json":
         return await leaderboard_page(gateway, query, query.cursor, query.limit)
     rows: dict[str, LeaderboardRow] = {}
@@ -84,6 +84,7 @@ async def _row(bus: Bus, standing: Standing) -> LeaderboardRow | None:
         return None
     known = dict(record) | dict(record.artifact or {}) | dict(standing)
     known |= {"latencies": _latencies(record), "would_retire": await _dry_run_reason(bus, record)}
+    known |= {"condition": record.condition, "retirement": record.retirement}
     facts = {name: value for name, value in known.items() if name in LeaderboardRow.model_fields}
     return LeaderboardRow.model_validate(facts | leaderboard_figures(record.verdicts))
 

@@ -2,14 +2,13 @@
 
 from typing import TypeVar
 
-import nats.errors
 from pydantic import BaseModel
 
 from modelyard._bus.connection import Bus, Raced
-from modelyard._bus.router import ERROR_HEADER
 from modelyard._bus.topology import VOTES
-from modelyard._domain.errors import Conflict, ModelyardError, Unavailable
+from modelyard._domain.errors import Conflict, Unavailable
 from modelyard._domain.votes import Ballot
+from modelyard_gateway.questions import ask_service
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -29,11 +28,4 @@ async def cast(bus: Bus, subject: str, ballot: Ballot, if_different: Conflict) -
 
 
 async def ask_arena(bus: Bus, subject: str, question: BaseModel, answer: type[T]) -> T:
-    with bus.outages():
-        try:
-            reply = await bus.client.request(subject, question.model_dump_json().encode(), timeout=5)
-        except (nats.errors.NoRespondersError, TimeoutError):
-            raise Unavailable("the arena is not answering", code="arena_unavailable") from None
-    if error := (reply.headers or {}).get(ERROR_HEADER):
-        raise ModelyardError(f"the arena failed with {error}; its log has the cause", code="internal")
-    return answer.model_validate_json(reply.data)
+    return await ask_service(bus, "arena", subject, answer, question)

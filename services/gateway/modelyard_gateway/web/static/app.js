@@ -1,105 +1,84 @@
-// Signs in, and shows the view that the address's fragment names.
-import { aliasesView } from "./aliases.js";
-import { ApiError, api, session } from "./api.js";
-import { battleView } from "./battle.js";
-import { chatView } from "./chat.js";
-import { h, put } from "./dom.js";
-import { sentence } from "./format.js";
-import { leaderboardView } from "./leaderboard.js";
-import { repliesView } from "./replies.js";
-import { submissionView } from "./submission.js";
-import { submissionsView } from "./submissions.js";
-import { checkbox, empty, field, form, loading, problem } from "./widgets.js";
+// The frame around the screens, and the wiring. A new screen needs a row in `screens`, and perhaps one in `MENU`.
+import { h, render } from "./core/dom.js";
+import { navigate, refresh, screenOf, screens } from "./core/router.js";
+import { followOtherTabs, resume, saveWork, signOut } from "./core/session.js";
+import { dismiss, onUpdate, update } from "./core/store.js";
+import { aliases } from "./screens/aliases.js";
+import { battle } from "./screens/battle.js";
+import { capacity } from "./screens/capacity.js";
+import { chat } from "./screens/chat/screen.js";
+import { leaderboard } from "./screens/leaderboard.js";
+import { replies } from "./screens/replies.js";
+import { signInView } from "./screens/sign-in.js";
+import { submission } from "./screens/submission/screen.js";
+import { submissions } from "./screens/submissions.js";
+import { dialogView } from "./widgets/dialog.js";
+import { empty, loading, problem, row } from "./widgets/layout.js";
 
-// A view takes `{id, query, signal}` and gives its nodes. The signal ends when the user leaves.
-const VIEWS = new Map([
-  ["submissions", (place) => (place.id ? submissionView(place) : submissionsView(place))],
-  ["replies", repliesView],
-  ["leaderboard", leaderboardView],
-  ["battle", battleView],
-  ["chat", chatView],
-  ["aliases", aliasesView],
-]);
+/** @type {Record<string, AppScreen>} */
+const MENU = { submissions, aliases, leaderboard, battle, chat, capacity };
+for (const [name, screen] of Object.entries(MENU)) screens.set(name, screen);
+screens.set("submissions/", submission).set("replies/", replies);
 
-const [main, nav, account] = ["main", "nav", "#account"].map((selector) => document.querySelector(selector));
-let visit = new AbortController();
-
-function takeKeyFromAddress() {
-  const key = new URLSearchParams(location.hash.slice(1)).get("key");
-  if (!key) return;
-  session.keep(key, false);
-  history.replaceState(null, "", location.pathname);
-}
-
-async function identify(key) {
-  if (!/^[\x21-\x7e]+$/.test(key)) throw new ApiError(401, { message: "That is not a key." });
-  return api("keys/self", { key });
-}
-
-function signInView(refusal) {
-  async function signIn({ key, remember }) {
-    await identify(key.trim());
-    session.keep(key.trim(), remember);
-    await navigate();
-  }
-  const input = h("input", { name: "key", type: "password", required: true, autocomplete: "off" });
-  const content = form(
-    signIn,
-    h("h1", {}, "Sign in"),
-    refusal && problem(refusal),
-    field("API key", input, "Ask an admin for one, or open the address that modelyard up prints."),
-    checkbox("Stay signed in on this device", { name: "remember" }),
-    h("button", { class: "primary" }, "Sign in"),
+/** @param {State} state */
+function top({ session, route }) {
+  const logo = h("img", { src: "static/logo.svg", alt: "", width: 24, height: 24 });
+  const tabs = Object.entries(MENU).map(([name, { title }]) =>
+    h("a", { href: `#/${name}`, "aria-current": name === route.name && "page" }, title),
   );
-  return h("section", { class: "card narrow" }, content);
+  const { name, role } = session?.user ?? {};
+  const account = [
+    h("small", {}, name, role !== name && ` (${role})`),
+    h("button", { class: "small", onclick: signOut }, "Sign out"),
+  ];
+  return h(
+    "header",
+    { class: "top" },
+    h("a", { class: "brand", href: "#/" }, logo, "Modelyard"),
+    session && [h("nav", { "aria-label": "Main" }, tabs), h("div", { class: "account" }, account)],
+  );
 }
 
-function signOut() {
-  session.forget();
-  navigate();
+/** @param {State} state */
+function content(state) {
+  const [screen, { data, error }] = [screenOf(state.route), state.page];
+  if (!screen) return empty("There is no such page", "Choose one from the menu.");
+  if (data) return [error && problem(error, "What you see may be out of date."), screen.view(data, state)];
+  if (!error) return loading();
+  const back = h(
+    "a",
+    { class: "button", href: `#/${state.route.name in MENU ? state.route.name : ""}` },
+    "Start again",
+  );
+  return [problem(error), row(h("button", { onclick: refresh }, "Try again"), back)];
 }
 
-function showAccount() {
-  const { user } = session;
-  const button = h("button", { class: "small", onclick: signOut }, "Sign out");
-  nav.hidden = !user;
-  put(account, user && [h("small", {}, user.name, user.role !== user.name && ` (${user.role})`), button]);
+/** @param {State} state */
+function app(state) {
+  const { session, route, dialog } = state;
+  const key = session ? `${route.name}/${route.id}` : "sign-in";
+  const rendered = (/** @type {HTMLElement} */ main, /** @type {boolean} */ isNew) =>
+    session && isNew && main.focus({ preventScroll: true });
+  const toasts = state.toasts.map((toast) => {
+    const close = h("button", { class: "small", onclick: () => dismiss(toast) }, "Dismiss");
+    return h("div", { key: toast.words, class: `notice toast ${toast.tone}` }, h("p", {}, toast.words), close);
+  });
+  return [
+    top(state),
+    h("main", { key, tabindex: -1, rendered }, session ? content(state) : signInView(state)),
+    dialogView(dialog),
+    h("aside", { class: "toasts", "aria-live": "polite", "aria-label": "Notices" }, toasts),
+  ];
 }
 
-async function currentView(signal) {
-  try {
-    if (session.key()) session.user ??= await identify(session.key());
-  } catch (error) {
-    if (error.status !== 401) throw error;
-    session.forget();
-    return signInView(error);
-  }
-  if (!session.user) return signInView();
-  const [path, search] = location.hash.replace(/^#\/?/, "").split("?");
-  const [name, id] = (path || "submissions").split("/");
-  for (const tab of nav.children) tab.ariaCurrent = tab.hash === `#/${name}` ? "page" : null;
-  document.title = `${id || sentence(name)} · Modelyard`;
-  const view = VIEWS.get(name) ?? (() => empty("There is no such page", "Choose one from the menu."));
-  return view({ id, query: Object.fromEntries(new URLSearchParams(search)), signal });
-}
-
-async function navigate() {
-  visit.abort();
-  const { signal } = (visit = new AbortController());
-  takeKeyFromAddress();
-  document.querySelector("dialog")?.close();
-  put(main, loading());
-  const retry = h("div", { class: "row" }, h("button", { onclick: navigate }, "Try again"));
-  const nodes = await currentView(signal).catch((error) => [problem(error), retry]);
-  if (signal.aborted) return;
-  showAccount();
-  put(main, nodes);
-  (main.querySelector("[type=password]") ?? main).focus({ preventScroll: true });
-}
-
-addEventListener("hashchange", navigate);
-addEventListener("keyrefused", () => {
-  session.user = null; // The key is then checked again, and the sign-in form says why it failed.
-  navigate();
+onUpdate((state) => {
+  render(/** @type {Element} */ (document.querySelector("#app")), app(state));
+  const place = state.session ? state.route.id || screenOf(state.route)?.title : "Sign in";
+  document.title = [place, "Modelyard"].filter(Boolean).join(" · ");
 });
-navigate();
+addEventListener("hashchange", () => (location.hash.startsWith("#key=") ? resume() : navigate()));
+addEventListener("keyrefused", resume);
+addEventListener("storage", followOtherTabs);
+addEventListener("pagehide", saveWork);
+document.addEventListener("visibilitychange", () => (document.hidden ? saveWork() : refresh()));
+update(resume);

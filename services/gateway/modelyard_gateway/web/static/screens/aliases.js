@@ -1,0 +1,59 @@
+import { api, follow } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { instant } from "../core/format.js";
+import { refresh } from "../core/router.js";
+import { button } from "../widgets/forms.js";
+import { badge, emptyCard, heading, link, noted, row, table } from "../widgets/layout.js";
+import { confirmRemoval, confirmRollback, openAliasForm } from "./alias-dialogs.js";
+
+/** @param {Api["AliasRow"]} alias */
+function targetCell({ target }) {
+  const isServed = target.condition === "deployed" || target.condition === "degraded";
+  const state = badge(target.condition, isServed ? undefined : "bad");
+  return [row(link(target.id), state), !isServed && h("small", { class: "bad toned" }, "Calls to this alias fail.")];
+}
+
+/** @param {Api["AliasRow"]} alias */
+function previousCell({ previous, rolled_back_from: left }) {
+  if (previous) return row(link(previous.id), previous.condition !== "deployed" && badge(previous.condition));
+  return left ? noted("–", ["Rolled back from ", link(left)]) : "–";
+}
+
+/** @param {Api["AliasRow"]} alias */
+const tools = (alias) =>
+  h(
+    "div",
+    { class: "row end" },
+    button("Move", () => openAliasForm({ name: alias.name }), { class: "small" }),
+    alias.can_roll_back && button("Roll back", () => confirmRollback(alias), { class: "small" }),
+    button("Remove", () => confirmRemoval(alias), { class: "small danger" }),
+  );
+
+/** @type {AppScreen<Api["AliasesView"]>} */
+export const aliases = {
+  title: "Aliases",
+  load: (_, signal) => api("views/aliases", { signal }),
+  follow: (_, signal) => follow("events", { type: "alias.*" }, signal, refresh),
+
+  view({ items }, { session }) {
+    const mayMove = Boolean(session?.user.may_move_aliases);
+    const add = mayMove && button("New alias", () => openAliasForm({}), { class: "primary" });
+    const list = table(
+      "Aliases",
+      [
+        ["Alias", (alias) => h("b", {}, alias.name), "loose"],
+        ["Target", targetCell],
+        ["Rolls back to", previousCell, "wide"],
+        ["Moved", (alias) => noted(instant(alias.time), `by ${alias.actor}`), "wide"],
+        mayMove && [h("span", { class: "unseen" }, "Actions"), tools],
+      ],
+      items,
+      (alias) => alias.name,
+    );
+    const advice = `${mayMove ? "Create" : "An admin can create"} one, and the model behind an application can change without it.`;
+    return [
+      heading("Aliases", "Stable names that applications call. A target is never retired.", add),
+      items.length ? list : emptyCard("No aliases yet", advice),
+    ];
+  },
+};

@@ -1,0 +1,69 @@
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel
+
+from modelyard._domain.plot import Element, Point, plot
+from modelyard._domain.verdicts import VERDICT_MODELS
+from modelyard._domain.votes import LeaderboardRow
+from modelyard_gateway.dependencies import AnyKey, Context
+from modelyard_gateway.routes.arena.battles import can_battle, too_few_models
+from modelyard_gateway.routes.arena.leaderboard import Leaderboard, LeaderboardQuery, leaderboard_page
+
+router = APIRouter()
+
+
+class FigureColumn(BaseModel):
+    title: str
+    column: str
+    error_column: str | None
+
+
+class LeaderboardView(Leaderboard):
+    figures: list[FigureColumn]
+    plot: Element | None
+
+
+class BattleView(BaseModel):
+    project: str
+    # Those in which a battle is possible.
+    projects: list[str]
+    # Why none is in this one.
+    obstacle: str | None
+
+
+@router.get("/leaderboard")
+async def leaderboard_view(query: Annotated[LeaderboardQuery, Query()], _: AnyKey, gateway: Context) -> LeaderboardView:
+    page = await leaderboard_page(gateway, query, query.cursor, query.limit)
+    figures = [figure for model in VERDICT_MODELS.values() for figure in model.headline]
+    columns = [FigureColumn(**figure._asdict()) for figure in figures if figure.title and figure.column]
+    return LeaderboardView(**dict(page), figures=columns, plot=_trade_off(page.items))
+
+
+@router.get("/battle")
+async def battle_view(_: AnyKey, gateway: Context, project: str | None = None) -> BattleView:
+    """Without a project, it chooses one."""
+    deployed = defaultdict(list)
+    for record in await gateway.directory.deployed():
+        deployed[record.submission.project].append(record)
+    ready = sorted(name for name, records in deployed.items() if sum(map(can_battle, records)) >= 2)
+    project = project or ("default" if "default" in ready or not ready else ready[0])
+    obstacle = None if project in ready else too_few_models(project, deployed[project])
+    return BattleView(project=project, projects=ready, obstacle=obstacle)
+
+
+def _trade_off(rows: Sequence[LeaderboardRow]) -> Element | None:
+    profiled = [row for row in rows if row.battles and row.peak_throughput]
+    # A profile that never crossed the latency target has no throughput at it.
+    if all(row.throughput_at_target for row in profiled):
+        column, x = "throughput_at_target", "Requests a second at the latency target"
+    else:
+        column, x = "peak_throughput", "Most requests a second measured"
+    points = [
+        Point(getattr(row, column), row.rating, (row.rating_low, row.rating_high), row.id)
+        for row in profiled
+        if row.rating is not None and row.rating_low is not None and row.rating_high is not None
+    ]
+    return plot(x, "Rating, with its 95% interval", {"": points}, from_zero=False, height=300)

@@ -1,0 +1,76 @@
+"""The screens about what is running: chat, aliases and capacity."""
+
+import asyncio
+from datetime import datetime
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from modelyard._domain.capacity import Capacity
+from modelyard._domain.record import Alias
+from modelyard_gateway.dependencies import AnyKey, Context
+from modelyard_gateway.gateway import Gateway
+from modelyard_gateway.routes.capacity import survey
+from modelyard_gateway.web.views.brief import Brief
+from modelyard_gateway.web.views.offers import Offer, offers
+
+router = APIRouter()
+
+
+class Deployed(Brief):
+    max_output_tokens: int | None
+
+
+class DeployedModels(BaseModel):
+    # Newest first.
+    items: list[Deployed]
+
+
+class AliasRow(BaseModel):
+    name: str
+    target: Brief
+    previous: Brief | None
+    can_roll_back: bool
+    rolled_back_from: str | None
+    actor: str
+    time: datetime
+
+
+class AliasesView(BaseModel):
+    items: list[AliasRow]
+
+
+class CapacityView(Capacity):
+    offers: dict[str, list[Offer]]
+
+
+@router.get("/deployed")
+async def deployed_view(_: AnyKey, gateway: Context) -> DeployedModels:
+    records = sorted(await gateway.directory.deployed(), key=lambda record: record.history[0].time, reverse=True)
+    return DeployedModels(
+        items=[
+            Deployed.of(each, max_output_tokens=each.submission.generation_params.max_output_tokens) for each in records
+        ]
+    )
+
+
+@router.get("/aliases")
+async def aliases_view(_: AnyKey, gateway: Context) -> AliasesView:
+    aliases = await gateway.directory.aliases.values()
+    return AliasesView(items=await asyncio.gather(*(_alias_row(gateway, alias) for alias in aliases)))
+
+
+@router.get("/capacity")
+async def capacity_view(caller: AnyKey, gateway: Context) -> CapacityView:
+    capacity, records = await survey(gateway.bus)
+    return CapacityView(**dict(capacity), offers={record.id: offers(record, caller) for record in records})
+
+
+async def _alias_row(gateway: Gateway, alias: Alias) -> AliasRow:
+    previous = await gateway.directory.record(alias.previous) if alias.previous else None
+    return AliasRow(
+        **alias.model_dump(include={"name", "rolled_back_from", "actor", "time"}),
+        target=Brief.of(await gateway.directory.record(alias.target)),
+        previous=previous and Brief.of(previous),
+        can_roll_back=bool(previous and previous.status in ("deployed", "inactive") and previous.removal != "teardown"),
+    )
