@@ -72,7 +72,7 @@ class TaskRouter:
         """For a plain NATS request, which one of the replicas answers."""
 
         @self._router.subscriber(subject, queue=self._router.service)
-        async def respond() -> Any:
+        async def respond(_question: Any) -> BaseModel:
             return await answer(self._service.bus)
 
     def add_task(self, task: Task, run: Run, max_workers: int) -> None:
