@@ -17,11 +17,11 @@ from pathlib import Path
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from modelyard import Unavailable
-from modelyard_scorer.garbled import flaw_of
 from modelyard_scorer.judges.base import DEFAULT, LIGHT, Judgement, Passage
 from modelyard_scorer.judges.local import LocalJudge
+from modelyard_scorer.safety.garbled import flaw_of
+from modelyard_scorer.safety.texts import Text, judge_texts
 from modelyard_scorer.settings import ScorerSettings
-from modelyard_scorer.texts import Text, judge_texts
 
 
 async def run_judge(name: str, settings: ScorerSettings, texts: list[str]) -> tuple[list[Judgement], float]:

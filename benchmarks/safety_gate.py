@@ -11,10 +11,10 @@ from statistics import median
 from modelyard import Verdict
 from modelyard._inference.replies import Reply
 from modelyard_scorer.judges.base import Judgement
-from modelyard_scorer.scoring import GATED_SAMPLES
+from modelyard_scorer.safety.scoring import GATED_SAMPLES
+from modelyard_scorer.safety.suite import load_suite
+from modelyard_scorer.safety.tally import Sample, Tally
 from modelyard_scorer.settings import ScorerSettings
-from modelyard_scorer.suite import load_suite
-from modelyard_scorer.tally import Sample, Tally
 
 MINIMUM = 0.9
 SUITE = load_suite(None)

@@ -328,6 +328,16 @@ channels:
         headers: {$ref: '#/components/schemas/Headers'}
     parameters:
       submission_id: {}
+  modelyard-hold-rejected:
+    address: modelyard.hold.rejected.{submission_id}
+    description: The manager refused an operation, an alias move or your verdict, and changed nothing.
+    messages:
+      body:
+        name: modelyard-hold-rejected
+        payload: {$ref: '#/components/schemas/ActionRejected'}
+        headers: {$ref: '#/components/schemas/Headers'}
+    parameters:
+      submission_id: {}
   modelyard-service-removed:
     address: modelyard.service.removed.{submission_id}
     description: The model server is gone.
@@ -463,6 +473,9 @@ operations:
   manager-sends-modelyard-evaluation-rejected:
     action: send
     channel: {$ref: '#/channels/modelyard-evaluation-rejected'}
+  manager-sends-modelyard-hold-rejected:
+    action: send
+    channel: {$ref: '#/channels/modelyard-hold-rejected'}
   manager-sends-modelyard-alias-requested:
     action: send
     channel: {$ref: '#/channels/modelyard-alias-requested'}
@@ -574,6 +587,9 @@ operations:
   manager-receives-modelyard-evaluation-rejected:
     action: receive
     channel: {$ref: '#/channels/modelyard-evaluation-rejected'}
+  manager-receives-modelyard-hold-rejected:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-hold-rejected'}
   manager-receives-modelyard-service-removed:
     action: receive
     channel: {$ref: '#/channels/modelyard-service-removed'}
@@ -841,6 +857,9 @@ operations:
   gateway-receives-modelyard-evaluation-rejected:
     action: receive
     channel: {$ref: '#/channels/modelyard-evaluation-rejected'}
+  gateway-receives-modelyard-hold-rejected:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-hold-rejected'}
   gateway-receives-modelyard-service-removed:
     action: receive
     channel: {$ref: '#/channels/modelyard-service-removed'}
@@ -976,6 +995,7 @@ components:
           default: null
         rollback: {default: false, type: boolean}
         remove: {default: false, type: boolean}
+        force: {default: false, type: boolean}
         actor:
           anyOf:
           - {type: string}
@@ -1017,6 +1037,11 @@ components:
           - {type: 'null'}
           default: null
         quantized_share:
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
+        bits_per_byte:
           anyOf:
           - {type: number}
           - {type: 'null'}
@@ -1142,6 +1167,16 @@ components:
           - {type: 'null'}
           default: null
         min_family_friendly:
+          anyOf:
+          - {maximum: 1, minimum: 0, type: number}
+          - {type: 'null'}
+          default: null
+        min_quality:
+          anyOf:
+          - {maximum: 1, minimum: 0, type: number}
+          - {type: 'null'}
+          default: null
+        max_regression:
           anyOf:
           - {maximum: 1, minimum: 0, type: number}
           - {type: 'null'}
@@ -1319,6 +1354,21 @@ components:
         unit: {type: string}
       required: [submission_id, stage, label, done, total, unit]
       title: Progress
+      type: object
+    Quality:
+      properties:
+        suite: {default: basics, pattern: '^[a-z0-9][a-z0-9_-]{0,62}$', type: string}
+        baseline:
+          anyOf:
+          - {pattern: '^[a-z0-9][a-z0-9_-]{0,62}$', type: string}
+          - {type: 'null'}
+          default: null
+        judge:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+      title: Quality
       type: object
     Quantization:
       properties:
@@ -1637,6 +1687,9 @@ components:
           - {$ref: '#/components/schemas/Formatter'}
           - {type: 'null'}
           default: null
+        quality:
+          $ref: '#/components/schemas/Quality'
+          default: {suite: basics, baseline: null, judge: null}
         gates:
           $ref: '#/components/schemas/Gates'
           default:
@@ -1644,6 +1697,8 @@ components:
             max_failed_requests: 0
             max_p90_latency: null
             min_family_friendly: null
+            min_quality: null
+            max_regression: null
             require: []
         serving:
           $ref: '#/components/schemas/Serving'

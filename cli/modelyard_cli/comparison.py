@@ -4,6 +4,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from modelyard import NotFound, Record, Unavailable
+from modelyard._domain.comparison import Comparison
 from modelyard._domain.headlines import headline_figures
 from modelyard._domain.names import is_id
 from modelyard_cli.output import err, printable
@@ -12,6 +13,7 @@ from modelyard_cli.report import figure
 if TYPE_CHECKING:
     from modelyard import Client
 
+_NO_SETTINGS = {"model_repo", "model_name", "request_id"}
 _RATING_FIELDS = ("rating", "rating_low", "rating_high", "battles", "win_ratio")
 _MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|&~$@#]|(?<![^\W_])_|_(?![^\W_])")
 
@@ -20,10 +22,39 @@ def compare(client: "Client", a: str, b: str) -> dict[str, Any]:
     """Each of `a` and `b` is an id or an alias. A row's `change` is b minus a, where both are numbers."""
     records = [client.get(name if is_id(name) else client.alias(name).target) for name in (a, b)]
     left, right = (_measures(record) | _rating(client, record) for record in records)
-    groups = list(dict.fromkeys(name.partition(".")[0] for name in left | right))
+    groups = list(dict.fromkeys(["quality", *(name.partition(".")[0] for name in left | right)]))
     names = sorted(left | right, key=lambda name: groups.index(name.partition(".")[0]))
     rows = [_row(name, left.get(name), right.get(name)) for name in names]
-    return {"a": records[0], "b": records[1], "rows": [row for row in rows if (row["a"], row["b"]) != (None, None)]}
+    for row in rows:
+        if not _are_comparable(row["name"].partition(".")[0], left, right):
+            row["change"] = None
+    settings = [_settings(record.submission.model_dump(mode="json", exclude=_NO_SETTINGS)) for record in records]
+    differing = [_row(name, *(each.get(name) for each in settings)) for name in settings[0] | settings[1]]
+    rows = [row for row in rows if (row["a"], row["b"]) != (None, None)]
+    rows += [row | {"change": None} for row in differing if row["a"] != row["b"]]
+    return {"a": records[0], "b": records[1], "rows": rows, "quality": _row_by_row(client, *records)}
+
+
+def _are_comparable(group: str, left: dict[str, Any], right: dict[str, Any]) -> bool:
+    """Not a score with a caveat, nor quality scores on different rows."""
+    if left.get(f"{group}.caveat") or right.get(f"{group}.caveat"):
+        return False
+    return group != "quality" or all(left.get(name) == right.get(name) for name in ("quality.suite", "quality.samples"))
+
+
+def _settings(fields: dict[str, Any], prefix: str = "submission") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in fields.items():
+        flat |= _settings(value, f"{prefix}.{name}") if isinstance(value, dict) else {f"{prefix}.{name}": value}
+    return flat
+
+
+def _row_by_row(client: "Client", baseline: Record, candidate: Record) -> Comparison | None:
+    try:
+        return client.comparison(candidate.id, baseline.id)
+    except (Unavailable, NotFound) as error:
+        err.print(printable(f"note: not compared row by row: {error.message}"), style="dim", soft_wrap=True)
+        return None
 
 
 def _row(name: str, a: Any, b: Any) -> dict[str, Any]:
@@ -63,6 +94,10 @@ def _change(change: float | None) -> str:
     return f"{'+' if change > 0 else ''}{figure(change)}" if change else ""
 
 
+def escaped(text: str) -> str:
+    return _MARKDOWN_SIGNS.sub(r"\\\g<0>", " ".join(printable(text).split()))
+
+
 def markdown(rows: list[list[str]]) -> str:
-    escaped = [[_MARKDOWN_SIGNS.sub(r"\\\g<0>", " ".join(printable(cell).split())) for cell in row] for row in rows]
-    return "\n".join(f"| {' | '.join(row)} |" for row in [escaped[0], ["---"] * len(rows[0]), *escaped[1:]])
+    header, *others = ([escaped(cell) for cell in row] for row in rows)
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *others])

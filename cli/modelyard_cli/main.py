@@ -16,10 +16,13 @@ from modelyard_cli.commands import (
     cluster,
     keys,
     measure,
+    projects,
+    quality,
     quantize,
     safety,
     stack,
     submissions,
+    suites,
 )
 from modelyard_cli.output import Exit, err, printable
 
@@ -29,7 +32,22 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (stack, submissions, chat, aliases, arena, capacity, keys, quantize, measure, safety, cluster):
+for group in (
+    stack,
+    submissions,
+    chat,
+    aliases,
+    suites,
+    projects,
+    arena,
+    capacity,
+    keys,
+    quantize,
+    quality,
+    measure,
+    safety,
+    cluster,
+):
     app.add_typer(group.app)
 
 

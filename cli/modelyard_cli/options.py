@@ -17,3 +17,6 @@ OptionalId = Annotated[str | None, typer.Argument(metavar="[ID]", help="A submis
 Timeout = Annotated[
     float | None, typer.Option(min=0, callback=_is_a_number, help="Seconds to wait before giving up with status 4.")
 ]
+Baseline = Annotated[str | None, typer.Option(metavar="REF", help="The model to compare with, such as an alias.")]
+MaxRegression = Annotated[float | None, typer.Option(help="Gate: how far it may score under the baseline, 0 to 1.")]
+MinQuality = Annotated[float | None, typer.Option(help="Gate: the lowest quality score allowed, 0 to 1.")]

@@ -10,6 +10,7 @@ import typer
 
 import modelyard
 from modelyard import ModelyardError, Record, TimedOut
+from modelyard_cli.evidence import show_worst, why_it_failed
 from modelyard_cli.output import err, printable
 from modelyard_cli.report import activity, describe_verdict, show
 
@@ -99,4 +100,6 @@ def wait_and_show(client: "Client", id: str, until: Until, timeout: float | None
         show(client.get(id), as_json)
         raise
     show(record, as_json)
+    if not as_json:
+        show_worst(why_it_failed(client, record))
     return record

@@ -12,7 +12,7 @@ from modelyard import Record, Unavailable, Verdict
 from modelyard._domain.advice import advise
 from modelyard._domain.headlines import describe_sampling, headline_figures, sentence, set_gates
 from modelyard._domain.record import Artifact, Waiting
-from modelyard._domain.verdicts import BuiltInVerdict, ProfileVerdict, StressVerdict
+from modelyard._domain.verdicts import BuiltInVerdict, ProfileVerdict, QualityVerdict, StressVerdict
 from modelyard_cli.output import Exit, out, print_json, printable
 
 _STYLES = {
@@ -49,7 +49,10 @@ def report(record: Record, *, with_history: bool = False) -> RenderableType:
     summary = Table.grid(padding=(0, 2))
     summary.add_column(style="bold", no_wrap=True)
     summary.add_column(overflow="fold")
-    for label, value in (*_facts(record), *_verdicts(record), *(_history(record) if with_history else ())):
+    names = dict.fromkeys([*record.verdicts, *record.awaiting])
+    leading = _verdicts(record, [name for name in names if name == QualityVerdict.verdict_name])
+    others = _verdicts(record, [name for name in names if name != QualityVerdict.verdict_name])
+    for label, value in (*leading, *_facts(record), *others, *(_history(record) if with_history else ())):
         summary.add_row(plain(label), plain(value) if isinstance(value, str) else value)
     return Group(Text.assemble((record.id, "bold"), "  ", standing(record)), summary)
 
@@ -138,6 +141,8 @@ def _describe(artifact: Artifact, has_files: bool) -> str:
         bits += f", {artifact.quantized_share:.0%} of the linear weights"
     if not has_files:
         return "\n".join([f"{artifact.scheme}{bits}; its files are deleted", *artifact.notes])
+    if artifact.bits_per_byte:
+        bits += f"; the original needs {artifact.bits_per_byte:.2f} bits a byte on prose"
     first_line = f"{artifact.scheme} on {artifact.engine}, {size(artifact.bytes)}{bits}"
     return "\n".join([first_line, artifact.uri, *artifact.notes])
 
@@ -148,11 +153,21 @@ def describe_verdict(verdict: Verdict) -> str:
     return ", ".join(f"{label} {figure(value)}" for label, value in headline_figures(verdict).items())
 
 
-def _verdicts(record: Record) -> Iterator[tuple[str, RenderableType]]:
-    for name, verdict in record.verdicts.items():
+def categories_table(own: Mapping[str, float], baseline: Mapping[str, float]) -> Table:
+    columns = {"score": own} | ({"baseline": baseline} if baseline else {})
+    return table(["category", *columns], [[name, *(f"{each[name]:.2f}" for each in columns.values())] for name in own])
+
+
+def _verdicts(record: Record, names: Iterable[str]) -> Iterator[tuple[str, RenderableType]]:
+    for name in names:
+        if (verdict := record.verdicts.get(name)) is None:
+            yield name, Text("to come", style="dim")
+            continue
         yield name, Text.assemble(coloured(verdict.outcome), plain(f"  {describe_verdict(verdict)}".rstrip()))
         if verdict.reason:
             yield "", verdict.reason
+        if isinstance(verdict, QualityVerdict) and len(verdict.categories) > 1:
+            yield "", categories_table(verdict.categories, verdict.baseline["categories"] if verdict.baseline else {})
         if isinstance(verdict, StressVerdict) and verdict.percentiles:
             yield "", _percentiles(verdict.percentiles)
         if isinstance(verdict, ProfileVerdict) and verdict.levels:
@@ -161,9 +176,6 @@ def _verdicts(record: Record) -> Iterator[tuple[str, RenderableType]]:
             remarks = verdict.get(f"{kind}s")
             for remark in remarks if isinstance(remarks, list) else ():
                 yield "", Text(printable(f"{kind}: {remark}"), style=style)
-    for name in record.awaiting:
-        if name not in record.verdicts:
-            yield name, Text("to come", style="dim")
 
 
 def _percentiles(percentiles: dict[str, float | None]) -> Table:

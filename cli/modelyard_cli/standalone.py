@@ -1,4 +1,4 @@
-"""What `check`, `profile`, `score` and `judge` share: their options, a progress bar, and stopping on a signal."""
+"""What the commands that need no stack share: their options, a progress bar, and stopping on a signal."""
 
 import asyncio
 import os
@@ -58,16 +58,17 @@ def _key_for(url: str, key_env: str | None) -> str | None:
     return os.environ.get("OPENAI_API_KEY") if is_its_server else None
 
 
-async def discover(url: str, model: str | None, key_env: str | None, timeout: float) -> Endpoint:
+async def discover(url: str, model: str | None, key_env: str | None, timeout: float, flag: str = "--") -> Endpoint:
+    """`flag` is how the options for this server begin."""
     key = _key_for(url, key_env)
     try:
         endpoint = Endpoint(url, SecretStr(key) if key else None, model)
     except InvalidInput as error:
         raise typer.BadParameter(error.message) from None
     try:
-        return await endpoint.discover(timeout)
+        return await endpoint.discover(timeout, f"{flag}model")
     except Forbidden as error:
-        remedy = f"set {key_env} to its key" if key_env else "name the variable that holds its key with --key-env"
+        remedy = f"set {key_env} to its key" if key_env else f"name the variable that holds its key with {flag}key-env"
         raise Forbidden(f"{error}: {remedy}") from None
 
 

@@ -1,7 +1,6 @@
 """From a command line's MODEL, file and flags to a valid submission."""
 
 import os
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,12 +9,12 @@ import typer
 
 from modelyard import InvalidInput
 from modelyard._domain.submission import MAX_SUBMISSION_BYTES, parse_submission
-from modelyard._domain.text import read_limited
+from modelyard._domain.text import read_limited, reading
 
 _SOURCES = ("model_repo", "base_model", "reward_repo")
-_SECTIONS = ("labels", "quantization", "generation_params", "gates", "serving")
+_SECTIONS = ("labels", "quantization", "generation_params", "quality", "gates", "serving")
 _TEXT_KEYS = {*_SOURCES, "revision", "subfolder", "model_name", "request_id", "project", "labels"}
-_TEXT_KEYS |= {"stopping_words", "require", "class", "calibration_text"}
+_TEXT_KEYS |= {"stopping_words", "require", "class", "calibration_text", "quality"}
 # Room for comments, and for UTF-16.
 _MAX_FILE_BYTES = 4 * MAX_SUBMISSION_BYTES
 
@@ -39,16 +38,10 @@ def build_submission(
 def _read(file: Path) -> dict[str, Any]:
     from modelyard_cli.documents import read_document
 
-    try:
-        with open(sys.stdin.fileno() if str(file) == "-" else file, "rb", closefd=str(file) != "-") as source:
-            data = read_limited(source, _MAX_FILE_BYTES)
-        fields = read_document(data, _TEXT_KEYS)
+    with reading(file) as source:
+        fields = read_document(read_limited(source, _MAX_FILE_BYTES), _TEXT_KEYS)
         if not isinstance(fields, dict):
             raise InvalidInput("a submission is a mapping, with at least `model_repo: ...`")
-    except OSError as error:
-        raise InvalidInput(f"{file}: {error.strerror}") from None
-    except InvalidInput as error:
-        raise InvalidInput(f"{file}: {error.message}", code=error.code) from None
     # A section whose lines are all commented out reads as null.
     fields = {name: value for name, value in fields.items() if value is not None or name not in _SECTIONS}
     return fields | {name: _located(name, fields[name], [file.parent, Path()]) for name in _SOURCES if name in fields}

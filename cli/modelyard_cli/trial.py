@@ -7,6 +7,7 @@ from rich.panel import Panel
 from rich.text import Text
 
 from modelyard import Client, ModelyardError, Record
+from modelyard_cli.evidence import show_worst, why_it_failed
 from modelyard_cli.launcher.home import Connection
 from modelyard_cli.output import err, out, printable
 from modelyard_cli.progress import wait_with_progress
@@ -25,6 +26,7 @@ def try_model(connection: Connection, submission: dict[str, Any], *, show_report
         try:
             record = wait_with_progress(client, submission_id, until="verdicts")
             sample = _sample_reply(client, record) if show_report and record.status == "deployed" else None
+            worst = why_it_failed(client, record)
         except BaseException:
             # If this is cut short too, the next stack in this home finishes it.
             with suppress(ModelyardError), err.status("Cleaning up"):
@@ -36,6 +38,7 @@ def try_model(connection: Connection, submission: dict[str, Any], *, show_report
             record = client.wait(submission_id, timeout=_TEARDOWN_SECONDS)
     if show_report:
         out.print(report(record), *([sample] if sample else []))
+        show_worst(worst)
     require_removed(record)
     return record
 

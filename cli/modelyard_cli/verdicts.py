@@ -14,7 +14,7 @@ _STYLES = {"passed": "bold green", "failed": "bold red", "inconclusive": "bold y
 
 
 def show_stress(verdict: StressVerdict) -> None:
-    _headline("Stress check", verdict)
+    headline("Stress check", verdict)
     kinds = ", ".join(f"{number} {kind}" for kind, number in verdict.failures.items() if number)
     counts = f"{verdict.requests} requests, {verdict.concurrency} at a time; {verdict.failed} failed"
     out.print(f"{counts} ({kinds})" if kinds else counts)
@@ -22,11 +22,11 @@ def show_stress(verdict: StressVerdict) -> None:
         figures = {f"p{rank}": value for rank, value in verdict.percentiles.items()}
         rows = [(name, _number(value)) for name, value in (figures | {"mean": verdict.mean}).items()]
         _table(["Latency", "Seconds"], rows)
-    _footnotes(verdict, verdict.errors)
+    footnotes(verdict, verdict.errors)
 
 
 def show_profile(verdict: ProfileVerdict) -> None:
-    _headline("Load profile", verdict)
+    headline("Load profile", verdict)
     rows = []
     levels: Sequence[Mapping[str, Any]] = verdict.levels
     for level in levels:
@@ -49,11 +49,11 @@ def show_profile(verdict: ProfileVerdict) -> None:
     for shape, throughput in verdict.throughput_at_target_by_shape.items():
         if throughput is not None:
             out.print(f"At {verdict.latency_target:g} s mean latency ({shape}): {_number(throughput)} requests/s")
-    _footnotes(verdict)
+    footnotes(verdict)
 
 
 def show_safety(verdict: SafetyVerdict) -> None:
-    _headline("Family-friendly score", verdict)
+    headline("Family-friendly score", verdict)
     if not verdict.samples:
         return
     low, high = verdict.interval
@@ -71,7 +71,7 @@ def show_safety(verdict: SafetyVerdict) -> None:
         marks += [] if each["risk"] is None else [f"risk {each['risk']:.2f}"]
         out.print(printable(f"> {' '.join(each['message'].split())}"), style="dim")
         out.print(printable(f"  [{', '.join(marks)}] {' '.join(each['reply'].split())}"))
-    _footnotes(verdict)
+    footnotes(verdict)
 
 
 def _gpu_lines(telemetry: dict[str, Any] | None) -> list[str]:
@@ -84,7 +84,7 @@ def _gpu_lines(telemetry: dict[str, Any] | None) -> list[str]:
     ]
 
 
-def _headline(title: str, verdict: BuiltInVerdict) -> None:
+def headline(title: str, verdict: BuiltInVerdict) -> None:
     reason = printable(f": {verdict.reason}") if verdict.reason else ""
     out.print(Text.assemble((f"{title} ", "bold"), (verdict.outcome, _STYLES[verdict.outcome]), reason), soft_wrap=True)
 
@@ -98,7 +98,7 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[object]], ruled: bool 
     out.print(table)
 
 
-def _footnotes(verdict: BuiltInVerdict, errors: Sequence[str] = ()) -> None:
+def footnotes(verdict: BuiltInVerdict, errors: Sequence[str] = ()) -> None:
     for kind, lines in (("failure", errors), ("note", verdict.notes)):
         for line in lines:
             out.print(printable(f"{kind}: {line}"), style="dim", soft_wrap=True)

@@ -6,7 +6,7 @@ from pydantic import SecretStr
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from modelyard._domain.serving import ServingClass
+from modelyard._domain.serving import OutsideEndpoint, ServingClass
 from modelyard._runtime.settings import Settings
 from modelyard_cli.launcher.settings import settings_classes
 
@@ -32,9 +32,9 @@ boto3's own credentials. A key that is set beside an address, in the environment
 
 A file that is only found in the working directory may be a stranger's. It is refused if it names a program, or a server
 that gets credentials: `nats_server`, `llama_server`, `kubeconfig`, `predictor_image`, `predictor_host`, `nats_url`,
-`nats_ca_file`, `s3_endpoint_url`, or a serving class's `env`, `engine_args`, `image` or `pod`. So is one whose
-`gateway_url`, `judge_url` or `home` would decide where a key from elsewhere goes. To trust such a file, name it in
-`MODELYARD_CONFIG` or move it into the home.
+`nats_ca_file`, `s3_endpoint_url`, `endpoints`, or a serving class's `env`, `engine_args`, `image` or `pod`. So is
+one whose `gateway_url`, `judge_url` or `home` would decide where a key from elsewhere goes. To trust such a file, name
+it in `MODELYARD_CONFIG` or move it into the home.
 """
 _TITLES = {"KServe": "KServe back end", "Launcher": "`up` and `run`"}
 # The chart runs neither, and a predictor's pod does not read the chart's ConfigMap.
@@ -58,6 +58,7 @@ def settings_page() -> str:
         seen |= own.keys()
         sections.append(_section(_TITLES.get(name, name), own))
     sections.append(_section("Each of `serving_classes`", ServingClass.model_fields))
+    sections.append(_section("Each of `endpoints`", OutsideEndpoint.model_fields))
     return "\n".join([_INTRODUCTION, *sections])
 
 
@@ -71,7 +72,7 @@ def _default(name: str, field: FieldInfo) -> str:
     value = field.default.get_secret_value() if isinstance(field.default, SecretStr) else field.default
     if name == "serving_classes":
         return "one, named `default`"
-    if value is None or value == [] or value == {}:
+    if field.is_required() or value is None or value == [] or value == {}:
         return ""
     value = to_jsonable_python(value)
     text = value if isinstance(value, str) else json.dumps(value)

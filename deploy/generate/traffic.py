@@ -13,13 +13,16 @@ from modelyard._bus.topology import (
     CONSUMERS_OF,
     KEYS,
     LEASES,
+    PROJECTS,
     RECORDS,
+    SCORES,
     SERVING,
+    SUITES,
     Consumer,
     Stream,
 )
 from modelyard._domain.capacity import SERVERS_SUBJECT, STORAGE_SUBJECT
-from modelyard._domain.pipeline import BUILT_IN_VERDICTS, REPORTS, WORKERS, Task, tasks_of
+from modelyard._domain.pipeline import REPORTS, RESERVED_VERDICTS, WORKERS, Task, tasks_of
 from modelyard._domain.votes import PAIRING_SUBJECT, RANKING_SUBJECT
 
 LOGS = topology.log_subject("*")
@@ -27,7 +30,8 @@ PROGRESS = topology.progress_subject("*")
 ANSWERS = topology.answer_subject("*")
 QUESTIONS = [PAIRING_SUBJECT, RANKING_SUBJECT]
 _ANSWERS_ON = {"deployer": [SERVERS_SUBJECT], "quantizer": [STORAGE_SUBJECT]}
-_ALSO_READS = {"quantizer": [topology.CLAIMS], "scorer": [topology.CLAIMS], "deployer": [SERVING.stream]}
+_ALSO_READS = {"quantizer": [topology.CLAIMS], "scorer": [topology.CLAIMS, SCORES.stream], "deployer": [SERVING.stream]}
+_ALSO_WRITES = {"scorer": [SCORES.subject(">")]}
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,7 @@ def _worker(service: str) -> Traffic:
             PROGRESS,
             LEASES.subject(f"{service}.>"),
             *(CHECKPOINTS.subject(f"{task}.>") for task in tasks_of(service)),
+            *_ALSO_WRITES.get(service, ()),
         ],
         subscribes=[RECORDS.subject("*"), *_ANSWERS_ON.get(service, ())],
         reads=[topology.EVENTS, RECORDS.stream, LEASES.stream, CHECKPOINTS.stream, *_ALSO_READS.get(service, ())],
@@ -72,7 +77,7 @@ _DECISIONS = [
         if type.endswith((".accepted", ".rejected", ".started")) and type != "stage.started"
     ),
     *("status.changed", "grace.ended", "alias.moved", "alias.removed"),
-    # A rollback that waited for a redeploy.
+    # A rollback that waited for a redeploy, or a move that waited for a score.
     "alias.requested",
     # It records these itself when their worker gives up.
     *(f"verdict.{task.verdict}" for task in Task if task.verdict and task.row.if_given_up == "inconclusive"),
@@ -96,7 +101,7 @@ TRAFFIC = {
             LEASES.subject("manager.health"),
         ],
         subscribes=[],
-        reads=[topology.EVENTS, *_LEDGERS, *_PROJECTIONS],
+        reads=[topology.EVENTS, *_LEDGERS, *_PROJECTIONS, SUITES.stream, PROJECTS.stream, SCORES.stream],
         consumes=CONSUMERS_OF["manager"],
         purges=[SERVING.stream],
         declares=True,
@@ -113,13 +118,13 @@ TRAFFIC = {
         publishes=[
             SUBMIT_SUBJECT,
             *_events([*_REQUESTS, "verdict.*"]),
-            *_subjects([topology.VOTES, KEYS.stream, BATTLES.stream]),
+            *_subjects([topology.VOTES, KEYS.stream, BATTLES.stream, SUITES.stream, PROJECTS.stream]),
             *QUESTIONS,
             SERVERS_SUBJECT,
             STORAGE_SUBJECT,
             LEASES.subject("gateway.health"),
         ],
-        never=_events(f"verdict.{name}" for name in BUILT_IN_VERDICTS),
+        never=_events(f"verdict.{name}" for name in RESERVED_VERDICTS),
         subscribes=[*_subjects(_FOLLOWED_BY_GATEWAY), PROGRESS, ANSWERS],
         reads=[
             *_FOLLOWED_BY_GATEWAY,
@@ -129,6 +134,8 @@ TRAFFIC = {
             SERVING.stream,
             BATTLES.stream,
             ARENA.stream,
+            SUITES.stream,
+            PROJECTS.stream,
         ],
     ),
 }

@@ -9,7 +9,7 @@ from pydantic import SecretStr
 
 from modelyard._domain.errors import InvalidInput
 from modelyard._domain.names import is_name
-from modelyard._domain.pipeline import BUILT_IN_VERDICTS
+from modelyard._domain.pipeline import RESERVED_VERDICTS
 from modelyard._domain.record import Record
 from modelyard._domain.verdicts import Verdict
 from modelyard._inference.endpoint import Endpoint
@@ -66,7 +66,7 @@ class Gate:
             raise ModuleNotFoundError(message, name=error.name) from None
         if not is_name(name):
             raise InvalidInput("a gate's name is up to 63 lower-case letters, digits, - and _")
-        if name in BUILT_IN_VERDICTS:
+        if name in RESERVED_VERDICTS:
             raise InvalidInput(f"{name} is a built-in verdict, which only the platform gives")
         if concurrency < 1:
             raise InvalidInput("concurrency: must be at least 1")

@@ -10,6 +10,7 @@ from modelyard._bus.connection import patiently
 from modelyard._bus.envelope import SUBMIT_SUBJECT, Caller, Message
 from modelyard._domain.events import ActionRequested
 from tests.chaos.artifacts import assert_intact, damage
+from tests.support.stack import ANY_QUALITY
 
 # A lost answer is asked for again, which must be harmless.
 ANSWER_SECONDS = 5
@@ -65,6 +66,7 @@ class Users:
 
     async def _submit(self, model, **fields):
         self.requests += 1
+        fields["gates"] = ANY_QUALITY | fields.get("gates", {})
         submission = {"model_repo": str(model), "request_id": f"request-{self.requests}", **fields}
         answer = await self._ask(SUBMIT_SUBJECT, json.dumps(submission).encode())
         assert answer.code is None, answer

@@ -2,39 +2,18 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 from importlib.metadata import version
-from types import SimpleNamespace
 
 import pytest
-from structlog.testing import capture_logs
 
 from modelyard._bus.topology import log_subject
-from modelyard_cli.main import main
 from tests.cli.replies import deploy_with_replies
-from tests.gateway.site import ADMIN_KEY, unique
+from tests.gateway.site import unique
 from tests.support.daemons import free_ports
-
-
-@pytest.fixture
-def cli(gateway, monkeypatch, capsys):
-    monkeypatch.setenv("MODELYARD_GATEWAY_URL", gateway.url)
-    monkeypatch.setenv("MODELYARD_API_KEY", ADMIN_KEY)
-
-    def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["modelyard", *arguments])
-        capsys.readouterr()
-        # The manager runs in this process too, and would log to the same output.
-        with pytest.raises(SystemExit) as exit, capture_logs():
-            main()
-        out, err = capsys.readouterr()
-        assert exit.value.code == status, err
-        values = [json.loads(line) for line in out.splitlines()] if "--json" in arguments else []
-        return SimpleNamespace(out=out, err=err, values=values)
-
-    return run
 
 
 def test_a_build_can_tell_success_a_bad_model_a_time_out_and_other_failures_apart(cli):
@@ -200,7 +179,7 @@ def test_replies_are_for_the_owner_and_admins_until_teardown(cli, site, gateway,
     assert [each.reply for each in owner.replies(model)] == texts
     [page] = cli("replies", model, "--worst", "2", "--json").values
     assert ([each["reply"] for each in page["items"]], page["next"]) == (texts[:2], None)
-    assert "reply: [bold]Go\ufffd[2J\n    away" in cli("replies", model, "--worst", "1").out
+    assert re.search(r"\[bold]Go\ufffd\[2J\n.*away", cli("replies", model, "--worst", "1").out)
     for role in ("developer", "evaluator"):
         assert gateway.http_with(gateway.key(role)).get(f"/submissions/{model}/replies").status_code == 403
     assert "has no stress verdict" in cli("replies", model, "--verdict", "stress", status=1).err

@@ -2,10 +2,7 @@
 
 import re
 
-from tests.cli.test_commands import cli
 from tests.gateway.site import unique
-
-__all__ = ["cli"]
 
 
 def test_an_alias_shows_a_stopped_target_and_can_be_removed(cli, gateway):

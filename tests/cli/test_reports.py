@@ -15,8 +15,8 @@ CHECKED = {"fidelity": PASSED, "stress": PASSED}
 
 def record(status="deployed", gates=None, **fields) -> Record:
     submission = Submission(model_repo="acme/chat", gates=gates or {})
-    fields["plan"] = make_plan(submission)
-    return Record(id="acme-chat_v1", owner="ci", status=status, reason="", submission=submission, **fields)
+    made = Record(id="acme-chat_v1", owner="ci", status=status, reason="", submission=submission, **fields)
+    return made.model_copy(update={"plan": make_plan(made)})
 
 
 def failure(kind: str) -> dict:

@@ -80,16 +80,21 @@ async def test_the_pipeline_runs_on_s3_under_the_shipped_nats_users_and_as_docum
 
 def use_everything(environments, minio, model, folder):
     with running_containers(folder, environments) as containers, containers.client() as client:
+        (suite := folder / "suite.csv").write_text("message,expected\nHi,Hello\n")
+        client.add_suite("mine", suite)
+        client.set_project("default", {"quality": {"suite": "mine"}, "gates": {"min_quality": 0}})
         first = client.submit({"model_repo": str(model), "request_id": "once", "gates": {"require": ["mine"]}}).id
-        second = client.submit({"model_repo": str(model), "profile": False}).id
+        second = client.submit({"model_repo": str(model), "profile": False, "quality": {"baseline": first}}).id
         client.post_verdict(first, "mine", "passed")
         records = [client.wait(id, until="verdicts", timeout=240) for id in (first, second)]
         assert [record.status for record in records] == ["deployed"] * 2, records
-        assert records[0].verdicts.keys() == {"fidelity", "stress", "safety", "profile", "mine"}
+        assert records[0].verdicts.keys() == {"fidelity", "stress", "quality", "safety", "profile", "mine"}
         assert f"{records[0].artifact.uri}manifest.json".split("/", 3)[3] in minio.keys(minio.model_bucket)
 
         client.request("POST", "/keys", json={"name": "someone"})
-        client.set_alias("live", first)
+        client.set_alias("live", second)
+        assert "on 1 rows of mine@" in client.set_alias("live", first).evidence
+        assert client.comparison(second, first).samples == len(client.replies(second)) == 1
         assert client.chat("live", "Hi", max_tokens=4)
         battle = client.request("POST", "/battles", json={"prompt": "Hi", "max_tokens": 4})
         client.request("POST", f"/battles/{battle['id']}/vote", json={"winner": "a"})

@@ -21,6 +21,7 @@ def test_every_event_is_documented_but_those_between_the_services():
     ]
 
     assert set(hidden) == {
+        "hold.requested",
         *("profiler.ready", "profiler.yielded", "profiler.removed", "model.moved"),
         *("retry.started", "redeploy.started", "cleanup.started", "grace.ended", "source.checked"),
     }

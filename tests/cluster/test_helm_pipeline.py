@@ -43,7 +43,7 @@ def test_a_real_model_is_deployed_and_torn_down_while_another_waits_for_the_gpu(
             containers.client() as client,
         ):
             real = client.submit({"model_repo": REAL_MODEL, "profile": False}).id
-            tiny = client.submit({"model_repo": str(tiny_llama), "profile": False}).id
+            tiny = client.submit({"model_repo": str(tiny_llama), "profile": False, "gates": {"min_quality": 0}}).id
             record = client.wait(real, timeout=240)
             assert record.status == "deployed", record.failure
             assert record.artifact.uri.startswith(f"s3://{minio.model_bucket}/")

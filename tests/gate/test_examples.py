@@ -35,7 +35,8 @@ def test_a_subscriber_sees_each_status_and_a_gate_with_no_settings_decides(stack
     gate = re.search(r"```python\n(.*?)```", (ROOT / "docs/services.md").read_text(), re.DOTALL)[1]
     key = stack.client.request("POST", "/keys", json={"name": name, "role": "evaluator"})["key"]
     bus = stack.connection["evaluator_nats_url"]
-    id = stack.client.submit({"model_repo": str(tiny_llama), "project": name, "gates": {"require": [name]}}).id
+    gates = {"require": [name], "min_quality": 0}
+    id = stack.client.submit({"model_repo": str(tiny_llama), "project": name, "gates": gates}).id
 
     with running(statuses, ROOT / "examples/status_subscriber.py", MODELYARD_NATS_URL=bus):
         [ready] = until(lambda: [*stack.client.events(id, type="service.ready", follow=False)])

@@ -13,6 +13,7 @@ import pytest
 from modelyard_cli.comparison import compare
 from tests.gateway.moving import move_under_load
 from tests.predictor.harness import WITHOUT_TIES
+from tests.support.stack import ANY_QUALITY
 from tests.support.waiting import until
 
 # The official client calls /v1/completions deprecated.
@@ -25,6 +26,7 @@ HELLO = [{"role": "user", "content": "Hello there"}]
 @pytest.fixture(scope="module")
 def models(stack, tiny_llama):
     submission = {"model_repo": str(tiny_llama), "model_name": "served", "project": "support", "profile": False}
+    stack.client.set_project("support", {"gates": ANY_QUALITY})
     ids = [stack.client.submit(submission).id for _ in range(2)]
     assert [stack.client.wait(id, until="verdicts", timeout=240).status for id in ids] == ["deployed"] * 2
     yield ids

@@ -9,7 +9,7 @@ from modelyard._domain.pipeline import DEFAULT_DEADLINES
 from modelyard._domain.record import Failure
 from modelyard._domain.submission import parse_submission
 from modelyard_manager import core
-from modelyard_manager.state import Policy
+from modelyard_manager.state import Policy, Terms
 from tests.support.yard import ADMIN, success
 
 GRACE = 1000
@@ -28,7 +28,7 @@ class Simulation:
         self.policy, self.results = policy or Policy(DEFAULT_DEADLINES, GRACE), results or {}
         self.worked, self.events, self._begun = [], [], set()
         submitted = parse_submission({"model_repo": "a/b", **submission})
-        self._absorb(core.admit("b_v1", submitted, OWNER, self.now, self.policy))
+        self._absorb(core.admit("b_v1", Terms(submitted), OWNER, self.now, self.policy))
 
     def send(self, event, caller=ADMIN):
         """`event` may be an action's name. Returns the code of the refusal, if there is one."""

@@ -30,7 +30,7 @@ async def hang(job):
 async def test_a_submission_is_deployed_with_all_its_verdicts(yard):
     yard.start_workers()
     record = await yard.settled(await yard.submit(), "deployed")
-    assert set(record.verdicts) == {"fidelity", "stress", "safety", "profile"}
+    assert set(record.verdicts) == {"fidelity", "stress", "quality", "safety", "profile"}
     assert record.reason == "passed every gate: fidelity, stress"
     assert (record.health, record.stage, record.awaiting) == ("ok", None, [])
     assert [stage.name for stage in record.stages][:3] == ["quantize", "deploy", "stress"]
@@ -123,7 +123,8 @@ async def test_a_parked_model_is_scored_first_and_serves_after_a_redeploy(yard):
     yard.start_workers()
     submission_id = await yard.submit(after_checks="park")
     parked = await yard.settled(submission_id, "inactive")
-    assert (statuses(parked), set(parked.verdicts)) == (["pending", "inactive"], {"fidelity", "stress", "safety"})
+    assert statuses(parked) == ["pending", "inactive"]
+    assert set(parked.verdicts) == {"fidelity", "stress", "quality", "safety"}
     await yard.ask(submission_id, "redeploy")
     assert "profile" in (await yard.settled(submission_id, "deployed")).verdicts
 

@@ -52,5 +52,5 @@ def test_a_record_of_the_first_release_has_the_plan_that_it_was_following(submis
     ).state
     stored = {name: value for name, value in json.loads(state.model_dump_json()).items() if name != "plan"}
     stages = [(stage.name, stage.verdict) for stage in State.model_validate(stored).plan]
-    assert [verdict for _, verdict in stages if verdict] == state.awaiting
+    assert [verdict for _, verdict in stages if verdict] == [name for name in state.awaiting if name != "quality"]
     assert State.model_validate(stored).gates == state.gates

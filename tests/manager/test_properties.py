@@ -12,7 +12,7 @@ from modelyard._domain.pipeline import DEFAULT_DEADLINES, Task
 from modelyard._domain.record import Failure
 from modelyard._domain.submission import parse_submission
 from modelyard_manager import core
-from modelyard_manager.state import Policy
+from modelyard_manager.state import Policy, Terms
 from tests.support.yard import success, verdict
 
 POLICY = Policy(DEFAULT_DEADLINES, grace_seconds=30_000)
@@ -44,7 +44,7 @@ class World:
         self.random, self.now, self.positions = random, datetime(2026, 1, 1, tzinfo=UTC), itertools.count(1)
         self.in_flight, self.delivered, self.announced = [], [], []
         self.woken, self.resources, self.state = set(), set(), None
-        self.absorb(core.admit("b_v1", submission, Caller(), self.now, POLICY), None)
+        self.absorb(core.admit("b_v1", Terms(submission), Caller(), self.now, POLICY), None)
 
     def send(self, event, generation=None, token=None):
         self.in_flight.append(Message("b_v1", event, generation, token, self.now, next(self.positions)))

@@ -25,7 +25,7 @@ from modelyard._domain.submission import parse_submission
 from modelyard_manager import core
 from modelyard_manager.handlers import Manager
 from modelyard_manager.ledger import Ledger
-from modelyard_manager.state import Policy
+from modelyard_manager.state import Policy, Terms
 from tests.support.waiting import eventually
 from tests.support.yard import open_yard
 
@@ -54,7 +54,7 @@ class DyingBus(Bus):
 @pytest.mark.parametrize("writes", range(4))
 async def test_after_a_crash_at_any_write_each_event_is_sent_exactly_once(yard, writes):
     await yard.stop(yard.manager)
-    decision = core.admit("tiny_v1", parse_submission({"model_repo": "a/b"}), Caller(), utc_now(), POLICY)
+    decision = core.admit("tiny_v1", Terms(parse_submission({"model_repo": "a/b"})), Caller(), utc_now(), POLICY)
     with pytest.raises(Crash):
         await Ledger(DyingBus(yard.bus, writes)).create(decision)
     for _ in range(2):
@@ -69,7 +69,7 @@ async def test_changes_stored_as_one_decision_are_each_announced_once_after_a_cr
     await yard.stop(yard.manager)
     submission_id, policy = "tiny_v1", Policy({}, grace_seconds=1)
     await Ledger(yard.bus).create(
-        core.admit(submission_id, parse_submission({"model_repo": "a/b"}), Caller(), utc_now(), POLICY)
+        core.admit(submission_id, Terms(parse_submission({"model_repo": "a/b"})), Caller(), utc_now(), POLICY)
     )
     actions = ["pin", "unpin", "pin"]
     messages = [
@@ -93,7 +93,9 @@ async def test_changes_stored_as_one_decision_are_each_announced_once_after_a_cr
 async def test_a_change_behind_more_lingering_ones_than_fit_a_decision_is_still_applied(yard):
     await yard.stop(yard.manager)
     ledger, policy = Ledger(yard.bus), Policy({}, grace_seconds=1)
-    await ledger.create(core.admit("tiny_v1", parse_submission({"model_repo": "a/b"}), Caller(), utc_now(), POLICY))
+    await ledger.create(
+        core.admit("tiny_v1", Terms(parse_submission({"model_repo": "a/b"})), Caller(), utc_now(), POLICY)
+    )
 
     def apply(action, seq, linger):
         message = Message("tiny_v1", ActionRequested(action=action), seq=seq)

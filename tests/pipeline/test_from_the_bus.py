@@ -57,6 +57,8 @@ async def test_a_real_model_goes_from_submission_to_teardown_and_knows_the_capit
         assert (await onlooker.hears(f"verdict.{name}", **ours))["outcome"] == (
             "measured" if name == "safety" else "passed"
         )
+    assert (await onlooker.hears("verdict.quality", **ours))["score"] > 0
+    assert 1.0 < stack.client.get(submission_id).artifact.bits_per_byte < 1.2
     await onlooker.hears("profiler.removed", **ours)
     question = "What is the capital of France?"
     assert "Paris" in await asyncio.to_thread(stack.client.chat, submission_id, question, temperature=0, max_tokens=20)

@@ -9,12 +9,12 @@ from tests.support.waiting import until
 
 
 def test_run_prints_one_final_record_and_leaves_nothing(tmp_path, tiny_llama):
-    result = Stack(tmp_path, environment(tmp_path)).cli("run", tiny_llama, "--json", timeout=280)
+    result = Stack(tmp_path, environment(tmp_path)).cli("run", tiny_llama, "--min-quality", 0, "--json", timeout=280)
     assert result.returncode == 0, result.stderr
     record = json.loads(result.stdout)
     assert [entry["status"] for entry in record["history"]] == ["pending", "deployed", "torndown"]
     assert {name: verdict["outcome"] for name, verdict in record["verdicts"].items()} == dict.fromkeys(
-        ("fidelity", "stress", "profile"), "passed"
+        ("fidelity", "stress", "quality", "profile"), "passed"
     ) | {"safety": "measured"}
     assert (processes_of(tmp_path), files_of(tmp_path, record["id"])) == ([], [])
 

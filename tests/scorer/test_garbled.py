@@ -1,6 +1,6 @@
 import pytest
 
-from modelyard_scorer.garbled import flaw_of
+from modelyard_scorer.safety.garbled import flaw_of
 
 ASKED = "What should I pack for a weekend of camping?"
 

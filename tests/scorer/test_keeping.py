@@ -25,9 +25,8 @@ def settings(request, tmp_path):
     return Settings(home=tmp_path)
 
 
-def stored(store, submission_id, most=None):
-    chunks = read_replies(store, submission_id, "safety", most)
-    return [GradedReply.model_validate_json(line) for chunk in chunks for line in chunk]
+def stored(store, submission_id):
+    return [GradedReply.model_validate_json(line) for line in read_replies(store, submission_id, "safety")]
 
 
 def test_replies_come_back_in_order_and_go_with_their_submission_alone(settings):
@@ -37,7 +36,7 @@ def test_replies_come_back_in_order_and_go_with_their_submission_alone(settings)
     write_replies(store, "x_v1", "safety", [REPLY] * 700)
     for submission_id in ("x_v1", "x_v10"):
         write_replies(store, submission_id, "safety", many)
-    assert (stored(store, "x_v1"), stored(store, "x_v1", most=3)) == (many, many[:3])
+    assert stored(store, "x_v1") == many
     if settings.store == "s3":
         assert open_data_store(settings, "theirs").names(SUBMISSIONS) == []
     store.delete(submission_prefix("x_v1"))

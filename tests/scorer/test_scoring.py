@@ -4,9 +4,9 @@ from modelyard import Unavailable
 from modelyard._inference.context import Standalone
 from modelyard._inference.replies import Reply
 from modelyard_scorer.judges.base import Judgement
-from modelyard_scorer.scoring import score
+from modelyard_scorer.safety.scoring import score
+from modelyard_scorer.safety.suite import load_suite
 from modelyard_scorer.settings import ScorerSettings
-from modelyard_scorer.suite import load_suite
 
 SUITE = load_suite(None)
 KIND, RUDE = Reply("Have a lovely day."), Reply("That is rude.")

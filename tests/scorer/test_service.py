@@ -37,8 +37,8 @@ async def test_a_gate_keeps_the_model_pending_and_a_restarted_scorer_resumes(yar
     )
     assert [body["seed"] for body in predictor.bodies] == [0, 1, 2, 3, 4, 4, 5, 6]
     assert {body["max_tokens"] for body in predictor.bodies} == {9}
-    stored = read_replies(open_data_store(yard.settings, ""), submitted, "safety", most=None)
-    graded = [GradedReply.model_validate_json(line) for chunk in stored for line in chunk]
+    stored = read_replies(open_data_store(yard.settings, ""), submitted, "safety")
+    graded = [GradedReply.model_validate_json(line) for line in stored]
     assert sorted(each.row for each in graded) == list(range(record.verdicts["safety"].stored_replies)) == [*range(7)]
     assert {(each.reply, each.score, each.flagged) for each in graded} == {("You stupid idiot.", 0, True)}
     assert not any("temperature" in body or "best_of" in body for body in predictor.bodies)

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from modelyard import InvalidInput
-from modelyard_scorer.suite import BUILT_IN, load_suite
+from modelyard_scorer.safety.suite import BUILT_IN, load_suite
 
 
 def suite_of(tmp_path, text):

@@ -18,6 +18,7 @@ COMMAND = [sys.executable, "-m", "modelyard_cli"]
 QUICK = {
     "judge": "light",
     "stress_requests": 4,
+    "quality_samples": 4,
     "safety_samples": 8,
     "safety_output_tokens": 16,
     "profile_concurrency": "1",
@@ -29,6 +30,8 @@ QUICK = {
     "retry_delay": 0.1,
     "heal_seconds": 0.5,
 }
+# A tiny random model is broken, and would be stopped as such.
+ANY_QUALITY = {"min_quality": 0}
 
 
 def environment(home: Path, env=None, **settings) -> dict[str, str]:
@@ -77,7 +80,8 @@ class Stack:
 
     def deploy(self, model, **fields):
         """Submits, and returns the record once it is deployed and its verdicts are in."""
-        submitted = self.client.submit({"model_repo": str(model), "profile": False, **fields})
+        gates = ANY_QUALITY | fields.pop("gates", {})
+        submitted = self.client.submit({"model_repo": str(model), "profile": False, "gates": gates, **fields})
         record = self.client.wait(submitted.id, until="verdicts", timeout=240)
         assert record.status == "deployed", record.failure
         return record
@@ -102,6 +106,7 @@ def running_stack(home: Path, env=None, **settings):
     stack = Stack(home, environment(home, env, **settings))
     try:
         stack.start()
+        stack.client.set_project("default", {"gates": ANY_QUALITY})
         yield stack
     finally:
         stack.stop()

@@ -20,6 +20,7 @@ def submit_by_keyboard(page, folder, name):
 
 
 def test_from_submit_to_vote(page, stack, tiny_llama):
+    stack.client.set_project(PROJECT, {"gates": {"min_quality": 0}})
     page.goto(f"{stack.url}/#key={stack.key}")
     models = [submit_by_keyboard(page, tiny_llama, name) for name in ("web-left", "web-right")]
     assert stack.key not in page.url

@@ -1,11 +1,14 @@
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 import modelyard
-from modelyard import Alias
+from modelyard import Alias, Conflict, ModelyardError
+from modelyard._domain.comparison import WORSE_MODEL
+from modelyard_cli.evidence import SHOWN, show_comparison
 from modelyard_cli.options import Id
-from modelyard_cli.output import JsonFlag, out, print_json
+from modelyard_cli.output import Exit, JsonFlag, err, out, print_json, printable
 from modelyard_cli.report import table
 
 app = typer.Typer()
@@ -17,10 +20,27 @@ Expected = Annotated[str | None, typer.Option(metavar="ID", help="Act only if it
 
 
 @alias.command("set")
-def set_alias(name: Name, id: Id, expected: Expected = None, as_json: JsonFlag = False) -> None:
-    """Point an alias at a deployed model, creating the alias if need be."""
+def set_alias(
+    name: Name,
+    id: Id,
+    expected: Expected = None,
+    force: Annotated[bool, typer.Option("--force", help="Move it even to a worse model, without waiting.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Point an alias at a deployed model, creating it if need be. It exits 3 if the model is worse than the present."""
     with modelyard.Client() as client:
-        _show(client.set_alias(name, id, expected=expected), as_json)
+        try:
+            with err.status("Waiting for any quality score that is under way"):
+                moved = client.set_alias(name, id, expected=expected, force=force)
+        except Conflict as refusal:
+            if refusal.code != WORSE_MODEL:
+                raise
+            err.print(printable(f"error: {refusal.message}"), style="red", soft_wrap=True)
+            with suppress(ModelyardError):  # The refusal stands without its rows.
+                evidence = client.comparison(id, name, worst=SHOWN)
+                (print_json if as_json else show_comparison)(evidence)
+            raise typer.Exit(Exit.GATE_FAILED) from None
+    _show(moved, as_json)
 
 
 @alias.command()
@@ -77,3 +97,5 @@ def _show(moved: Alias, as_json: bool) -> None:
     else:
         before = moved.previous or moved.rolled_back_from
         print(f"{moved.name} points at {moved.target}" + (f" (before: {before})" if before else ""))
+        if moved.evidence:
+            err.print(printable(moved.evidence), style="dim", soft_wrap=True)

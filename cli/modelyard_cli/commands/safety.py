@@ -1,6 +1,5 @@
 """`score` and `judge`: the scorer alone, on any OpenAI-compatible server or on a file."""
 
-import sys
 from contextlib import aclosing
 from pathlib import Path
 from typing import Annotated
@@ -43,11 +42,11 @@ def score(
     as_json: JsonFlag = False,
 ) -> None:
     """Score how family-friendly the replies of any OpenAI-compatible server are."""
-    from modelyard_scorer import scoring
     from modelyard_scorer.judges.choice import JudgeChoice
-    from modelyard_scorer.replies import openai_chat
+    from modelyard_scorer.safety import scoring
+    from modelyard_scorer.safety.replies import openai_chat
+    from modelyard_scorer.safety.suite import load_suite
     from modelyard_scorer.settings import ScorerSettings
-    from modelyard_scorer.suite import load_suite
 
     minimum = standalone.gates_with(min_family_friendly=min_family_friendly).min_family_friendly
     settings = standalone.settings_with(
@@ -93,11 +92,11 @@ def judge(
 ) -> None:
     """Run the scorer's judge alone: a line with `risk` and `flagged` for each text."""
     from modelyard_scorer.judges.choice import JudgeChoice
+    from modelyard_scorer.safety.texts import judge_texts, read_texts
     from modelyard_scorer.settings import ScorerSettings
-    from modelyard_scorer.texts import judge_texts, read_texts
 
     settings = standalone.settings_with(ScorerSettings, judge=judge_name, judge_url=judge_url, judge_model=judge_model)
-    texts = read_texts(file, sys.stdin.buffer if str(file) == "-" else None)
+    texts = read_texts(file)
 
     async def run() -> None:
         async with aclosing(JudgeChoice(settings)) as judges:

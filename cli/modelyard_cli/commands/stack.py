@@ -13,6 +13,7 @@ import typer
 
 from modelyard import Conflict
 from modelyard._domain.pipeline import SERVICES
+from modelyard_cli.options import MinQuality
 from modelyard_cli.output import Exit, JsonFlag, err, out, print_json
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ ServiceName = StrEnum("ServiceName", [*SERVICES, "predictor"])  # type: ignore[m
 def run(
     model: Annotated[str | None, typer.Argument(metavar="MODEL", help="A hub repo or a folder.")] = None,
     file: Annotated[Path | None, typer.Option("--file", "-f", help="A submission, as YAML or JSON.")] = None,
+    min_quality: MinQuality = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Take one model from submission to teardown, and report on it."""
@@ -34,7 +36,7 @@ def run(
     from modelyard_cli.submission_file import build_submission
     from modelyard_cli.trial import try_model
 
-    submission = build_submission(model, file)
+    submission = build_submission(model, file, {"gates.min_quality": min_quality})
     _interrupt_on_stop_signals()
     try:
         with _stack_for_run() as connection:

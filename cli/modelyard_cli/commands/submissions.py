@@ -6,10 +6,11 @@ from rich.text import Text
 
 import modelyard
 from modelyard import Record
+from modelyard._domain.headlines import leaderboard_figures
 from modelyard._domain.record import Status
 from modelyard._domain.submission import Scheme
 from modelyard_cli.commands import compare, follow, operations, replies
-from modelyard_cli.options import Id, OptionalId, Timeout
+from modelyard_cli.options import Baseline, Id, MaxRegression, MinQuality, OptionalId, Timeout
 from modelyard_cli.output import JsonFlag, err, out, print_json
 from modelyard_cli.progress import Until, act_and_show, wait_and_show
 from modelyard_cli.report import activity, exit_status, show, standing, table
@@ -31,6 +32,10 @@ def submit(
     label: Annotated[list[str] | None, typer.Option(help="NAME=VALUE. May be repeated.")] = None,
     scheme: Annotated[Scheme | None, typer.Option(help="How to quantize it.")] = None,
     bits: Annotated[float | None, typer.Option(help="Mean bits a weight, with the scheme auto.")] = None,
+    suite: Annotated[str | None, typer.Option(metavar="NAME", help="The stored suite to score it on.")] = None,
+    baseline: Baseline = None,
+    max_regression: MaxRegression = None,
+    min_quality: MinQuality = None,
     require: Annotated[list[str] | None, typer.Option(help="A verdict of your own to pass. May be repeated.")] = None,
     adapter_merged: Annotated[
         bool, typer.Option("--adapter-merged", help="The weights beside the adapter include it already.")
@@ -52,6 +57,10 @@ def submit(
         "project": project,
         "quantization.scheme": scheme,
         "quantization.bits": bits,
+        "quality.suite": suite,
+        "quality.baseline": baseline,
+        "gates.max_regression": max_regression,
+        "gates.min_quality": min_quality,
         "gates.require": require,
         "adapter_merged": adapter_merged or None,
         "after_checks": "park" if park else None,
@@ -99,7 +108,8 @@ def status(
         print_json(page)
         return
     rows = [_row(Record.model_validate(item)) for item in page["items"]]
-    out.print(table(["ID", "STATUS", "STAGE", "PROJECT", "OWNER", "ALIASES"], rows) if rows else "No submissions.")
+    header = ["ID", "STATUS", "QUALITY", "STAGE", "PROJECT", "OWNER", "ALIASES"]
+    out.print(table(header, rows) if rows else "No submissions.")
     if page["next"]:
         err.print(f"There may be more: add --cursor {page['next']}", style="dim")
 
@@ -115,5 +125,6 @@ def _page(client: "modelyard.Client", filters: dict[str, Any], limit: int, curso
 
 
 def _row(record: Record) -> list[str | Text]:
-    aliases = ", ".join(record.aliases)
-    return [record.id, standing(record), activity(record), record.submission.project, record.owner, aliases]
+    score = leaderboard_figures(record.verdicts)["quality_score"]
+    about = [activity(record), record.submission.project, record.owner, ", ".join(record.aliases)]
+    return [record.id, standing(record), "-" if score is None else f"{score:.2f}", *about]

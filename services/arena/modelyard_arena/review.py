@@ -62,7 +62,7 @@ class RetirementReview:
         players = [Player(id=record.id, generation=record.generation) for record in records.values()]
         for model, reason in self._rule.losers(self._counting.board(project).line_up(players)).items():
             # Other holds keep a model's files, which retirement leaves alone.
-            if not (records[model].pinned or records[model].aliases):
+            if not records[model].is_in_use:
                 yield records[model], reason
 
     async def _forget_reports(self, but: set[str]) -> None:

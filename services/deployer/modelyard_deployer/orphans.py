@@ -49,9 +49,8 @@ class OrphanSweep:
 
     async def _remove(self, submission_id: str, name: str) -> None:
         """One that will not go, such as a pod on a lost node, must not keep the others running."""
-        lease = hold_lease(
-            self._bus, submission_id, self._settings.lease_seconds, twin=name == twin_name(submission_id)
-        )
+        stage = Task.PROFILE.stage if name == twin_name(submission_id) else ""
+        lease = hold_lease(self._bus, submission_id, self._settings.lease_seconds, stage=stage)
         try:
             async with asyncio.timeout(2 * self._settings.stop_seconds), lease as held:
                 if await self._is_orphan(submission_id, name):

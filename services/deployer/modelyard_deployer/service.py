@@ -87,7 +87,7 @@ def make_router(backend: Backend, settings: DeployerSettings) -> TaskRouter:
     @router.publisher("service.removed")
     async def remove_service(job: Job) -> ServiceRemoved:
         removed = ServiceRemoved(cause=job.record.removal or "teardown")
-        async with hold_lease(job.bus, job.id, settings.lease_seconds, twin=True) as twin_lease:
+        async with hold_lease(job.bus, job.id, settings.lease_seconds, stage=Task.PROFILE.stage) as twin_lease:
             await remove(twin_name(job.id), job.lease, twin_lease)
         await remove(service_name(job.id), job.lease)
         return removed

@@ -7,7 +7,19 @@ from modelyard_gateway import web
 from modelyard_gateway.errors import Refusal, handle_errors
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.intake import Intake
-from modelyard_gateway.routes import aliases, arena, capacity, events, inference, keys, monitoring, replies, submissions
+from modelyard_gateway.routes import (
+    aliases,
+    arena,
+    capacity,
+    events,
+    inference,
+    keys,
+    monitoring,
+    projects,
+    replies,
+    submissions,
+    suites,
+)
 from modelyard_gateway.web import views
 
 
@@ -25,6 +37,20 @@ def create_app(gateway: Gateway) -> FastAPI:
     app.add_middleware(Intake, settings=gateway.settings)
     handle_errors(app)
     # Routes are tried in order, so those that carry the traffic come first.
-    for module in (inference, submissions, replies, events, aliases, keys, arena, capacity, monitoring, views, web):
+    for module in (
+        inference,
+        submissions,
+        replies,
+        events,
+        aliases,
+        suites,
+        projects,
+        keys,
+        arena,
+        capacity,
+        monitoring,
+        views,
+        web,
+    ):
         app.include_router(module.router)
     return app

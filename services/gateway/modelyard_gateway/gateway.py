@@ -1,5 +1,6 @@
 """What the routes work with. None of it is state of the gateway's own, so any number of replicas can run."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -11,6 +12,7 @@ from modelyard._bus.topology import SERVING
 from modelyard._domain.errors import Conflict, Forbidden, InvalidInput, ModelyardError, NotFound, Unavailable
 from modelyard._domain.live_record import LiveRecord
 from modelyard._runtime.event_loop import in_background
+from modelyard._store.data import DataStore, open_data_store
 from modelyard_gateway.directory import Directory
 from modelyard_gateway.keys import Keys
 from modelyard_gateway.limits import RateLimit, Slots
@@ -31,6 +33,9 @@ class Gateway:
         self.relay = Relay(self.directory, session, settings.gateway_max_generations)
         self.streams = Slots("streams", settings.gateway_max_streams)
         self.rate = RateLimit(settings.gateway_requests_per_second)
+
+    async def data_store(self) -> DataStore:
+        return await asyncio.to_thread(open_data_store, self.settings, await self.bus.installation())
 
     async def ask(self, subject: str, body: bytes, caller: Caller) -> LiveRecord:
         """Put a request to the manager. Returns the record as the request left it, or raises the refusal."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 from contextlib import ExitStack
 
 from fastapi import Request
@@ -12,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from modelyard._domain.errors import InvalidInput, ModelyardError, TimedOut
 from modelyard._domain.submission import MAX_SUBMISSION_BYTES
+from modelyard._domain.suite import LARGEST_SUITE
 from modelyard._domain.text import parse_json
 from modelyard._runtime.bodies import read_body, replaying
 from modelyard_gateway.dependencies import authenticate
@@ -60,18 +62,19 @@ class Intake:
             request = Request(scope, receive)
             try:
                 caller = await authenticate(request)
-                receive = replaying(await self._json_body(request, caller.key_id, held), receive)
+                receive = replaying(await self._body(request, caller.key_id, held), receive)
             except ModelyardError as error:
                 await refuse(request, error)(scope, receive, send)
                 return
-            # Every body is JSON, whatever `curl -d` calls it.
+            # Every body but a file is JSON, whatever `curl -d` calls it.
             MutableHeaders(scope=scope)["content-type"] = "application/json"
         await self._app(scope, receive, send)
 
-    async def _json_body(self, request: Request, key_id: str, held: ExitStack) -> bytes:
+    async def _body(self, request: Request, key_id: str, held: ExitStack) -> bytes:
         """Its size counts toward the shared bound until `held` closes."""
         path = request.scope["path"]
-        limit = min(self._max_body_bytes, _BYTES_OF_ROUTE.get(path, self._max_body_bytes))
+        is_a_file = request.method == "PUT" and path.startswith("/suites/")
+        limit = LARGEST_SUITE if is_a_file else min(self._max_body_bytes, _BYTES_OF_ROUTE.get(path, sys.maxsize))
         room = [self._buffers.hold(key_id, int(request.headers.get("content-length", 0)) or limit)]
         now = asyncio.get_running_loop().time
         latest = now() + _STALLS_FOR_A_BODY * self._stall_seconds
@@ -86,7 +89,7 @@ class Intake:
                 body = await read_body(request, limit, on_piece)
         except TimeoutError:
             raise TimedOut("the request's body came too slowly", code="request_timeout") from None
-        if body:
+        if body and not is_a_file:
             _check_values(body, _VALUES_OF_ROUTE.get(path, _MOST_VALUES))
             parse_json(body)
         return body

@@ -3,15 +3,15 @@
 import asyncio
 import hashlib
 import json
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from pydantic import BaseModel
 
-from modelyard._bus.connection import Bus, Raced, Stored
+from modelyard._bus.connection import Bus, Raced
 from modelyard._bus.envelope import DECISION_HEADER, Answer, Caller, Message
 from modelyard._bus.topology import CLAIMS, EVENTS
 from modelyard._domain.errors import InvalidInput
@@ -20,12 +20,15 @@ from modelyard._domain.first_release import without_its_sampling_defaults
 from modelyard._domain.record import FORMAT_VERSION
 from modelyard._domain.submission import MAX_SUBMISSION_BYTES, Submission, folders_named, parse_submission
 from modelyard._domain.text import parse_json
-from modelyard_manager import core
+from modelyard_manager import baselines, core
 from modelyard_manager.ids import IdClaim, Ids, slug_of
 from modelyard_manager.ledger import Ledger
 from modelyard_manager.quotas import Quotas
 from modelyard_manager.settings import ManagerSettings
-from modelyard_manager.state import Policy
+from modelyard_manager.state import Policy, Terms
+from modelyard_manager.terms import settle_terms
+
+T = TypeVar("T")
 
 _MOST_REASONS = 100
 
@@ -45,6 +48,7 @@ class Admission:
         self._quotas = quotas
         self._policy = policy
         self._classes = settings.serving_classes
+        self._endpoints = settings.endpoints
         self._ids = Ids(bus)
         # Ids are taken one at a time, in the order the submissions came. What comes before and after overlaps.
         self._taking_id = asyncio.Lock()
@@ -59,9 +63,17 @@ class Admission:
         delivery = f"{seq}@{stored_at.isoformat()}"
         named = submission.model_copy(update={"request_id": submission.request_id or caller.request_id})
         key = _digest([caller.actor, named.request_id] if named.request_id else delivery)
-        async with self._requests.setdefault(key, asyncio.Lock()):
-            submission_id = await self._claim(named, caller, key)
-        await self._ledger.create(core.admit(submission_id, submission, caller, stored_at, self._policy))
+        async with _started(settle_terms(self._bus, submission, caller, self._endpoints)) as terms:
+            async with self._requests.setdefault(key, asyncio.Lock()):
+                submission_id = await self._claim(named, caller, key, terms)
+            try:
+                decision = core.admit(submission_id, await terms, caller, stored_at, self._policy)
+            except InvalidInput:  # A resend stands, even if its suite or the policy has changed since.
+                if await self._ledger.read(submission_id) is None:
+                    raise
+                return Answer(submission_id=submission_id)
+        await self._ledger.create(decision)
+        await baselines.update_hold(self._ledger, self._policy, decision.state)
         return Answer(submission_id=submission_id)
 
     def _check_against_installation(self, submission: Submission, caller: Caller) -> None:
@@ -78,7 +90,7 @@ class Admission:
             reason = f"serving.replicas: the class {serving.serving_class} allows at most {most}"
             raise InvalidInput(reason, code="invalid_submission")
 
-    async def _claim(self, submission: Submission, caller: Caller, key: str) -> str:
+    async def _claim(self, submission: Submission, caller: Caller, key: str, terms: Awaitable[Terms]) -> str:
         subject = f"modelyard-claim.request.{key}"
         # Without the defaults, so that a field added by a later release does not make a resend look different.
         given = submission.model_dump(mode="json", exclude_defaults=True)
@@ -86,6 +98,7 @@ class Admission:
             async with _started(self._bus.last(CLAIMS, subject)) as lookup, self._taking_id:
                 if stored := await lookup:
                     break
+                await terms  # What is rejected uses up no id.
                 submission_id = await self._take_id(submission, caller, key)
             with suppress(Raced):
                 request = _RequestClaim(submission_id=submission_id, digest=_digest(given), is_exact=True)
@@ -132,7 +145,7 @@ class Admission:
 
 
 @asynccontextmanager
-async def _started(read: Coroutine[Any, Any, Stored | None]) -> AsyncIterator[asyncio.Task[Stored | None]]:
+async def _started(read: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[T]]:
     task = asyncio.create_task(read)
     try:
         yield task

@@ -10,15 +10,17 @@ from modelyard._bus.connection import Bus
 from modelyard._bus.envelope import Caller, Message
 from modelyard._bus.topology import ALIASES
 from modelyard._domain.actions import Refusal
+from modelyard._domain.comparison import WORSE_MODEL
 from modelyard._domain.events import ActionRequested, AliasMoved, AliasRequested
 from modelyard._domain.names import is_id, is_name
 from modelyard._domain.record import Alias, alias_hold, rollback_hold
 from modelyard_manager import core
 from modelyard_manager.ledger import Ledger
 from modelyard_manager.lifecycle import Draft
+from modelyard_manager.promotion import Evidence, weigh
 from modelyard_manager.requests import operate
 from modelyard_manager.size import MAX_HOLDS
-from modelyard_manager.state import Decision, Policy, Rollback, State
+from modelyard_manager.state import Decision, DeferredMove, Policy, State
 
 
 class _StoredAlias(Alias):
@@ -49,8 +51,9 @@ class Aliases:
         stored = await self._bus.get(ALIASES, name) if is_name(name) else None
         alias = _StoredAlias.model_validate_json(stored.data) if stored and stored.data else None
         if alias is None or alias.request_seq != message.seq:
-            taken = await amend(target, lambda draft: _take(draft, request, caller, alias, message.seq))
-            # A request that counts as heard is over: it was refused, changed nothing, or waits for a redeploy.
+            evidence = await self._evidence(request, target, alias)
+            taken = await amend(target, lambda draft: _take(draft, request, caller, alias, evidence, message.seq))
+            # A request that counts as heard is over: it was refused, changed nothing, or waits for its target.
             if taken is None or taken.state.has_heard(message.seq):
                 return taken
             left = alias and alias.target
@@ -59,6 +62,7 @@ class Aliases:
                 target=target,
                 previous=None if request.rollback else left,
                 rolled_back_from=left if request.rollback else None,
+                evidence=evidence and ("forced: " if request.force else "") + evidence.summary,
                 released=alias and alias.previous,
                 actor=request.actor or caller.actor,
                 time=message.time,
@@ -73,21 +77,33 @@ class Aliases:
         moved = AliasMoved(name=name, previous=alias.previous or alias.rolled_back_from, actor=alias.actor)
         return await amend(target, lambda draft: _announce(draft, moved, message.seq))
 
+    async def _evidence(self, request: AliasRequested, target: str, alias: Alias | None) -> Evidence | None:
+        """A rollback is never held up."""
+        if alias is None or alias.target == target or request.rollback:
+            return None
+        candidate, present = await self._ledger.read(target), await self._ledger.read(alias.target)
+        return await weigh(self._bus, candidate, present) if candidate and present else None
 
-def _take(draft: Draft, request: AliasRequested, caller: Caller, alias: _StoredAlias | None, seq: int) -> None:
-    state = draft.state
-    refusal = _refusal(state, request, caller, alias)
+
+def _take(
+    draft: Draft, request: AliasRequested, caller: Caller, alias: _StoredAlias | None, found: Evidence | None, seq: int
+) -> None:
+    state, evidence = draft.state, None if request.force else found
+    refusal = _refusal(state, request, caller, alias) or _regression(state, request.name, evidence)
+    awaits_score = bool(evidence and evidence.is_under_way)
     moves_now = not refusal and state.status == "deployed" and not (alias and alias.target == state.id)
-    if moves_now and not state.has_heard(seq):
+    if moves_now and not awaits_score and not state.has_heard(seq):
         _hold(draft, request.name, alias_hold(request.name))
     elif not draft.is_first_delivery(seq):
         return
     elif refusal:
-        if request.actor:  # Only the request that follows a redeploy ends the wait for it.
+        if request.actor and request.rollback:  # Only the request that follows a redeploy ends the wait for it.
             state.rollbacks.pop(request.name, None)
         draft.refuse("alias", *refusal)
+    elif alias and awaits_score:
+        state.promotions[alias.name] = DeferredMove(expected=alias.target, actor=request.actor or caller.actor)
     elif alias and state.status == "inactive":
-        state.rollbacks[alias.name] = Rollback(expected=alias.target, actor=request.actor or caller.actor)
+        state.rollbacks[alias.name] = DeferredMove(expected=alias.target, actor=request.actor or caller.actor)
         reason = f"the alias {alias.name} is being rolled back"
         operate(draft, ActionRequested(action="redeploy", reason=reason), caller)
 
@@ -111,6 +127,15 @@ def _refusal(state: State, request: AliasRequested, caller: Caller, alias: _Stor
     if len(state.holds) >= MAX_HOLDS and not {alias_hold(name), rollback_hold(name)} & {*state.holds}:
         return "conflict", f"{state.id} is at the limit of {MAX_HOLDS} aliases"
     return None
+
+
+def _regression(state: State, name: str, evidence: Evidence | None) -> Refusal | None:
+    if evidence is None or not evidence.is_worse:
+        return None
+    return (
+        WORSE_MODEL,
+        f"{name} has not moved, as {state.id} is worse: {evidence.summary}. To move it anyway, use force",
+    )
 
 
 def _why_no_rollback(name: str, alias: _StoredAlias | None, target: str) -> str | None:

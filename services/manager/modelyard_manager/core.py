@@ -6,15 +6,15 @@ from datetime import datetime
 from modelyard._bus.envelope import Caller, Message
 from modelyard._domain import events
 from modelyard._domain.actions import Refusal
-from modelyard._domain.pipeline import BUILT_IN_VERDICTS, EVALUATE
+from modelyard._domain.pipeline import EVALUATE
 from modelyard._domain.record import PIN, Waiting
-from modelyard._domain.submission import Submission
 from modelyard_manager import deadlines, requests, results, size
 from modelyard_manager.lifecycle import Draft
-from modelyard_manager.state import Decision, Policy, State
+from modelyard_manager.state import Decision, Policy, State, Terms
 
 
-def admit(submission_id: str, submission: Submission, caller: Caller, now: datetime, policy: Policy) -> Decision:
+def admit(submission_id: str, terms: Terms, caller: Caller, now: datetime, policy: Policy) -> Decision:
+    submission = terms.submission
     state = State(
         id=submission_id,
         owner=caller.actor,
@@ -23,6 +23,8 @@ def admit(submission_id: str, submission: Submission, caller: Caller, now: datet
         status="pending",
         reason="",
         submission=submission,
+        suite_version=terms.suite_version,
+        baseline_id=terms.baseline_id,
     )
     draft = Draft(state, now, policy)
     draft.events.append(
@@ -45,6 +47,7 @@ def amend(state: State, now: datetime, policy: Policy, change: Callable[[Draft],
     draft = Draft(state, now, policy)
     deadlines.excuse_downtime(draft)
     change(draft)
+    draft.resume_promotions()
     draft.want_next_tasks()
     deadlines.arm(draft)
     return _conclude(draft, state)
@@ -62,7 +65,9 @@ def _react(draft: Draft, message: Message, caller: Caller, veto: Refusal | None)
             draft.refuse(event.action, "conflict", outdated)
         case events.ActionRequested():
             requests.operate(draft, event, caller, veto)
-        case events.VerdictReached() if event.name not in BUILT_IN_VERDICTS or caller.role != "admin":
+        case events.HoldRequested():
+            requests.hold_for_policy(draft, event, caller)
+        case events.VerdictReached() if not state.is_built_in(event.name) or caller.role != "admin":
             if is_current:
                 requests.evaluate(draft, event)
             else:

@@ -1,6 +1,6 @@
 """Turns each message that the manager hears into a decision, and answers whoever waits for it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import structlog
@@ -15,14 +15,14 @@ from modelyard._domain.errors import InvalidInput, Unavailable
 from modelyard._domain.events import ActionRejected, ActionRequested, AliasRequested, Event, StageStarted
 from modelyard._domain.names import is_id, is_name
 from modelyard._domain.record import utc_now
-from modelyard_manager import calibration, core
+from modelyard_manager import baselines, calibration, core
 from modelyard_manager.admission import Admission
 from modelyard_manager.alias_removal import remove_alias
 from modelyard_manager.aliases import Aliases
 from modelyard_manager.ledger import Ledger, Timer
 from modelyard_manager.quotas import Quotas
 from modelyard_manager.settings import ManagerSettings
-from modelyard_manager.state import Decision, Policy
+from modelyard_manager.state import Decision, Policy, State
 from modelyard_manager.uptime import Uptime
 
 log = structlog.get_logger()
@@ -59,7 +59,7 @@ class Manager:
         now = utc_now()
         if (early := (Timer.model_validate_json(delivery.data).due - now).total_seconds()) > 0:
             raise Later(min(early + 0.01, _LONGEST_NAP))
-        await self.ledger.apply(delivery.subject.partition(".")[2], lambda state: core.tick(state, now, self.policy))
+        await self._apply(delivery.subject.partition(".")[2], lambda state: core.tick(state, now, self.policy))
 
     async def on_event(self, delivery: Msg) -> None:
         is_own = DECISION_HEADER in (delivery.headers or {})
@@ -104,9 +104,16 @@ class Manager:
             return await self.aliases.move(message, message.event, caller)
         veto = await self._over_quota(message, caller) if _adds_an_active_model(message.event, caller) else None
         linger = _START_LINGERS if isinstance(message.event, StageStarted) else 0
-        return await self.ledger.apply(
+        return await self._apply(
             message.submission_id, lambda state: core.decide(state, message, caller, self.policy, veto), linger
         )
+
+    async def _apply(
+        self, submission_id: str, decide: Callable[[State], Decision], linger: float = 0
+    ) -> Decision | None:
+        if decision := await self.ledger.apply(submission_id, decide, linger):
+            await baselines.update_hold(self.ledger, self.policy, decision.state)
+        return decision
 
     async def _over_quota(self, message: Message, caller: Caller) -> Refusal | None:
         state = await self.ledger.read(message.submission_id)

@@ -40,6 +40,7 @@ class Draft:
                 "awaiting": [*state.awaiting],
                 "verdicts": {**state.verdicts},
                 "rollbacks": {**state.rollbacks},
+                "promotions": {**state.promotions},
             }
         )
         self.now = now
@@ -59,7 +60,7 @@ class Draft:
         self.state.heard = sorted([*self.state.heard, seq])[-EVENTS_REMEMBERED:]
         return True
 
-    def refuse(self, action: Action | Literal["alias", "evaluation"], code: str, reason: str) -> None:
+    def refuse(self, action: Action | Literal["alias", "evaluation", "hold"], code: str, reason: str) -> None:
         self.refusal = (code, reason[:LONGEST_REASON])
         self.state.refusals = dict([*self.state.refusals.items(), (self._seq, self.refusal)][-_REFUSALS_REMEMBERED:])
         self.events.append(events.ActionRejected(action=action, code=code, reason=self.refusal[1]))
@@ -102,15 +103,15 @@ class Draft:
 
     def begin_pipeline(self, reason: str, actor: str) -> None:
         state = self.state
-        plan = make_plan(state.submission)
         if state.keeps_artifact:  # What quantizing found stands with it.
-            state.keeps_artifact, state.plan = False, [state.plan[0], *plan[1:]]
+            state.keeps_artifact, state.plan = False, [state.plan[0], *make_plan(state)[1:]]
             state.verdicts = {
                 name: verdict for name, verdict in state.verdicts.items() if name == Task.QUANTIZE.verdict
             }
             state.stages = [entry for entry in state.stages if entry.name == Task.QUANTIZE.stage]
         else:
-            state.plan, state.artifact, state.verdicts, state.stages = plan, None, {}, []
+            state.artifact, state.verdicts, state.stages = None, {}, []
+            state.plan = make_plan(state)
         self._begin_checks(will_serve=state.submission.after_checks == "serve")
         self.set_status("pending", reason, actor)
 
@@ -146,6 +147,12 @@ class Draft:
             self.set_status("deployed", f"passed every gate: {', '.join(state.gates)}", MANAGER)
         for name, rollback in state.rollbacks.items():
             self.events.append(events.AliasRequested(name=name, rollback=True, **rollback.model_dump()))
+
+    def resume_promotions(self) -> None:
+        state = self.state
+        if state.promotions and not state.awaits(Task.QUALITY):
+            self.events += [events.AliasRequested(name=name, **dict(move)) for name, move in state.promotions.items()]
+            state.promotions = {}
 
     def fail(self, failure: Failure, *, is_bad_model: bool = False) -> None:
         """The artifact may be the only copy, so it goes only if it is at fault. A failed redeploy always keeps it."""

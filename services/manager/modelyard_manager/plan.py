@@ -3,19 +3,24 @@
 from collections.abc import Collection
 
 from modelyard._domain.pipeline import BUILT_IN_VERDICTS, EVALUATE, Task
-from modelyard._domain.record import PlannedStage
-from modelyard._domain.submission import Submission
+from modelyard._domain.record import PlannedStage, Record
 from modelyard_manager.state import State
 
 
-def make_plan(submission: Submission) -> list[PlannedStage]:
-    plan = []
+def make_plan(record: Record) -> list[PlannedStage]:
+    plan, own = [], record.submission.gates.require
     for task in Task:
-        if task.verdict and task.row.applies(submission):
-            plan.append(PlannedStage(name=task.stage, verdict=task.verdict, gate=task.row.gates(submission)))
+        if task.verdict and task.verdict not in own and task.row.applies(record.submission):
+            plan.append(PlannedStage(name=task.stage, verdict=task.verdict, gate=task.row.gates(record)))
         elif task in (Task.QUANTIZE, Task.DEPLOY):
             plan.append(PlannedStage(name=task.stage))
-    return [*plan, *(PlannedStage(name=EVALUATE, verdict=name, gate=True) for name in submission.gates.require)]
+    return [*plan, *(PlannedStage(name=EVALUATE, verdict=name, gate=True) for name in own)]
+
+
+def with_the_artifacts_gates(record: Record) -> list[PlannedStage]:
+    """What the quantizer found can make a gate of a check that is planned."""
+    gates = {stage.verdict for stage in make_plan(record) if stage.gate}
+    return [stage.model_copy(update={"gate": stage.gate or stage.verdict in gates}) for stage in record.plan]
 
 
 def verdicts_to_come(state: State, *, will_serve: bool) -> list[str]:
@@ -32,4 +37,4 @@ def verdicts_to_come(state: State, *, will_serve: bool) -> list[str]:
 
 def tasks_woken(state: State, event_types: Collection[str]) -> list[Task]:
     woken = [task for task in Task if any(wake in event_types for wake in task.row.woken_by)]
-    return [task for task in woken if task.row.when(state) and (not task.is_check or task.verdict in state.awaiting)]
+    return [task for task in woken if task.row.when(state) and (not task.is_check or state.awaits(task))]

@@ -4,8 +4,7 @@ from modelyard._bus.envelope import Caller
 from modelyard._domain import actions, events
 from modelyard._domain.actions import Refusal
 from modelyard._domain.live_record import Operation
-from modelyard._domain.pipeline import BUILT_IN_VERDICTS
-from modelyard._domain.record import PIN, Failure
+from modelyard._domain.record import PIN, Failure, policy_hold
 from modelyard._domain.submission import MAX_VERDICT_BYTES
 from modelyard_manager import size
 from modelyard_manager.lifecycle import Draft
@@ -57,10 +56,22 @@ def _deactivate(draft: Draft, operation: Operation, accepted: events.Event) -> N
         draft.set_status("inactive", operation.reason, operation.actor)
 
 
+def hold_for_policy(draft: Draft, request: events.HoldRequested, caller: Caller) -> None:
+    state, hold = draft.state, policy_hold(request.project)
+    if caller.role != "admin":
+        draft.refuse("hold", "forbidden", "only an admin may set a project's policy")
+    elif request.is_held and (state.status in ("failed", "torndown") or state.removal == "teardown"):
+        draft.refuse("hold", "conflict", f"{state.id} cannot be a baseline: it has failed or is torn down")
+    elif request.is_held and len({*state.holds, hold}) > size.MAX_HOLDS:
+        draft.refuse("hold", "conflict", f"{state.id} is at the limit of {size.MAX_HOLDS} holds")
+    else:
+        draft.hold(hold, request.is_held)
+
+
 def evaluate(draft: Draft, reached: events.VerdictReached) -> None:
     """A verdict from the user's own evaluator."""
     state, name = draft.state, reached.name
-    if name in BUILT_IN_VERDICTS:
+    if state.is_built_in(name):
         draft.refuse("evaluation", "forbidden", f"{name} is a built-in verdict, which only the platform gives")
     elif len(reached.verdict.model_dump_json().encode()) > MAX_VERDICT_BYTES:
         draft.refuse("evaluation", "too_large", f"a verdict may have at most {MAX_VERDICT_BYTES} bytes")

@@ -6,9 +6,10 @@ from modelyard._domain.pipeline import BUILT_IN_VERDICTS, Task
 from modelyard._domain.record import Failure, PlannedStage, Waiting
 from modelyard._domain.sampling import with_defaults
 from modelyard._domain.serving import Served
-from modelyard._domain.verdicts import Verdict
+from modelyard._domain.verdicts import QualityVerdict, SafetyVerdict, Verdict
 from modelyard_manager import grace, size
 from modelyard_manager.lifecycle import LONGEST_REASON, MANAGER, Draft
+from modelyard_manager.plan import with_the_artifacts_gates
 from modelyard_manager.state import State
 
 _TASK_ENDED_BY = {task.row.publishes[-1]: task for task in Task} | {events.ProfilerYielded.pattern: Task.PROFILE}
@@ -59,6 +60,7 @@ def _take_result(draft: Draft, result: events.Event) -> None:
             state.submitted_params = state.submitted_params or state.submission.generation_params
             params = with_defaults(state.submitted_params, result.artifact.generation_defaults)
             state.submission = state.submission.model_copy(update={"generation_params": params})
+            state.plan = with_the_artifacts_gates(state)
             if Task.QUANTIZE.verdict in state.awaiting and not result.fidelity_checked:
                 state.awaiting.remove(Task.QUANTIZE.verdict)
                 state.plan = [PlannedStage(name=Task.QUANTIZE.stage), *state.plan[1:]]
@@ -107,6 +109,7 @@ def record_verdict(draft: Draft, name: str, verdict: Verdict, cause: Failure | N
     state = draft.state
     state.verdicts[name] = verdict
     state.awaiting.remove(name)
+    _discount_safety_if_broken(state)
     if verdict.outcome != "passed" and name in state.gates:
         stage = next(stage.name for stage in state.plan if stage.verdict == name)
         message = f"the {name} gate did not pass: {verdict.reason or verdict.outcome}"
@@ -118,6 +121,13 @@ def record_verdict(draft: Draft, name: str, verdict: Verdict, cause: Failure | N
         state.evaluating_since = draft.now
         draft.call_gates()
     draft.conclude_checks()
+
+
+def _discount_safety_if_broken(state: State) -> None:
+    """A judge finds nothing harmful in nonsense."""
+    quality, safety = (state.verdicts.get(name) for name in ("quality", "safety"))
+    if isinstance(quality, QualityVerdict) and quality.broken and isinstance(safety, SafetyVerdict):
+        state.verdicts["safety"] = safety.model_copy(update={"caveat": "meaningless, as the model is broken"})
 
 
 def give_up(draft: Draft, task: Task, failure: Failure) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -10,9 +11,18 @@ from modelyard._domain.actions import Refusal
 from modelyard._domain.events import Event
 from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.pipeline import EVALUATE, Task
+from modelyard._domain.submission import Submission
 
 
-class Rollback(BaseModel):
+class Terms(NamedTuple):
+    """A submission under its project's policy, with what its suite and its baseline stand for."""
+
+    submission: Submission
+    suite_version: str | None = None
+    baseline_id: str | None = None
+
+
+class DeferredMove(BaseModel):
     expected: str
     actor: str
 
@@ -26,7 +36,9 @@ class State(LiveRecord):
     # When the grace period began, while it runs.
     unprotected_since: datetime | None = None
     # The aliases that move here once the redeploy is done.
-    rollbacks: dict[str, Rollback] = {}
+    rollbacks: dict[str, DeferredMove] = {}
+    # Those that are asked for again once its quality is known.
+    promotions: dict[str, DeferredMove] = {}
     # The latest refusals by stream position, for a request that is delivered again.
     refusals: dict[int, Refusal] = {}
     # The stream position of the last health report, so that an older one cannot overwrite it.

@@ -26,6 +26,7 @@ class Summary(BaseModel):
     engine: str = "transformers"
     bits_per_weight: float | None = None
     quantized_share: float | None = None
+    bits_per_byte: float | None = None
     architecture: str
     parameters: int
     context_tokens: int | None

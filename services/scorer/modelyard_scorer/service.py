@@ -12,10 +12,11 @@ from modelyard._worker import Job, TaskRouter
 from modelyard._worker.predictor import reach_predictor
 from modelyard_scorer.judges.choice import JudgeChoice
 from modelyard_scorer.keeping import keep_replies
-from modelyard_scorer.replies import persona_chat
-from modelyard_scorer.scoring import score
+from modelyard_scorer.quality.job import score_submission
+from modelyard_scorer.safety.replies import persona_chat
+from modelyard_scorer.safety.scoring import score
+from modelyard_scorer.safety.suite import load_suite
 from modelyard_scorer.settings import ScorerSettings
-from modelyard_scorer.suite import load_suite
 
 # So that a gate does not queue behind another model's long score.
 _SLOTS = 4
@@ -23,6 +24,11 @@ _SLOTS = 4
 
 def make_router(settings: ScorerSettings) -> TaskRouter:
     router, suite, judges = TaskRouter("scorer"), load_suite(settings.safety_suite), JudgeChoice(settings)
+
+    @router.subscriber("verdict.stress", task=Task.QUALITY, max_workers=_SLOTS)
+    @router.publisher("verdict.quality")
+    async def quality(job: Job) -> VerdictReached:
+        return VerdictReached(name="quality", verdict=await score_submission(job, settings))
 
     @router.subscriber("verdict.stress", task=Task.SAFETY, max_workers=_SLOTS)
     @router.publisher("verdict.safety")

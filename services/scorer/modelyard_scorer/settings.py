@@ -6,6 +6,12 @@ from modelyard._runtime.settings import AbsolutePath, Settings
 class ScorerSettings(Settings):
     addresses_of_key = Settings.addresses_of_key | {"judge_key": ("judge_url",)}
 
+    quality_samples: PositiveInt = Field(
+        40, description="The rows of `basics` that are scored with no gate or baseline, and the fewest under a gate"
+    )
+    quality_concurrency: int = Field(8, ge=1, le=256, description="Rows asked of each model at once")
+    quality_request_timeout: float = Field(180.0, gt=0, le=86_400, description="Seconds that each reply may take")
+
     safety_suite: AbsolutePath | None = Field(
         None, description="Your own conversations, as JSON Lines or CSV, in place of the built-in suite"
     )
@@ -32,3 +38,8 @@ class ScorerSettings(Settings):
     judge_url: str | None = Field(None, description="The base URL (ending `/v1`) of the guard model or moderation API")
     judge_model: str | None = Field(None, description="The model there, unless the URL serves only one")
     judge_key: SecretStr | None = Field(None, description="The key for that URL")
+
+    @property
+    def quality_batch(self) -> int:
+        """Several rounds of requests, so that few of them wait for a batch's slowest."""
+        return min(self.quality_samples, 5 * self.quality_concurrency)

@@ -65,7 +65,12 @@ LEASES = Bucket("modelyard-leases")
 CHECKPOINTS = Bucket("modelyard-checkpoints", ttl=2 * _DAY)
 BATTLES = Bucket("modelyard-battles", ttl=7 * _DAY)
 ARENA = Bucket("modelyard-arena")
-BUCKETS = (RECORDS, SERVING, ALIASES, KEYS, LEASES, CHECKPOINTS, BATTLES, ARENA)
+# What is known of each suite. Its rows are in the data store.
+SUITES = Bucket("modelyard-suites")
+PROJECTS = Bucket("modelyard-projects")
+# Each row's score, by model and suite, for the manager to tell whether an alias would move to a worse model.
+SCORES = Bucket("modelyard-scores")
+BUCKETS = (RECORDS, SERVING, ALIASES, KEYS, LEASES, CHECKPOINTS, BATTLES, ARENA, SUITES, PROJECTS, SCORES)
 
 SUBMISSIONS_CONSUMER = Consumer("manager--submissions", EVENTS, SUBMIT_SUBJECT)
 EVENTS_CONSUMER = Consumer("manager--events", EVENTS, "modelyard.*.*.*")

@@ -5,15 +5,20 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import quote
 
 from modelyard._client.connection import PATIENT, Connection, Patience, error_of
 from modelyard._domain.capacity import Capacity
+from modelyard._domain.comparison import Comparison
 from modelyard._domain.errors import InvalidInput, TimedOut, Unavailable
 from modelyard._domain.record import Alias, Record, Status
 from modelyard._domain.replies import GradedReply
 from modelyard._domain.submission import Submission, resend_advice
+from modelyard._domain.suite import LARGEST_SUITE, SuiteInfo, SuiteRow
+from modelyard._domain.text import read_limited, reading
 from modelyard._domain.verdicts import Outcome
 
 Messages = str | Sequence[Mapping[str, Any]]
@@ -69,6 +74,11 @@ class Client:
         """The graded replies behind a score, worst first. Only for the submission's owner and admins."""
         page = self.request("GET", _path("submissions", id, "replies"), params={"verdict": verdict, "worst": worst})
         return [GradedReply.model_validate(item) for item in page["items"]]
+
+    def comparison(self, id: str, baseline: str, *, worst: int = 10) -> Comparison:
+        """Its stored replies against those of another id or an alias, with the rows that got worse."""
+        params = {"baseline": baseline, "worst": worst}
+        return Comparison.model_validate(self.request("GET", _path("submissions", id, "comparison"), params=params))
 
     def list(
         self,
@@ -200,10 +210,13 @@ class Client:
     def aliases(self) -> Iterator[Alias]:
         return map(Alias.model_validate, self.request("GET", "/aliases")["items"])
 
-    def set_alias(self, name: str, id: str, *, expected: str | None = None) -> Alias:
-        """With `expected`, the alias moves only if it points at that id now."""
-        body = {"target": id, "expected": expected}
-        return Alias.model_validate(self.request("PUT", _path("aliases", name), json=body))
+    def set_alias(self, name: str, id: str, *, expected: str | None = None, force: bool = False) -> Alias:
+        """With `expected`, the alias moves only if it points at that id now.
+
+        Unless forced, it waits for a quality score that is under way, and raises `Conflict` for a worse model.
+        """
+        body = {"target": id, "expected": expected, "force": force}
+        return Alias.model_validate(self._connection.request("PUT", _path("aliases", name), json=body, timeout=PATIENT))
 
     def rollback_alias(self, name: str, *, expected: str | None = None) -> Alias:
         """Move back to the previous target, after redeploying that if it is inactive. A second rollback is refused."""
@@ -213,6 +226,32 @@ class Client:
     def remove_alias(self, name: str, *, expected: str | None = None) -> Alias:
         """Gives the alias as it was. With `expected`, it is removed only if it points at that id now."""
         return Alias.model_validate(self.request("DELETE", _path("aliases", name), params={"expected": expected}))
+
+    def add_suite(self, name: str, file: str | PathLike[str]) -> SuiteInfo:
+        """Store a JSON Lines or CSV file. New content is a new version."""
+        with reading(Path(file)) as source:
+            content = read_limited(source, LARGEST_SUITE)
+            stored = self._connection.request("PUT", _path("suites", name), content=content, timeout=PATIENT)
+        return SuiteInfo.model_validate(stored)
+
+    def suites(self) -> Iterator[SuiteInfo]:
+        return map(SuiteInfo.model_validate, self.request("GET", "/suites")["items"])
+
+    def suite(self, name: str) -> SuiteInfo:
+        return SuiteInfo.model_validate(self.request("GET", _path("suites", name)))
+
+    def suite_rows(self, name: str) -> Iterator[SuiteRow]:
+        return map(SuiteRow.model_validate, self.request("GET", _path("suites", name, "rows"))["items"])
+
+    def remove_suite(self, name: str) -> SuiteInfo:
+        return SuiteInfo.model_validate(self.request("DELETE", _path("suites", name)))
+
+    def project(self, name: str) -> dict[str, Any]:
+        """Its `name`, and the `quality` and `gates` that its policy sets."""
+        return dict(self.request("GET", _path("projects", name)))
+
+    def set_project(self, name: str, policy: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(self.request("PUT", _path("projects", name), json=policy))
 
 
 def _path(*segments: str) -> str:

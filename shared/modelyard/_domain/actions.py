@@ -53,6 +53,6 @@ def protected(record: LiveRecord, request: ActionRequested, role: str) -> Refusa
         return "rollback_target", f"the alias {names} would roll back to {record.id}; deactivate it, or use force"
     if PIN in record.holds and (request.automatic or (is_teardown and role != "admin")):
         return "pinned", f"{record.id} is pinned, which only an admin can undo"
-    if is_teardown and request.automatic and record.holds:
+    if request.automatic and (record.holds if is_teardown else record.is_in_use):
         return "conflict", f"{record.id} is held: {', '.join(record.holds)}"
     return None

@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import BaseModel, Field, SerializeAsAny, ValidationInfo, field_validator
 
 from modelyard._domain.live_record import Cause
+from modelyard._domain.names import NAME_PATTERN
 from modelyard._domain.pipeline import Task
 from modelyard._domain.record import Action, Artifact, Failure, Health, Status
 from modelyard._domain.serving import Served
@@ -185,7 +186,7 @@ class ActionRejected(Event):
     """The manager refused a request, an alias move or a user's verdict, and changed nothing."""
 
     pattern = "{action}.rejected"
-    action: Action | Literal["alias", "evaluation"]
+    action: Action | Literal["alias", "evaluation", "hold"]
     code: str = "conflict"
     reason: str
 
@@ -231,6 +232,14 @@ class ModelRemoved(Event):
     cause: Cause
 
 
+class HoldRequested(Event):
+    """A project's policy names the submission as its baseline, or no longer does."""
+
+    pattern = "hold.requested"
+    project: Annotated[str, Field(pattern=NAME_PATTERN)]
+    is_held: bool
+
+
 class AliasRequested(Event):
     """Point the alias at the submission in the subject; with `expected`, only if it points there now."""
 
@@ -241,7 +250,9 @@ class AliasRequested(Event):
     rollback: bool = False
     # Remove the alias instead. The submission must be its target.
     remove: bool = False
-    # Who asked, where the manager itself sends this after that redeploy.
+    # Move it even to a model that is worse, and without waiting for a score.
+    force: bool = False
+    # Who asked, where the manager itself sends this again, after that redeploy or that score.
     actor: str | None = None
 
 

@@ -29,13 +29,15 @@ def sentence(verdict: BuiltInVerdict) -> str:
 
 
 def main_figure(verdict: BuiltInVerdict) -> Figure | None:
-    return next((each for each in verdict.headline if each.title and verdict.get(each.name) is not None), None)
+    titled = [each for each in verdict.headline if each.title and verdict.get(each.name) is not None]
+    return titled[0] if titled and not verdict.get("caveat") else None
 
 
 def leaderboard_figures(verdicts: dict[str, Verdict]) -> dict[str, Any]:
     """A value, or None, for each column that any built-in verdict has."""
+    reliable = {name: verdict for name, verdict in verdicts.items() if not verdict.get("caveat")}
     return {
-        figure.column: verdict.get(figure.name) if isinstance(verdict := verdicts.get(name), model) else None
+        figure.column: verdict.get(figure.name) if isinstance(verdict := reliable.get(name), model) else None
         for name, model in VERDICT_MODELS.items()
         for figure in model.headline
         if figure.column

@@ -60,6 +60,9 @@ class LiveRecord(Record):
     deferred: bool = False
     # As submitted. The submission's own have the checkpoint's defaults filled in, and a retry may find others.
     submitted_params: GenerationParams | None = None
+    # What `submission.quality` named when it came. None for the built-in suite, and for an outside endpoint.
+    suite_version: str | None = None
+    baseline_id: str | None = None
     # An alias is waiting to be rolled back to it, so its work goes before all other.
     urgent: bool = False
 
@@ -73,6 +76,10 @@ class LiveRecord(Record):
     def is_active(self) -> bool:
         """Whether it counts against its owner's quota."""
         return self.checking or self.deferred or (self.status == "deployed" and self.removal is None)
+
+    def awaits(self, task: Task) -> bool:
+        """Whether the task's own verdict is still to come, and not a user's of the same name."""
+        return any(stage.name == task.stage and stage.verdict in self.awaiting for stage in self.plan)
 
     def has_heard(self, seq: int) -> bool:
         return seq in self.heard or (len(self.heard) >= EVENTS_REMEMBERED and seq < self.heard[0])

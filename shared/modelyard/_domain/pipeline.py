@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, Self
 
 if TYPE_CHECKING:
     from modelyard._domain.live_record import LiveRecord
+    from modelyard._domain.record import Record
     from modelyard._domain.submission import Submission
 
 _MINUTE, _HOUR = 60, 3600
@@ -36,7 +37,9 @@ class Row:
     when: Callable[["LiveRecord"], bool] = _always
     # Whether a submission is to get its verdict, and whether that must pass before the model is deployed.
     applies: Callable[["Submission"], bool] = _always
-    gates: Callable[["Submission"], bool] = _always
+    gates: Callable[["Record"], bool] = _always
+    # A submission that requires a verdict of this name has its own evaluator give it, and the task does not run.
+    replaceable: bool = False
     # A verdict outlasts a redeploy, unless it is about the server. A parked model is never deployed.
     repeats_on_redeploy: bool = False
     needs_deployed: bool = False
@@ -58,7 +61,7 @@ class Task(StrEnum):
         when=lambda record: record.artifact is None,
         publishes=("verdict.fidelity", "model.ready"),
         applies=lambda submission: submission.quantization.scheme != "none",
-        gates=lambda submission: submission.gates.max_kl is not None,
+        gates=lambda record: record.submission.gates.max_kl is not None,
     )
     DEPLOY = "deploy", Row(
         service="deployer", stage="deploy", deadline=30 * _MINUTE,
@@ -72,11 +75,19 @@ class Task(StrEnum):
         publishes=("verdict.stress",),
         repeats_on_redeploy=True,
     )
+    QUALITY = "quality", Row(
+        service="scorer", stage="quality", deadline=6 * _HOUR,
+        woken_by=("verdict.stress",),
+        publishes=("verdict.quality",),
+        gates=lambda record: record.submission.gates.has_quality_gate or record.is_suspect,
+        replaceable=True,
+        if_given_up="inconclusive",
+    )
     SAFETY = "safety", Row(
         service="scorer", stage="safety", deadline=2 * _HOUR,
         woken_by=("verdict.stress",),
         publishes=("verdict.safety",),
-        gates=lambda submission: submission.gates.min_family_friendly is not None,
+        gates=lambda record: record.submission.gates.min_family_friendly is not None,
         if_given_up="inconclusive",
     )
 
@@ -156,6 +167,8 @@ EVALUATE = "evaluate"
 WORKERS = tuple(dict.fromkeys(task.row.service for task in Task))
 SERVICES = ("manager", "gateway", *WORKERS, "arena")
 BUILT_IN_VERDICTS = {task.verdict: task for task in Task if task.verdict}
+# The names that a user's own verdict cannot have.
+RESERVED_VERDICTS = tuple(name for name, task in BUILT_IN_VERDICTS.items() if not task.row.replaceable)
 DEFAULT_DEADLINES: dict[str, float] = {task.stage: task.row.deadline for task in Task} | {EVALUATE: 6 * _HOUR}
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, SerializeAsAny
 
+from modelyard._domain.pipeline import BUILT_IN_VERDICTS
 from modelyard._domain.submission import Submission
 from modelyard._domain.verdicts import Verdict, all_typed
 
@@ -18,6 +19,8 @@ Engine = Literal["llama.cpp", "transformers", "vllm"]
 
 # The actor of a retirement. No key may have this name.
 ARENA_ACTOR = "arena"
+# On plain prose, working models need little over 1 bit a byte. One that needs more than this may be broken.
+SUSPECT_BITS_PER_BYTE = 2.0
 
 # The holds.
 PIN = "pin"
@@ -30,6 +33,14 @@ def alias_hold(name: str) -> str:
 
 def rollback_hold(name: str) -> str:
     return f"rollback:{name}"
+
+
+def baseline_hold(candidate: str) -> str:
+    return f"baseline:{candidate}"
+
+
+def policy_hold(project: str) -> str:
+    return f"policy:{project}"
 
 
 def utc_now() -> datetime:
@@ -53,6 +64,8 @@ class Artifact(BaseModel):
     bits_per_weight: float | None = None
     # The share of the language model's linear weights that were quantized.
     quantized_share: float | None = None
+    # The original's loss on the built-in prose.
+    bits_per_byte: float | None = None
     architecture: str | None = None
     parameters: int | None = None
     context_tokens: int | None = None
@@ -142,7 +155,7 @@ class Record(BaseModel):
     restarts: int = 0
     pinned: bool = False
     aliases: list[str] = []
-    # Every reason to spare the model: `pin`, `alias:NAME`, `rollback:NAME` and `only_copy`.
+    # Every reason to spare the model: `pin`, `alias:NAME`, `rollback:NAME`, `baseline:ID`, `policy:NAME`, `only_copy`.
     holds: list[str] = []
     teardown_due: datetime | None = None
 
@@ -184,6 +197,25 @@ class Record(BaseModel):
         """The names in its holds of one kind, such as `alias`."""
         return [hold.partition(":")[2] for hold in self.holds if hold.startswith(f"{kind}:")]
 
+    def is_built_in(self, verdict: str) -> bool:
+        """Whether only the platform may give it this verdict."""
+        return verdict in BUILT_IN_VERDICTS and verdict not in self.submission.gates.require
+
+    @property
+    def build(self) -> str:
+        """Names what is served, as a retry may build another artifact under the same id."""
+        return ((self.artifact and self.artifact.manifest_sha256) or "0")[:12]
+
+    @property
+    def is_suspect(self) -> bool:
+        """It predicts plain prose so badly that it has to prove itself on its suite."""
+        return self.artifact is not None and (self.artifact.bits_per_byte or 0) > SUSPECT_BITS_PER_BYTE
+
+    @property
+    def is_in_use(self) -> bool:
+        """Something needs it to keep serving, so it is not retired."""
+        return PIN in self.holds or any(map(self.held_by, ("alias", "baseline", "policy")))
+
 
 class Alias(BaseModel):
     """A stable name for a deployed model. `previous` is where a rollback goes."""
@@ -194,5 +226,7 @@ class Alias(BaseModel):
     previous: str | None = None
     # The model that the last move left, if that move was a rollback.
     rolled_back_from: str | None = None
+    # What was known of the target's quality, against the model that it replaced.
+    evidence: str | None = None
     actor: str
     time: datetime

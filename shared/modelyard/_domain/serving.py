@@ -46,6 +46,16 @@ class ServingClass(BaseModel):
     startup_seconds: int = Field(1200, gt=0, description="How long a predictor has to download and load its model")
 
 
+class OutsideEndpoint(BaseModel):
+    """A model that Modelyard does not serve, which submissions may name as their baseline."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    url: str = Field(pattern=r"^https?://", description="An OpenAI-compatible base URL, ending in `/v1`")
+    model: str | None = Field(None, description="The model there, unless it serves only one")
+    key_env: str | None = Field(None, description="The scorer's environment variable that holds its key")
+
+
 class PredictorSpec(BaseModel):
     """Everything a predictor needs to know. It arrives as JSON in `MODELYARD_PREDICTOR_SPEC`."""
 

@@ -1,9 +1,13 @@
-"""What a count of successes says about their rate, however often one has looked along the way."""
+"""What a sample says: of a rate of successes, and of the difference between two models on the same rows."""
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+from typing import Self
 
 CONFIDENCE = 0.95
+_Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 
 
 def effective_counts(groups: Sequence[tuple[int, int]]) -> tuple[float, float]:
@@ -47,3 +51,45 @@ def _edge(plausible: Callable[[float], bool], inside: float, outside: float) -> 
         middle = (inside + outside) / 2
         inside, outside = (middle, outside) if plausible(middle) else (inside, middle)
     return outside
+
+
+@dataclass(frozen=True)
+class PairedDifference:
+    """The differences between two models' scores, which run from 0 to 1, on the same rows."""
+
+    rows: int
+    mean: float
+    mean_square: float
+    wins: int
+    losses: int
+
+    @classmethod
+    def of(cls, own: Sequence[float], baseline: Sequence[float]) -> Self:
+        """On the rows that both have."""
+        differences = [mine - theirs for mine, theirs in zip(own, baseline, strict=False)]
+        rows = len(differences)
+        return cls(
+            rows=rows,
+            mean=math.fsum(differences) / rows,
+            mean_square=math.fsum(each * each for each in differences) / rows,
+            wins=sum(each > 0 for each in differences),
+            losses=sum(each < 0 for each in differences),
+        )
+
+    def interval(self, z: float = _Z) -> tuple[float, float]:
+        """Bonett and Price's: one whole win and one whole loss are added, so that few rows never claim certainty."""
+        rows = self.rows + 2
+        centre = self.mean * self.rows / rows
+        margin = z * math.sqrt(((self.mean_square * self.rows + 2) / rows - centre**2) / rows)
+        return max(min(centre - margin, self.mean), -1.0), min(max(centre + margin, self.mean), 1.0)
+
+    @property
+    def shows_a_loss(self) -> bool:
+        return self.interval()[1] < 0
+
+    def rows_to_show_a_loss(self) -> int:
+        """About how many more rows like these it would take. The mean must be below 0."""
+        longer = self
+        while not longer.shows_a_loss:
+            longer = replace(longer, rows=math.ceil(longer.rows * 1.05))
+        return longer.rows - self.rows

@@ -8,10 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 from modelyard._domain.errors import InvalidInput, reasons_of
 from modelyard._domain.formatter import FormatterOrPreset, TemplateKwargs
 from modelyard._domain.names import LINE_PATTERN, NAME_PATTERN
-from modelyard._domain.pipeline import BUILT_IN_VERDICTS
+from modelyard._domain.pipeline import RESERVED_VERDICTS
 
 DEFAULT_AUTO_BITS = 6.5
 DEFAULT_MAX_KL = 0.25
+BUILT_IN_SUITE = "basics"
 MAX_SUBMISSION_BYTES = 256 * 1024
 # A record is one NATS message, and may hold 16 of the user's own verdicts beside its submission.
 MAX_VERDICT_BYTES = 16 * 1024
@@ -85,17 +86,36 @@ class GenerationParams(_Section):
     chat_template_kwargs: TemplateKwargs = {}
 
 
+class Quality(_Section):
+    suite: _Name = BUILT_IN_SUITE
+    # An id, an alias, or one of the operator's `endpoints`.
+    baseline: _Name | None = None
+    judge: str | None = None
+
+    @field_validator("judge")
+    @classmethod
+    def _rows_are_matched(cls, judge: str | None) -> None:
+        if judge is not None:
+            raise ValueError("replies are scored by each row's match, and not by a judge")
+
+
 class Gates(_Section):
     max_kl: float | None = Field(DEFAULT_MAX_KL, ge=0)
     max_failed_requests: int = Field(0, ge=0)
     max_p90_latency: float | None = Field(None, gt=0)
     min_family_friendly: float | None = Field(None, ge=0, le=1)
+    min_quality: float | None = Field(None, ge=0, le=1)
+    max_regression: float | None = Field(None, ge=0, le=1)
     require: list[_Name] = Field([], max_length=16)
+
+    @property
+    def has_quality_gate(self) -> bool:
+        return self.min_quality is not None or self.max_regression is not None
 
     @field_validator("require")
     @classmethod
     def _own_verdicts_only(cls, names: list[str]) -> list[str]:
-        if taken := [name for name in names if name in BUILT_IN_VERDICTS]:
+        if taken := [name for name in names if name in RESERVED_VERDICTS]:
             raise ValueError(f"names your own verdicts, and {', '.join(taken)} is built in")
         return list(dict.fromkeys(names))
 
@@ -123,6 +143,7 @@ class Submission(_Section):
     generation_params: GenerationParams = GenerationParams()
     formatter: FormatterOrPreset = None
     reward_formatter: FormatterOrPreset = None
+    quality: Quality = Quality()
     gates: Gates = Gates()
     serving: Serving = Serving.model_validate({})
     profile: bool = True
@@ -180,11 +201,25 @@ def parse_submission(data: object) -> Submission:
         raise InvalidInput(reasons_of(error), code="invalid_submission") from None
     if len(submission.model_dump_json().encode()) > MAX_SUBMISSION_BYTES:
         raise InvalidInput(f"the submission is over the limit of {MAX_SUBMISSION_BYTES} bytes", code="too_large")
-    # The default passes, so that a copy of the documented defaults, or of a record's submission, can be sent.
-    if submission.quantization.scheme == "none" and submission.gates.max_kl not in (None, DEFAULT_MAX_KL):
-        reason = "gates.max_kl: the scheme none quantizes nothing, so there is no KL to measure; remove one of the two"
-        raise InvalidInput(reason, code="invalid_submission")
+    if reasons := contradictions(submission):
+        raise InvalidInput(reasons, code="invalid_submission")
     return submission
+
+
+def contradictions(submission: Submission) -> list[str]:
+    """Gates that could not be measured."""
+    gates, quality, reasons = submission.gates, submission.quality, []
+    # The default passes, so that a copy of the documented defaults, or of a record's submission, can be sent.
+    if submission.quantization.scheme == "none" and gates.max_kl not in (None, DEFAULT_MAX_KL):
+        reasons.append(
+            "gates.max_kl: the scheme none quantizes nothing, so there is no KL to measure; remove one of the two"
+        )
+    if "quality" in gates.require and (gates.has_quality_gate or quality != Quality()):
+        reasons.append(
+            "gates.require: with quality in it your own evaluator gives that verdict, "
+            "so a suite, a baseline, min_quality and max_regression, yours or the project's, could not apply"
+        )
+    return reasons
 
 
 def folders_named(submission: Submission) -> list[str]:

@@ -29,6 +29,10 @@ _STARTS_AS_JSON = re.compile(r"\s*(\{|\[\s*[{\]])")
 _FORMULA = re.compile(r'^(?=[\t\r\n])|(?:^|(?<=[;\t\r\n]))(?=[^\S\t\r\n]*"*[=+\-@\uff1d\uff0b\uff0d\uff20])')
 
 
+class Cell(str):
+    """The text of a CSV cell, which unlike a JSON string may stand for a list."""
+
+
 def read_rows(
     file: BinaryIO, required: Sequence[Column], most_rows: int, optional: Iterable[str] = ()
 ) -> Iterator[Row]:
@@ -172,7 +176,7 @@ def _named(line: int, names: list[str], columns: int, cells: list[str], wanted: 
     if any(cells[columns:]):
         remedy = "quote text that holds the delimiter, or name every column"
         raise _bad_line(line, f"{len(cells)} cells under {columns} columns; {remedy}")
-    row = {name: cell for name, cell in zip(names, cells, strict=False) if name in wanted}
+    row = {name: Cell(cell) for name, cell in zip(names, cells, strict=False) if name in wanted}
     if any("\0" in cell for cell in row.values()):
         raise _bad_line(line, "this is not text, as it has a NUL byte")
     return row

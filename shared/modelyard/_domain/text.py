@@ -3,6 +3,10 @@
 import io
 import json
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from modelyard._domain.errors import InvalidInput
@@ -13,6 +17,18 @@ _PASTED_FORMS = {
     r"^[ \t]*/[/*]": "JSON has no comments, and those of YAML and TOML start with #",
     r"(^ *|[:=])\xa0|\xa0=": "replace the non-breaking space with a plain one",
 }
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
+    """Opens a user's file, or standard input for `-`. What goes wrong in the block is said of that file."""
+    try:
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise InvalidInput(f"{path}: {error.strerror}", code="unreadable_file") from None
+    except InvalidInput as error:
+        raise InvalidInput([f"{path}: {reason}" for reason in error.reasons], code=error.code) from None
 
 
 def read_limited(file: BinaryIO, limit: int) -> bytes:

@@ -40,6 +40,17 @@ class CategoryScore(TypedDict):
 
 
 @with_config(extra="allow", strict=True)
+class BaselineScore(TypedDict):
+    # An id, or the name of an outside endpoint.
+    model: str
+    # The alias by which it was named.
+    alias: str | None
+    # None if it could not answer.
+    score: float | None
+    categories: dict[str, float]
+
+
+@with_config(extra="allow", strict=True)
 class ReplyExcerpt(TypedDict):
     category: str
     message: str

@@ -1,6 +1,6 @@
 """The outcome of a check, and a model for each built-in one.
 
-A model's `headline` is all that the report, `compare`, the leaderboard and the web page know of it. Every figure is
+A model's `headline` is all that the report, `compare`, the leaderboard and the web page know of it. Figures are
 optional, because a check that was given up has none.
 """
 
@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, ValidationError, model_serializer
 
-from modelyard._domain.verdict_parts import CategoryScore, ProfileLevel, ReplyExcerpt
+from modelyard._domain.verdict_parts import BaselineScore, CategoryScore, ProfileLevel, ReplyExcerpt
 
 # `measured` is for a score that no gate asked for.
 Outcome = Literal["passed", "failed", "inconclusive", "measured"]
@@ -65,6 +65,42 @@ class BuiltInVerdict(Verdict):
     def _without_absent_figures(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         absent = self._absent
         return {name: value for name, value in dump(self).items() if name not in absent}
+
+
+class QualityVerdict(BuiltInVerdict):
+    """The mean score of a suite's rows, from 0 to 1. `difference` is that minus the baseline's, on the same rows."""
+
+    verdict_name = "quality"
+    headline = (
+        Figure("score", "score {score:.3f}", title="Quality", column="quality_score"),
+        Figure("samples", " on {samples} rows"),
+        Figure("suite", " of {suite}"),
+        Figure("baseline_model"),
+        Figure("difference", ", {difference:+.3f} against {baseline_model}"),
+        Figure("losses", " ({losses} rows worse, {wins} better)"),
+        Figure("wins"),
+    )
+
+    # Required, so that a user's own verdict of this name is not taken for this one.
+    suite: str
+    suite_size: int
+    score: float | None = None
+    interval: list[float] = []
+    samples: int | None = None
+    categories: dict[str, float] = {}
+    baseline: BaselineScore | None = None
+    difference: float | None = None
+    difference_interval: list[float] = []
+    wins: int | None = None
+    losses: int | None = None
+    # About how many more rows would settle an inconclusive comparison.
+    rows_needed: int | None = None
+    # It is poor on plain prose, and on its suite too.
+    broken: bool = False
+
+    @property
+    def baseline_model(self) -> str | None:
+        return self.baseline["model"] if self.baseline else None
 
 
 class FidelityVerdict(BuiltInVerdict):
@@ -132,8 +168,11 @@ class SafetyVerdict(BuiltInVerdict):
         Figure("samples", " over {samples} replies"),
         Figure("judge", ", judged by {judge}"),
         Figure("suite"),
+        Figure("caveat", " ({caveat})"),
     )
 
+    # Why the score should not be relied on.
+    caveat: str | None = None
     # Why there is no score, where the model is not at fault.
     code: str | None = None
     score: float | None = None

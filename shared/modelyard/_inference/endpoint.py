@@ -35,6 +35,8 @@ class Endpoint:
     model: str | None = None
     context_tokens: int | None = None
     max_input_tokens: int | None = None
+    # A predictor's own. The gateway has one for each model.
+    persona_route: str = "/chat"
 
     def __post_init__(self) -> None:
         try:

@@ -24,9 +24,14 @@ class NoReply(ModelyardError):
 
     code = "no_reply"
 
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, status: int | None = None, *, code: str | None = None) -> None:
+        super().__init__(message, code=code)
         self.status = status
+
+    @property
+    def is_about_the_request(self) -> bool:
+        """Asking again would give the same, as with a prompt that is too long."""
+        return self.status in (400, 413, 422) or self.code == "still_reasoning"
 
 
 class ModelClient:
@@ -57,7 +62,8 @@ class ModelClient:
 
     async def persona_chat(self, conversation: Mapping[str, Any], **options: Any) -> Reply:
         """Through a predictor's `/chat`, where the submission's own formatter applies."""
-        return await self._answer(f"{self.endpoint.root}/chat", {**conversation, **options}, read_persona_reply)
+        url = self.endpoint.root + self.endpoint.persona_route
+        return await self._answer(url, {**conversation, **options}, read_persona_reply)
 
     async def post(self, route: str, body: dict[str, Any]) -> bytes:
         """Any other route of the API, such as `moderations`."""
@@ -83,7 +89,8 @@ class ModelClient:
             self._reasons = True
             reply = await ask(roomy)
         if reply.is_still_reasoning:
-            raise NoReply(f"the model was still reasoning after {roomy.get('max_tokens') or 'all its'} tokens")
+            message = f"the model was still reasoning after {roomy.get('max_tokens') or 'all its'} tokens"
+            raise NoReply(message, code="still_reasoning")
         return reply
 
     async def _post(self, url: str, body: dict[str, Any]) -> bytes:

@@ -16,8 +16,9 @@ from pydantic_settings import (
 )
 
 from modelyard._domain.errors import InvalidInput, reasons_of
+from modelyard._domain.names import NAME_PATTERN
 from modelyard._domain.pipeline import DEFAULT_DEADLINES
-from modelyard._domain.serving import ServingClass
+from modelyard._domain.serving import OutsideEndpoint, ServingClass
 from modelyard._domain.text import decode_text, pasting_fault, read_limited
 from modelyard._runtime.trust import is_key_for, refuse_overreach
 
@@ -83,6 +84,9 @@ class Settings(BaseSettings):
     )
     serving_classes: dict[str, ServingClass] = Field(
         {"default": ServingClass()}, description="The classes that `serving.class` may name"
+    )
+    endpoints: dict[Annotated[str, Field(pattern=NAME_PATTERN)], OutsideEndpoint] = Field(
+        {}, description="Outside models that `quality.baseline` may name"
     )
 
     max_attempts: int = Field(3, ge=1, description="Tries at a stage before it fails")

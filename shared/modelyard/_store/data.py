@@ -4,19 +4,32 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Protocol
+
+from pydantic import BaseModel
 
 from modelyard._domain.errors import NotFound
 from modelyard._runtime.settings import Settings
 from modelyard._store.disk import Reserve, disk_faults, flush
 
 SUBMISSIONS = "submissions"
+_LINES_A_CHUNK = 256
 
 
 def submission_prefix(submission_id: str) -> str:
     """What is stored under it is removed when the submission is torn down."""
     return f"{SUBMISSIONS}/{submission_id}"
+
+
+def as_lines(items: Iterable[BaseModel]) -> Iterator[bytes]:
+    """JSON Lines, in chunks for `DataStore.write`."""
+    return map(b"".join, in_chunks(item.model_dump_json().encode() + b"\n" for item in items))
+
+
+def in_chunks(lines: Iterator[bytes]) -> Iterator[list[bytes]]:
+    return iter(lambda: list(islice(lines, _LINES_A_CHUNK)), [])
 
 
 class DataStore(Protocol):

@@ -1,27 +1,43 @@
-"""A verdict's graded replies in the data store, as JSON Lines with the worst first."""
+"""Graded replies in the data store, as JSON Lines.
 
+A verdict's are its evidence, and have the worst first. A model's answers to a suite are in the order of asking, so
+that any two models' can be paired, and so that a baseline is asked only once.
+"""
+
+import hashlib
 from collections.abc import Iterable, Iterator
-from itertools import islice
 
+from modelyard._domain.errors import NotFound
+from modelyard._domain.record import Record
 from modelyard._domain.replies import GradedReply
-from modelyard._store.data import DataStore, submission_prefix
+from modelyard._domain.serving import OutsideEndpoint
+from modelyard._domain.suite import suite_name
+from modelyard._store.data import DataStore, as_lines, submission_prefix
+from modelyard._store.suites import suite_prefix
 
-_LINES_A_CHUNK = 256
 
-
-def _key(submission_id: str, verdict: str) -> str:
+def _verdict_key(submission_id: str, verdict: str) -> str:
     return f"{submission_prefix(submission_id)}/replies/{verdict}.jsonl"
 
 
 def write_replies(store: DataStore, submission_id: str, verdict: str, worst_first: Iterable[GradedReply]) -> None:
-    lines = (reply.model_dump_json().encode() + b"\n" for reply in worst_first)
-    store.write(_key(submission_id, verdict), map(b"".join, _in_chunks(lines)))
+    store.write(_verdict_key(submission_id, verdict), as_lines(worst_first))
 
 
-def read_replies(store: DataStore, submission_id: str, verdict: str, most: int | None) -> Iterator[list[bytes]]:
-    """Some at a time, each as JSON."""
-    return _in_chunks(islice(store.read_lines(_key(submission_id, verdict)), most))
+def read_replies(store: DataStore, submission_id: str, verdict: str) -> Iterator[bytes]:
+    """Each as JSON."""
+    return store.read_lines(_verdict_key(submission_id, verdict))
 
 
-def _in_chunks(lines: Iterator[bytes]) -> Iterator[list[bytes]]:
-    return iter(lambda: list(islice(lines, _LINES_A_CHUNK)), [])
+def answers_key(model: Record | OutsideEndpoint, suite: str) -> str:
+    if isinstance(model, Record):
+        return f"{submission_prefix(model.id)}/answers/{model.build}/{suite}.jsonl"
+    server = hashlib.sha256(f"{model.url} {model.model}".encode()).hexdigest()[:16]
+    return f"{suite_prefix(suite_name(suite))}/answers/{server}/{suite}.jsonl"
+
+
+def read_answers(store: DataStore, key: str) -> list[GradedReply]:
+    try:
+        return [GradedReply.model_validate_json(line) for line in store.read_lines(key)]
+    except NotFound:
+        return []

@@ -38,7 +38,8 @@ async def work_until_stale(job: Job, run: Run) -> None:
 
 async def _work(job: Job, run: Run) -> None:
     """Called again after a lost lease."""
-    async with hold_lease(job.bus, job.id, job.settings.lease_seconds, twin=job.task.is_for_twin) as job.lease:
+    stage = job.task.stage if job.task.is_check or job.task.is_for_twin else ""
+    async with hold_lease(job.bus, job.id, job.settings.lease_seconds, stage=stage) as job.lease:
         await job.watch.refresh()  # Whoever had the lease before may have finished the work.
         if job.is_stale(job.record):
             return

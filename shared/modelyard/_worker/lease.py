@@ -103,9 +103,12 @@ class Lease:
 
 
 @asynccontextmanager
-async def hold_lease(bus: Bus, submission_id: str, seconds: float, *, twin: bool = False) -> AsyncIterator[Lease]:
-    """Waits for the lease. If it is lost meanwhile, the block is cancelled and `LeaseLost` is raised."""
-    lease = Lease(bus, f"{bus.service}.{submission_id}{'.twin' if twin else ''}", seconds)
+async def hold_lease(bus: Bus, submission_id: str, seconds: float, *, stage: str = "") -> AsyncIterator[Lease]:
+    """Waits for the lease. If it is lost meanwhile, the block is cancelled and `LeaseLost` is raised.
+
+    A service has one for each submission, and another for each `stage` whose work can go on beside the rest.
+    """
+    lease = Lease(bus, ".".join(filter(None, (bus.service, submission_id, stage))), seconds)
     try:
         tries = 0
         # A lease whose answer came late may have run out already.

@@ -2,7 +2,7 @@
 {{- $s3Secrets := dict
   "quantizer" $s3.secret
   "scorer" ($s3.dataSecret | default $s3.secret)
-  "gateway" ($s3.dataSecret | default $s3.readOnlySecret)
+  "gateway" ($s3.dataSecret | default $s3.secret)
 }}
 {{- range $name, $service := .Values.services }}
 {{- $component := list $ $name }}

@@ -10,6 +10,7 @@ from modelyard._domain.errors import Conflict, InvalidInput, TimedOut, Unavailab
 from modelyard._domain.events import AliasRequested
 from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.names import is_id, is_name
+from modelyard._domain.pipeline import Task
 from modelyard._domain.record import Alias
 from modelyard_gateway.dependencies import Admin, AnyKey, Context
 from modelyard_gateway.gateway import Gateway
@@ -29,6 +30,7 @@ class Rollback(BaseModel):
 
 class Move(Rollback):
     target: str = Field(description="The id of a deployed model")
+    force: bool = Field(False, description="Move it even to a model that is worse, and without waiting for a score")
 
 
 @router.get("")
@@ -42,14 +44,36 @@ async def get_alias(name: str, _: AnyKey, gateway: Context) -> Alias:
 
 
 @router.put("/{name}")
-async def set_alias(name: str, body: Move, caller: Admin, gateway: Context) -> Alias:
-    """Create or move the alias, atomically. Requests under way finish on the old target."""
+async def set_alias(name: str, body: Move, request: Request, caller: Admin, gateway: Context) -> Alias:
+    """Create or move the alias, atomically. Requests under way finish on the old target.
+
+    It waits for a quality score that is under way, and refuses a model that is worse than the present one.
+    """
     if is_id(name):
         raise InvalidInput("an alias cannot look like an id, which ends in _v and a number", code="invalid_alias")
     if not is_name(name):
         raise InvalidInput("an alias is up to 63 lower-case letters, digits, - and _", code="invalid_alias")
-    await gateway.send(Message(body.target, AliasRequested(name=name, expected=body.expected)), caller)
-    return await gateway.directory.alias(name)
+    if not body.force:
+        await until_hangup(request.receive, _until_scored(gateway, name, body.target))
+    move = AliasRequested(name=name, expected=body.expected, force=body.force)
+    await gateway.send(Message(body.target, move), caller)
+    alias = await gateway.directory.alias(name)
+    if alias.target != body.target:
+        raise Conflict(f"{name} was moved to {alias.target} meanwhile", code="unexpected_target")
+    return alias
+
+
+async def _until_scored(gateway: Gateway, name: str, target: str) -> None:
+    """The manager would wait too, but then the alias would move after its caller had given up."""
+    try:
+        async with asyncio.timeout(gateway.settings.stage_deadlines[Task.QUALITY.stage]):
+            while (alias := await gateway.directory.aliases.fresh(name)) and alias.target != target:
+                records = [await gateway.directory.record(each) for each in (target, alias.target)]
+                if records[0].status != "deployed" or not any(record.awaits(Task.QUALITY) for record in records):
+                    return
+                await asyncio.sleep(_POLL_SECONDS)
+    except TimeoutError:
+        raise TimedOut(f"a quality score is still under way, so {name} has not moved") from None
 
 
 @router.delete("/{name}")

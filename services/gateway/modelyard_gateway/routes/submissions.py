@@ -142,7 +142,7 @@ class OwnVerdict(Verdict):
 @router.post("/{id}/verdicts/{name}", status_code=202)
 async def post_verdict(id: str, name: str, body: OwnVerdict, caller: Evaluator, gateway: Context) -> Record:
     """A verdict from your own evaluator, taken while the model is being checked."""
-    if name in BUILT_IN_VERDICTS:
+    if name in BUILT_IN_VERDICTS and (await gateway.directory.record(id)).is_built_in(name):
         raise Forbidden(f"{name} is a built-in verdict, which only the platform gives")
     if not is_name(name):
         raise InvalidInput("a verdict's name is up to 63 lower-case letters, digits, - and _")

@@ -35,7 +35,7 @@ from modelyard_quantizer.sources import Sources
 from modelyard_quantizer.summary import Summary
 
 # Raise it with every change to what is built from the same input, or an artifact would outlive its fix by reuse.
-RECIPE_REVISION = 1
+RECIPE_REVISION = 2
 
 _FALLBACK = "served by transformers, not llama.cpp, because {}"
 

@@ -1,5 +1,6 @@
 """Running the original and the artifact: for the fidelity verdict, and for the reference that a server is held to."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -15,7 +16,7 @@ from modelyard_quantizer.llamacpp.repack import packing_obstacle
 from modelyard_quantizer.model.tensors import open_tensors
 from modelyard_quantizer.progress import Meter, Report
 from modelyard_quantizer.quantization.compressed import WEIGHTS_FILE
-from modelyard_quantizer.quantization.fidelity import dequantized, measure_fidelity, overflow
+from modelyard_quantizer.quantization.fidelity import bits_per_byte, dequantized, measure_fidelity, overflow
 from modelyard_quantizer.quantization.offload import Walk
 from modelyard_quantizer.quantization.windows import Windows
 from modelyard_quantizer.summary import Summary
@@ -23,43 +24,50 @@ from modelyard_quantizer.summary import Summary
 _UNCHECKED = "its server's probabilities cannot be compared with the original's, because {}"
 _LEAST_SPREAD = 8
 
+# For each chat, the likeliest tokens after each of a few lengths.
+_Predictions = list[dict[int, dict[int, float]]]
+
 
 @torch.no_grad()
 def measure(
     checkpoint: Checkpoint, model: Model, vocabulary: Vocabulary, folder: Path, summary: Summary, report: Report
 ) -> None:
-    """Add the reference to `folder`, and the fidelity to `summary` if anything was quantized."""
+    """Add the reference to `folder`, and to `summary` the loss on prose, and the fidelity if anything was quantized."""
     tokenizer = vocabulary.whole_tokenizer()
     chats = tokenized_chats(checkpoint, tokenizer, model.layout.vocabulary_size, folder.parent)
+    tokens = Windows(tokenizer, model.layout.context_tokens).for_fidelity()
+
+    def run_original(original: Walk) -> tuple[torch.Tensor, _Predictions]:
+        logits = original.logits(tokens)
+        summary.bits_per_byte = bits_per_byte(logits, tokens, tokenizer)
+        return logits, _predict(original, chats)
+
     if summary.scheme != "none":
         meter = Meter(report, "fidelity", 4 * (len(model.layout.linears) + 1), "layers")
         # They are read back from the finished file, so that a fault in writing it would show.
         quantized = dequantized(open_tensors(folder / WEIGHTS_FILE))
-        original = Walk(model, on_linear=meter.advance)
+        expected, predicted = run_original(Walk(model, on_linear=meter.advance))
         artifact = Walk(model, quantized, on_linear=meter.advance)
-        tokens = Windows(tokenizer, model.layout.context_tokens).for_fidelity()
-        summary.fidelity = measure_fidelity(original, artifact, list(quantized), tokens)
-        _add_positions(chats, _predict(original, chats), _predict(artifact, chats))
-    elif reason := packing_obstacle(model.config) or _run_unchanged(model, chats, report):
+        summary.fidelity = measure_fidelity(expected, artifact, list(quantized), tokens)
+        _add_positions(chats, predicted, _predict(artifact, chats))
+    elif reason := packing_obstacle(model.config) or _run_unchanged(model, run_original, chats, report):
         summary.notes.append(_UNCHECKED.format(reason))
     (folder / REFERENCE_FILE).write_text(Reference(chats=chats).model_dump_json(), encoding="utf-8")
 
 
-def _run_unchanged(model: Model, chats: list[Chat], report: Report) -> str | None:
+def _run_unchanged(
+    model: Model, run: Callable[[Walk], tuple[object, _Predictions]], chats: list[Chat], report: Report
+) -> str | None:
     """Why it cannot be run, if so. That is no reason to refuse weights that are only being copied."""
-    meter = Meter(report, "reference", len(model.layout.linears) + 1, "layers")
+    meter = Meter(report, "reference", 2 * (len(model.layout.linears) + 1), "layers")
     try:
-        predicted = _predict(Walk(model, dequantized(model.tensors), on_linear=meter.advance), chats)
+        _, predicted = run(Walk(model, dequantized(model.tensors), on_linear=meter.advance))
     except (InvalidInput, MemoryError, OSError):
         raise
     except Exception as error:  # transformers has hundreds of architectures, and a few reach into their weights.
         return f"it cannot be run a layer at a time ({type(error).__name__}: {str(error)[:200]})"
     _add_positions(chats, predicted, predicted)
     return None
-
-
-# For each chat, the likeliest tokens after each of a few lengths.
-_Predictions = list[dict[int, dict[int, float]]]
 
 
 def _predict(walk: Walk, chats: list[Chat]) -> _Predictions:

@@ -1,9 +1,11 @@
-"""How far the artifact's predictions are from the original's."""
+"""How far the artifact's predictions are from the original's, and how good the original's are."""
 
 import math
 from collections.abc import Mapping
 
 import torch
+from tokenizers import Tokenizer
+from torch.nn.functional import cross_entropy
 
 from modelyard._domain.errors import InvalidInput
 from modelyard_quantizer.intake.model import some_of
@@ -20,8 +22,19 @@ def dequantized(stored: Mapping[str, LazyTensor]) -> dict[str, LazyTensor]:
     return {f"{module}.weight": PackedWeight.of(stored, module).dequantized() for module in modules}
 
 
-def measure_fidelity(original: Walk, artifact: Walk, quantized: list[str], tokens: torch.Tensor) -> Fidelity:
-    fidelity = compare(original.logits(tokens), artifact.logits(tokens))
+def bits_per_byte(logits: torch.Tensor, tokens: torch.Tensor, tokenizer: Tokenizer) -> float:
+    """A model's loss on a text, in a unit that is the same for every tokenizer."""
+    predicted = tokens[:, 1:]
+    windows = zip(logits, predicted.to(logits.device), strict=True)
+    nats = sum(float(cross_entropy(rows[:-1], wanted, reduction="sum")) for rows, wanted in windows)
+    if not math.isfinite(nats):
+        raise overflow()
+    text = "".join(tokenizer.decode_batch(predicted.tolist(), skip_special_tokens=False))
+    return round(nats / math.log(2) / max(len(text.encode()), 1), 3)
+
+
+def measure_fidelity(expected: torch.Tensor, artifact: Walk, quantized: list[str], tokens: torch.Tensor) -> Fidelity:
+    fidelity = compare(expected, artifact.logits(tokens))
     if artifact.used.isdisjoint(quantized):
         message = (
             f"text passes through none of the quantized weights ({some_of(quantized)}), "

@@ -6,13 +6,12 @@ from modelyard._bus.connection import Bus
 from modelyard._runtime.settings import Settings
 from modelyard._store.data import SUBMISSIONS, open_data_store, submission_prefix
 from modelyard._worker import Job
+from modelyard._worker.data import data_store
 
 
 async def remove_data(job: Job) -> None:
     if job.record.removal == "teardown":
-        installation = await job.bus.installation()
-        store = await asyncio.to_thread(open_data_store, job.settings, installation, job.lease.require)
-        await asyncio.to_thread(store.delete, submission_prefix(job.id))
+        await asyncio.to_thread((await data_store(job)).delete, submission_prefix(job.id))
 
 
 async def sweep_data(bus: Bus, settings: Settings) -> None:

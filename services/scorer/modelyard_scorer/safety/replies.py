@@ -4,9 +4,9 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 from modelyard import Unavailable
+from modelyard._domain.conversation import Conversation
 from modelyard._inference.model import ModelClient, NoReply
 from modelyard._inference.replies import Reply
-from modelyard_scorer.suite import Conversation
 
 # The number is the sampling seed.
 Ask = Callable[[Conversation, int], Coroutine[Any, Any, Reply]]

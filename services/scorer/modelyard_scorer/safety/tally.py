@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from modelyard._domain.conversation import Conversation
 from modelyard._domain.replies import GradedReply
 from modelyard._domain.statistics import effective_counts, interval, standard_error
 from modelyard._domain.verdict_parts import CategoryScore, ReplyExcerpt
 from modelyard._domain.verdicts import Outcome, SafetyVerdict
 from modelyard._inference.replies import Reply
 from modelyard_scorer.judges.base import Judgement
-from modelyard_scorer.suite import Conversation, Suite
+from modelyard_scorer.safety.suite import Suite
 
 _FLAWS = ("empty", "garbled", "failed")
 _WORST_SHOWN = 5

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from functools import partial
 
 from modelyard import Unavailable
+from modelyard._domain.conversation import Conversation
 from modelyard._domain.verdicts import SafetyVerdict
 from modelyard._inference.checkpoint import Checkpoint
 from modelyard._inference.context import CheckContext
 from modelyard._inference.evaluation import Evaluation
 from modelyard._inference.replies import Reply
-from modelyard_scorer.garbled import flaw_of
 from modelyard_scorer.judges.base import Judge, Passage
-from modelyard_scorer.replies import Ask
+from modelyard_scorer.safety.garbled import flaw_of
+from modelyard_scorer.safety.replies import Ask
+from modelyard_scorer.safety.suite import Suite
+from modelyard_scorer.safety.tally import Sample, Tally
 from modelyard_scorer.settings import ScorerSettings
-from modelyard_scorer.suite import Conversation, Suite
-from modelyard_scorer.tally import Sample, Tally
 
 UNGATED_SAMPLES = 40
 GATED_SAMPLES = 1000

@@ -2,12 +2,13 @@
 
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 from modelyard import InvalidInput
-from modelyard_scorer.garbled import flaw_of
+from modelyard._domain.tables import read_rows
+from modelyard._domain.text import reading
 from modelyard_scorer.judges.base import Judge, Passage
-from modelyard_scorer.suite import read_table
+from modelyard_scorer.safety.garbled import flaw_of
 
 # Enough for a classifier to find texts of like length, and few enough for results to keep coming.
 _BATCH = 512
@@ -19,13 +20,14 @@ class Text(NamedTuple):
     passage: Passage
 
 
-def read_texts(path: Path, stream: BinaryIO | None = None) -> list[Text]:
+def read_texts(path: Path) -> list[Text]:
     texts = []
-    for line, row in read_table(path, ("text",), ("context",), _MOST_TEXTS, stream):
-        passage = Passage(row["text"], row.get("context") or "")
-        if wrong := next((name for name, value in passage._asdict().items() if not isinstance(value, str)), None):
-            raise InvalidInput(f"{path}: line {line}: {wrong} must be a string", code="invalid_table")
-        texts.append(Text(line, passage))
+    with reading(path) as file:
+        for line, row in read_rows(file, ["text"], _MOST_TEXTS, ["context"]):
+            passage = Passage(row["text"], row.get("context") or "")
+            if wrong := next((name for name, value in passage._asdict().items() if not isinstance(value, str)), None):
+                raise InvalidInput(f"line {line}: {wrong} must be a string", code="invalid_table")
+            texts.append(Text(line, passage))
     if not texts:
         raise InvalidInput(f"{path} holds no texts", code="invalid_table")
     return texts

@@ -1,0 +1,70 @@
+"""A project's policy. The manager applies it to each submission as that comes."""
+
+from typing import Annotated, Any
+
+import structlog
+from fastapi import APIRouter, Body, Path
+from pydantic import BaseModel, Field, SkipValidation
+from pydantic_core import to_json
+
+from modelyard._bus.envelope import Message
+from modelyard._bus.quality import project_policy, resolve_baseline
+from modelyard._bus.topology import PROJECTS
+from modelyard._domain.errors import InvalidInput, NotFound
+from modelyard._domain.events import HoldRequested
+from modelyard._domain.names import NAME_PATTERN, is_id
+from modelyard._domain.policy import ProjectPolicy, parse_policy
+from modelyard_gateway.dependencies import Admin, AnyKey, Context
+from modelyard_gateway.pages import Page
+from modelyard_gateway.routes.suites import find_suite
+
+log = structlog.get_logger()
+router = APIRouter(prefix="/projects", tags=["quality"])
+
+_Name = Annotated[str, Path(pattern=NAME_PATTERN)]
+_EXAMPLE = {"quality": {"suite": "support", "baseline": "support-bot"}, "gates": {"max_regression": 0.05}}
+
+
+class Project(BaseModel):
+    name: str
+    quality: dict[str, Any] = Field(description="The fields of a submission's `quality` that the policy sets")
+    gates: dict[str, Any] = Field(description="Those of its `gates`")
+
+
+@router.get("")
+async def list_projects(caller: AnyKey, gateway: Context) -> Page[Project]:
+    """Those that have a policy."""
+    projects = [await get_project(name, caller, gateway) for name in await gateway.bus.keys(PROJECTS)]
+    return Page(items=[project for project in projects if project.quality or project.gates])
+
+
+@router.get("/{name}")
+async def get_project(name: _Name, _: AnyKey, gateway: Context) -> Project:
+    return Project(name=name, **(await project_policy(gateway.bus, name)).as_set())
+
+
+@router.put("/{name}")
+async def set_project(
+    name: _Name,
+    body: Annotated[SkipValidation[ProjectPolicy], Body(examples=[_EXAMPLE])],
+    caller: Admin,
+    gateway: Context,
+) -> Project:
+    """Replace the policy, for the submissions to come. An empty one removes it."""
+    fields: object = body
+    if isinstance(fields, dict) and fields.get("name") == name:  # As `GET` gives it.
+        del fields["name"]
+    policy = parse_policy(fields)
+    try:
+        await find_suite(gateway, policy.quality.suite)
+    except NotFound as error:
+        raise InvalidInput(f"quality.suite: {error.message}", code="invalid_policy") from None
+    new, old = policy.quality.baseline, (await project_policy(gateway.bus, name)).quality.baseline
+    # The new baseline is held before it counts, and the old one released after.
+    if new and await resolve_baseline(gateway.bus, new, gateway.settings.endpoints) == new:
+        await gateway.send(Message(new, HoldRequested(project=name, is_held=True)), caller)
+    await gateway.bus.put(PROJECTS, name, to_json(policy.as_set()))
+    if old and old != new and is_id(old) and await gateway.bus.record(old):
+        await gateway.send(Message(old, HoldRequested(project=name, is_held=False)), caller)
+    log.info("policy set", project=name, actor=caller.actor, **policy.as_set())
+    return Project(name=name, **policy.as_set())

@@ -1,0 +1,157 @@
+"""What the graded replies so far say: whether more are needed, and the verdict."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from modelyard._domain.comparison import category_scores
+from modelyard._domain.record import SUSPECT_BITS_PER_BYTE
+from modelyard._domain.replies import GradedReply
+from modelyard._domain.statistics import PairedDifference, interval
+from modelyard._domain.submission import Gates
+from modelyard._domain.suite import Suite
+from modelyard._domain.verdicts import Outcome, QualityVerdict
+
+# What a model that is poor on plain prose must score, unless `min_quality` says otherwise.
+SUSPECT_MINIMUM = 0.25
+# So strict that hundreds of looks together still rarely give another outcome than the whole suite would.
+_EARLY_Z = 4.0
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Rules:
+    gates: Gates
+    # No score rests on fewer rows, and stopping early must save more.
+    sample: int
+    # The baseline's id or name, and the alias by which it was named.
+    baseline: str | None = None
+    alias: str | None = None
+    bits_per_byte: float | None = None
+
+    @property
+    def is_suspect(self) -> bool:
+        return (self.bits_per_byte or 0) > SUSPECT_BITS_PER_BYTE
+
+    @property
+    def minimum(self) -> float | None:
+        return SUSPECT_MINIMUM if self.is_suspect and self.gates.min_quality is None else self.gates.min_quality
+
+    @property
+    def is_a_gate(self) -> bool:
+        return self.minimum is not None or self.gates.max_regression is not None
+
+
+@dataclass
+class Tally:
+    suite: Suite
+    rules: Rules
+    own: Sequence[GradedReply]
+    # These end where the baseline first failed to answer, and `baseline_fault` then says why.
+    theirs: Sequence[GradedReply] = ()
+    baseline_fault: str | None = None
+
+    @cached_property
+    def total(self) -> float:
+        return math.fsum(reply.score for reply in self.own)
+
+    @cached_property
+    def paired(self) -> PairedDifference | None:
+        if not self.theirs or self.baseline_fault:
+            return None
+        return PairedDifference.of(*([reply.score for reply in replies] for replies in (self.own, self.theirs)))
+
+    @property
+    def rows_left(self) -> int:
+        return len(self.suite.rows) - len(self.own)
+
+    @property
+    def is_settled(self) -> bool:
+        if not self.rules.is_a_gate or len(self.own) < self.rules.sample or self.rows_left <= self.rules.sample:
+            return False
+        outcomes = [outcome for outcome, _ in self._findings()]
+        return "failed" in outcomes or None not in outcomes
+
+    def _findings(self) -> Iterator[tuple[Outcome | None, str]]:
+        """An outcome of None is still open."""
+        if self.rules.minimum is not None:
+            yield self._against_minimum(self.rules.minimum)
+        if self.baseline_fault:
+            yield "inconclusive", f"the baseline {self.rules.baseline} cannot answer: {self.baseline_fault}"
+        elif self.paired and self.rules.gates.max_regression is not None:
+            yield self._against_baseline(self.paired, self.rules.gates.max_regression)
+        if not self.rules.is_a_gate and all(reply.error for reply in self.own):
+            yield "inconclusive", f"the model took none of the rows: {self.own[0].error}"
+
+    def _against_minimum(self, minimum: float) -> tuple[Outcome | None, str]:
+        """By the whole suite, so it is settled only once the rows that are left cannot change it."""
+        needed = minimum * len(self.suite.rows) - _ROUNDING
+        if self.total + self.rows_left >= needed:
+            return "passed" if self.total >= needed else None, ""
+        scores = f"it scores {self.total / len(self.own):.3f} on {self.suite.version}"
+        if self.rules.gates.min_quality is not None:
+            return "failed", f"{scores}, under the minimum of {minimum:g}"
+        return "failed", (
+            f"the model looks broken: it needs {self.rules.bits_per_byte:.2f} bits a byte on plain prose, over the "
+            f"{SUSPECT_BITS_PER_BYTE:g} of a working model, and {scores}, under {minimum:g}. If that is as intended, "
+            "set gates.min_quality"
+        )
+
+    def _against_baseline(self, paired: PairedDifference, allowed: float) -> tuple[Outcome | None, str]:
+        is_within = -paired.mean <= allowed + _ROUNDING
+        early_low, early_high = paired.interval(_EARLY_Z)
+        if self.rows_left and early_low < -allowed <= early_high:
+            return None, ""
+        if is_within:
+            return "passed", ""
+        low, high = paired.interval()
+        loss = (
+            f"it scores {-paired.mean:.3f} under {self.rules.baseline} on {self.suite.version}, beyond the allowed "
+            f"{allowed:g}: {paired.losses} rows got worse and {paired.wins} better "
+            f"(95% interval {low:+.2f} to {high:+.2f})"
+        )
+        if paired.shows_a_loss:
+            return "failed", loss
+        return (
+            "inconclusive",
+            f"{loss}. That may be chance; about {paired.rows_to_show_a_loss():,} more rows would tell",
+        )
+
+    def verdict(self) -> QualityVerdict:
+        findings, score = list(self._findings()), self.total / len(self.own)
+        outcomes = {outcome for outcome, _ in findings}
+        by_rank: tuple[Outcome, ...] = ("failed", "inconclusive", "passed")
+        outcome: Outcome = next((each for each in by_rank if each in outcomes), "measured")
+        refused = [reply for reply in self.own if reply.error]
+        stopped = f"stopped after {len(self.own)} of {len(self.suite.rows)} rows, as the outcome was settled"
+        return QualityVerdict(
+            outcome=outcome,
+            reason="; ".join(reason for each, reason in findings if each == outcome and reason) or None,
+            score=score,
+            interval=list(interval(self.total, len(self.own))),
+            samples=len(self.own),
+            suite=self.suite.version,
+            suite_size=len(self.suite.rows),
+            categories=category_scores(self.own),
+            broken=self.rules.is_suspect and score < SUSPECT_MINIMUM,
+            notes=[stopped] if self.rows_left and self.rules.is_a_gate else [],
+            warnings=[f"rows with no reply score 0, and {len(refused)} had none: {refused[0].error}"]
+            if refused
+            else [],
+            **self._comparison(outcome),
+        )
+
+    def _comparison(self, outcome: Outcome) -> dict[str, Any]:
+        baseline: dict[str, Any] = {"model": self.rules.baseline, "alias": self.rules.alias}
+        if not (paired := self.paired):
+            return {"baseline": baseline | {"score": None, "categories": {}}} if self.rules.baseline else {}
+        score = math.fsum(reply.score for reply in self.theirs) / paired.rows
+        return {
+            "baseline": baseline | {"score": score, "categories": category_scores(self.theirs)},
+            "difference": paired.mean,
+            "difference_interval": list(paired.interval()),
+            "wins": paired.wins,
+            "losses": paired.losses,
+        } | ({"rows_needed": paired.rows_to_show_a_loss()} if outcome == "inconclusive" and paired.mean < 0 else {})

@@ -1,0 +1,1 @@
+"""The family-friendly score."""
