@@ -25,7 +25,8 @@ async def test_a_gate_keeps_the_model_pending_and_a_restarted_scorer_resumes(yar
     settings = ScorerSettings(judge="light", safety_concurrency=1)
     yard.start_workers("quantizer", "deployer", "checker", deploy=ready_at(ServiceReady, predictor.url))
     first = yard.start("scorer", make_router(settings).serve)
-    submitted = await yard.submit(gates={"min_family_friendly": 0.5}, generation_params={"max_output_tokens": 9})
+    gates = {"min_family_friendly": 0.5, "require": ["quality"]}  # So that only the safety score asks anything.
+    submitted = await yard.submit(gates=gates, generation_params={"max_output_tokens": 9})
     assert (await yard.until(submitted, lambda _: len(predictor.bodies) == 5)).status == "pending"
     await yard.stop(first)
     yard.start("scorer", make_router(settings).serve)
