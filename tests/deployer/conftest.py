@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from modelyard._domain.capacity import STORAGE_SUBJECT
 from modelyard._domain.events import ModelReady
 from modelyard._domain.names import model_prefix
 from modelyard._domain.submission import parse_submission
@@ -12,7 +13,8 @@ from modelyard._store.manifest import Manifest
 from modelyard_deployer.local import LocalBackend
 from modelyard_deployer.service import make_router
 from modelyard_deployer.settings import DeployerSettings
-from tests.support.yard import ARTIFACT
+from modelyard_quantizer.storage.usage import usage
+from tests.support.yard import ARTIFACT, stand_in
 
 
 @pytest.fixture(scope="package")
@@ -34,7 +36,10 @@ class Site:
         self.store = open_store(yard.settings, "models")
 
     def start(self, handlers=None, **settings):
-        self.yard.start_workers("quantizer", "checker", "scorer", quantize=self._store_artifact, **handlers or {})
+        quantizer = stand_in("quantizer", 8, **{"quantize": self._store_artifact, **(handlers or {})})
+        quantizer.responder(STORAGE_SUBJECT, lambda bus: usage(bus, self.yard.settings))
+        self.yard.start("quantizer", quantizer.serve)
+        self.yard.start_workers("checker", "scorer", **handlers or {})
         return self.start_deployer(**settings)
 
     def start_deployer(self, **settings):

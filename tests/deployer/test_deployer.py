@@ -14,6 +14,7 @@ from modelyard._store.manifest import Manifest, StoredFile
 from modelyard_deployer import silence
 from modelyard_deployer.backend import plan
 from modelyard_deployer.capacity import CapacityQueue
+from modelyard_gateway.routes.capacity import survey
 from tests.cluster.deployments import deployment_of
 from tests.support.waiting import eventually
 from tests.support.yard import succeed
@@ -89,11 +90,16 @@ async def test_a_repeated_attempt_keeps_its_place_although_an_older_submission_w
     await yard.settled(older, "deployed")
 
 
-async def test_a_waiting_submission_shows_the_outage_that_holds_it_up(yard, site):
+async def test_a_waiting_submission_shows_in_the_capacity_and_says_what_holds_it_up(yard, site):
     site.start(max_models=1)
     first = await deploy(yard)
     second = await yard.submit()
-    await yard.until(second, lambda record: record.waiting)
+    await yard.until(second, lambda record: record.waiting and record.waiting.position)
+    capacity, _ = await survey(yard.bus)
+    running = capacity.models[0]
+    assert (capacity.places.reserved, capacity.places.limit, running.id) == (1, 1, first.id)
+    assert 0 < running.memory_used < running.memory_reserved == capacity.memory.reserved
+    assert [(waiter.id, waiter.position) for waiter in capacity.waiting] == [(second, 1)]
     site.backend.create = Mock(side_effect=Unavailable("no port is free"))
     await yard.ask(first.id, "teardown")
     record = await yard.until(second, lambda record: record.waiting and "no port is free" in record.waiting.reason)

@@ -51,7 +51,7 @@ class LocalBackend:
         return machine.capacity(self._settings)
 
     def demand(self, deployment: Deployment) -> Resources:
-        return machine.demand(deployment)
+        return machine.demand(deployment, self._settings)
 
     def memory_used(self, name: str) -> int | None:
         entry = self._read(name)

@@ -7,15 +7,14 @@ from pathlib import Path
 
 import psutil
 
+from modelyard._domain.attention_cache import pool_tokens, saved_prompts_mib, tokens_that_fit
 from modelyard_deployer.backend import GPUS, MEMORY, MIB, PLACES, Deployment, Resources
 from modelyard_deployer.settings import DeployerSettings
 
 _SHARE_FOR_SERVING = 0.7
-# The interpreter and the engine's buffers, and torch on top where the engine or a reward model needs it.
-_BASE_BYTES = 300 * MIB
-_TORCH_BYTES = 600 * MIB
-_CACHE_BUDGET = 1024 * MIB
-_LEAST_CONTEXT = 4096
+# The interpreters and the engine's buffers, and torch on top where the engine or a reward model needs it.
+_BASE_BYTES = 180 * MIB
+_TORCH_BYTES = 720 * MIB
 
 
 def capacity(settings: DeployerSettings) -> Resources:
@@ -24,22 +23,27 @@ def capacity(settings: DeployerSettings) -> Resources:
     return {MEMORY: budget // MIB, GPUS: len(gpus()), **places}
 
 
-def demand(deployment: Deployment) -> Resources:
+def demand(deployment: Deployment, settings: DeployerSettings) -> Resources:
+    """What the server takes with its caches full."""
     artifact, spec = deployment.artifact, deployment.spec
-    gpu_count = deployment.serving_class.gpus
-    needs_torch = spec.has_reward_model or (spec.engine or artifact.engine) != "llama.cpp"
-    total = _BASE_BYTES + (_TORCH_BYTES if needs_torch else 0)
+    gpu_count, is_llama = deployment.serving_class.gpus, (spec.engine or artifact.engine) == "llama.cpp"
+    total = _BASE_BYTES + (_TORCH_BYTES if spec.has_reward_model or not is_llama else 0)
     if not gpu_count:
-        total += (artifact.serving_bytes or artifact.bytes) + _cache_bytes(deployment)
+        own_mib = deployment.serving_class.env.get("MODELYARD_KV_CACHE_MIB", "")
+        cache_mib = int(own_mib) if own_mib.isdecimal() else settings.kv_cache_mib
+        total += (artifact.serving_bytes or artifact.bytes) + _cache_bytes(deployment, cache_mib, is_llama)
     return {PLACES: 1, MEMORY: total // MIB, GPUS: gpu_count}
 
 
-def _cache_bytes(deployment: Deployment) -> int:
-    """An upper estimate of the attention cache. Unless the class fixes the context, the predictor cuts it to fit."""
+def _cache_bytes(deployment: Deployment, cache_mib: int, is_llama: bool) -> int:
+    """Unless the class fixes the context, the predictor cuts it to fit."""
     spec, per_token = deployment.spec, deployment.artifact.kv_bytes_per_token or 0
-    context = spec.context_tokens or deployment.artifact.context_tokens or _LEAST_CONTEXT
-    least = spec.context_tokens or min(context, _LEAST_CONTEXT)
-    return max(per_token * least, min(per_token * context * spec.slots, _CACHE_BUDGET))
+    fitting = tokens_that_fit(cache_mib, per_token)
+    context = spec.context_tokens or min(deployment.artifact.context_tokens or fitting, fitting)
+    slots = max(spec.slots, spec.generation_params.best_of)
+    if is_llama:
+        return per_token * pool_tokens(context, slots, fitting) + saved_prompts_mib(cache_mib) * MIB
+    return per_token * max(context, min(slots * context, fitting))
 
 
 def gpus() -> list[str]:

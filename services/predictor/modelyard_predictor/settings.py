@@ -12,7 +12,6 @@ class PredictorSettings(Settings):
     llama_server: str | None = Field(None, description="A `llama-server` program to run in place of xllamacpp")
     vllm_program: str | None = Field(None, description="vLLM's `vllm` program, where it has an environment of its own")
     engine_threads: int | None = Field(None, ge=1, description="CPU threads of an engine; by default, the usable cores")
-    kv_cache_mib: int = Field(1024, ge=1, description="Memory for a model's attention cache on the CPU engines")
     engine_hang_seconds: float = Field(
         15, gt=0, description="How long an engine may owe a token and use no CPU before its predictor gives up"
     )

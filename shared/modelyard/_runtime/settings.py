@@ -88,6 +88,7 @@ class Settings(BaseSettings):
     endpoints: dict[Annotated[str, Field(pattern=NAME_PATTERN)], OutsideEndpoint] = Field(
         {}, description="Outside models that `quality.baseline` may name"
     )
+    kv_cache_mib: int = Field(1024, ge=1, description="Memory for a model's attention cache on the CPU engines")
 
     max_attempts: int = Field(3, ge=1, description="Tries at a stage before it fails")
     retry_delay: float = Field(2.0, ge=0, description="Seconds before the second try; it doubles with each further one")

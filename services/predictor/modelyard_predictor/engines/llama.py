@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 from modelyard import InvalidInput, Unavailable
+from modelyard._domain.attention_cache import pool_tokens
 from modelyard_predictor.concurrency import together
 from modelyard_predictor.engines.capacity import Capacity
 from modelyard_predictor.engines.child import ChildServer
@@ -20,7 +21,6 @@ from modelyard_predictor.engines.llama_command import GGUF_NAME, llama_command, 
 from modelyard_predictor.engines.llama_penalties import PromptOffset
 from modelyard_predictor.engines.llama_stream import EVENT_FIELDS, Reader, take_for_all
 
-_TOKENS_PER_SLOT = 2048
 _SHORTEST_ROUND = 256
 _ANY_SLOT = -1
 _OVERFLOW = "Context size has been exceeded"
@@ -46,8 +46,7 @@ class LlamaEngine:
             raise InvalidInput(f"llama.cpp needs {GGUF_NAME}, and this artifact has none", code="model_not_servable")
         self._artifact = setup.artifact
         self.context_tokens = setup.cpu_context_tokens
-        wanted = setup.slots * min(self.context_tokens, _TOKENS_PER_SLOT)
-        pool = max(self.context_tokens, min(wanted, setup.cache_tokens))
+        pool = pool_tokens(self.context_tokens, setup.slots, setup.cache_tokens)
         self._capacity = Capacity(setup.slots, pool)
         self._server = ChildServer(self.name, partial(llama_command, setup, pool), llama_environment(setup))
 

@@ -3,6 +3,7 @@
 import json
 import sys
 
+from modelyard._domain.attention_cache import saved_prompts_mib
 from modelyard_predictor.engines.interface import EngineSetup
 
 GGUF_NAME = "model.gguf"
@@ -17,7 +18,8 @@ def llama_environment(setup: EngineSetup) -> dict[str, str]:
 
 def llama_command(setup: EngineSetup, pool_tokens: int, socket: str) -> list[str]:
     # Each row is an xllamacpp field, its value, and the same thing in llama-server's words.
-    model, threads, saved_mib = str(setup.artifact.folder / GGUF_NAME), setup.threads, setup.settings.kv_cache_mib // 4
+    model, threads = str(setup.artifact.folder / GGUF_NAME), setup.threads
+    saved_mib = saved_prompts_mib(setup.settings.kv_cache_mib)
     options: list[tuple[str, object, list[object]]] = [
         ("model.path", model, ["--model", model]),
         ("cpuparams.n_threads", threads, ["--threads", threads]),

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from modelyard import InvalidInput
+from modelyard._domain.attention_cache import tokens_that_fit
 from modelyard._store.manifest import MANIFEST_NAME
 from modelyard_predictor.model.reasoning import ReasoningFormat, delimiters, reasoning_tags
 from modelyard_predictor.model.vocabulary import Vocabulary
@@ -12,7 +13,6 @@ from modelyard_predictor.model.vocabulary import Vocabulary
 _CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "max_sequence_length")
 # Models without positions, such as Mamba and BLOOM, name no limit.
 _CONTEXT_IF_UNNAMED = 2048
-_SHORTEST_CAPPED_CONTEXT = 4096
 
 
 class Artifact:
@@ -49,7 +49,7 @@ class Artifact:
         head_width = self._number("head_dim") or (self._number("hidden_size", "n_embd", "d_model") or heads) // heads
         layers = self._number("num_hidden_layers", "n_layer", "n_layers") or 1
         bytes_per_token = 2 * 2 * layers * (self._number("num_key_value_heads") or heads) * head_width
-        return max(mib * 2**20 // bytes_per_token, _SHORTEST_CAPPED_CONTEXT)
+        return tokens_that_fit(mib, bytes_per_token)
 
     def _is_control(self, added_token: str) -> bool:
         """Some templates mark turns with tokens that are not special, as DeepSeek's do."""
