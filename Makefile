@@ -21,7 +21,7 @@ export MODEL
 # Without bytecode, each of the hundreds of processes that the tests start would compile our source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run up test test-quick test-vllm lint lint-web chaos
+.PHONY: run up test test-quick test-vllm test-lm-eval lint lint-web chaos
 
 run: $(INSTALLED)
 	@$(BIN)/modelyard run "$$MODEL"
@@ -38,6 +38,9 @@ test-quick: $(INSTALLED)
 test-vllm: $(INSTALLED) $(VLLM_VENV)/.installed
 	MODELYARD_TEST_VLLM=$(abspath $(VLLM_VENV))/bin/vllm \
 		$(BIN)/pytest tests/predictor/test_engines.py tests/predictor/test_real_vllm.py -k vllm
+
+test-lm-eval: $(INSTALLED) $(CLIENTS_VENV)/.installed
+	MODELYARD_TEST_LM_EVAL=$(abspath $(CLIENTS_VENV))/bin $(BIN)/pytest tests/gate/test_lm_eval.py
 
 lint: $(INSTALLED) lint-web
 	$(BIN)/ruff check .
