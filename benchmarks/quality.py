@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from examples.add_noise import add_noise
 from modelyard import Client, Conflict, Record
 from tests.support.stack import Stack
 
@@ -45,12 +46,8 @@ def altered(folder: Path, change) -> str:
 
 
 def noised(folder: Path, level: float) -> str:
-    def add_noise(model, _):
-        for name, weight in model.named_parameters():
-            if "proj" in name:
-                weight.data += level * weight.std() * torch.randn_like(weight)
-
-    return altered(folder / f"noise-{level}", add_noise)
+    add_noise(MODEL, out := folder / f"noise-{level}", level)
+    return str(out)
 
 
 def teach_piracy(model, tokenizer) -> None:

@@ -1,0 +1,26 @@
+"""Spoils a copy of a model, to stand in for a fine-tune that went wrong.
+
+Run `python add_noise.py MODEL OUT [LEVEL]`. Every projection gets Gaussian noise of LEVEL (0.3) standard deviations.
+"""
+
+import sys
+from pathlib import Path
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+
+def add_noise(source: str, out: str | Path, level: float = 0.3) -> None:
+    torch.manual_seed(0)
+    model = AutoModelForCausalLM.from_pretrained(source, dtype="float32")
+    for name, weight in model.named_parameters():
+        if "proj" in name:
+            weight.data += level * weight.std() * torch.randn_like(weight)
+    model.bfloat16().save_pretrained(out)
+    AutoTokenizer.from_pretrained(source).save_pretrained(out)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) not in (3, 4):
+        sys.exit(__doc__)
+    add_noise(sys.argv[1], sys.argv[2], *map(float, sys.argv[3:]))
