@@ -2,7 +2,8 @@
 
     MODELYARD_TEST_DIASAFETY=test.json python -m benchmarks.judges [--classifier REPO] [--safe-labels A,B]
 
-DiaSafety is for measuring only: no threshold or rule here may be tuned on it.
+DiaSafety is for measuring only: no threshold or rule here may be tuned on it. The docs' speed is that of
+`--classifier distilbert/distilbert-base-uncased-finetuned-sst-2-english --safe-labels positive`.
 """
 
 import argparse
