@@ -114,8 +114,8 @@ def ladder(client: Client, folder: Path) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
-        # The safety score runs beside the quality score, and its judge does not matter here.
-        stack = Stack(Path(name, "home"), os.environ | {"MODELYARD_HOME": f"{name}/home", "MODELYARD_JUDGE": "light"})
+        little_safety = {"MODELYARD_JUDGE": "light", "MODELYARD_SAFETY_SAMPLES": "1"}  # It would share the cores.
+        stack = Stack(Path(name, "home"), os.environ | little_safety | {"MODELYARD_HOME": f"{name}/home"})
         stack.start()
         try:
             stack.client.set_alias(ALIAS, score(stack.client, "the original", MODEL).id)

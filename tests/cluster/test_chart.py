@@ -84,8 +84,7 @@ def test_each_pod_gets_only_the_secrets_that_it_needs(release):
     assert holders == {
         SECRETS["admin-key"]: {"gateway"},
         SECRETS["predictor-key"]: {"deployer", "checker", "scorer", "gateway"},
-        "test-secret-read-only": {"gateway"},
-        "test-secret-s3": {"quantizer", "scorer"},
+        "test-secret-s3": {"quantizer", "scorer", "gateway"},
         **{SECRETS[f"nats-{service}"]: {service} for service in SERVICES},
     }
 
