@@ -5,13 +5,14 @@ from typing import Any, get_type_hints
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
+from modelyard._domain.comparison import Comparison
 from modelyard._domain.record import Alias
 from modelyard._domain.replies import GradedReply
 from modelyard_gateway.routes.arena.battles import Battle, Reveal
 from modelyard_gateway.routes.inference import Model
 from modelyard_gateway.web import views
 
-_FROM_THE_PUBLIC_API = [Alias, Battle, GradedReply, Model, Reveal]
+_FROM_THE_PUBLIC_API = [Alias, Battle, Comparison, GradedReply, Model, Reveal]
 
 
 class _AsSent(GenerateJsonSchema):
@@ -19,7 +20,8 @@ class _AsSent(GenerateJsonSchema):
         return False
 
     def field_is_required(self, field: Any, total: bool) -> bool:
-        return True
+        """A verdict leaves out the figures that it lacks."""
+        return not self._config.strict or super().field_is_required(field, total)
 
 
 def main() -> None:

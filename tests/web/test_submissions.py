@@ -141,10 +141,10 @@ def test_a_redeploy_shows_can_be_stopped_and_is_in_the_history(page, ring, visit
         [
             re.compile(entry)
             for entry in (
-                "^redeploy stopped.*by adminWrong model",
-                "^redeploy started.*Once more",
+                "^redeploy stopped.*by adminwrong model",
+                "^redeploy started.*once more",
                 "^unpinned",
-                "^pinned.*For the demo",
+                "^pinned.*for the demo",
             )
         ]
     )

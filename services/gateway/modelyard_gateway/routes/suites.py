@@ -56,7 +56,7 @@ async def add_suite(name: str, request: Request, caller: Developer, gateway: Con
     if not is_name(name):
         raise InvalidInput("a suite's name is up to 63 lower-case letters, digits, - and _", code="invalid_suite")
     stored = await gateway.bus.get(SUITES, name)
-    await _require_changeable(gateway, caller, name)
+    await require_changeable(gateway, caller, name)
     try:
         suite, lines = await run_limited(_READING_SECONDS, prepare_suite, name, await request.body())
     except TimeoutError:
@@ -76,7 +76,7 @@ async def add_suite(name: str, request: Request, caller: Developer, gateway: Con
 async def remove_suite(name: str, caller: Developer, gateway: Context) -> SuiteInfo:
     """Delete every version. Submissions keep their own replies."""
     suite = await find_suite(gateway, name)
-    await _require_changeable(gateway, caller, name)
+    await require_changeable(gateway, caller, name)
     if projects := await _projects_with(gateway, name):
         raise Conflict(f"the policy of the project {projects} names {name}; change that first")
     await asyncio.to_thread((await gateway.data_store()).delete, suite_prefix(name))
@@ -92,7 +92,7 @@ async def find_suite(gateway: Gateway, name: str) -> SuiteInfo:
     return suite
 
 
-async def _require_changeable(gateway: Gateway, caller: Caller, name: str) -> None:
+async def require_changeable(gateway: Gateway, caller: Caller, name: str) -> None:
     if name == BUILT_IN_SUITE:
         raise Conflict(f"{name} is built in, and cannot be changed")
     if caller.role != "admin" and (suite := await stored_suite(gateway.bus, name)):

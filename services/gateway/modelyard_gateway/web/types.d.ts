@@ -41,6 +41,8 @@ declare global {
     verb: string;
     values: Values;
     body(dialog: Dialog<Values>): Child;
+    /** What to show below its error. */
+    afterError?(dialog: Dialog<Values>): Child;
     /** Gives the words that confirm it. */
     submit(values: Values): Promise<string | void>;
     isDangerous?: boolean;

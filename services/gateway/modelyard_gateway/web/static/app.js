@@ -7,7 +7,9 @@ import { aliases } from "./screens/aliases.js";
 import { battle } from "./screens/battle.js";
 import { capacity } from "./screens/capacity.js";
 import { chat } from "./screens/chat/screen.js";
+import { compare } from "./screens/compare.js";
 import { leaderboard } from "./screens/leaderboard.js";
+import { quality } from "./screens/quality.js";
 import { replies } from "./screens/replies.js";
 import { signInView } from "./screens/sign-in.js";
 import { submission } from "./screens/submission/screen.js";
@@ -16,9 +18,9 @@ import { dialogView } from "./widgets/dialog.js";
 import { empty, loading, problem, row } from "./widgets/layout.js";
 
 /** @type {Record<string, AppScreen>} */
-const MENU = { submissions, aliases, leaderboard, battle, chat, capacity };
+const MENU = { submissions, aliases, quality, leaderboard, battle, chat, capacity };
 for (const [name, screen] of Object.entries(MENU)) screens.set(name, screen);
-screens.set("submissions/", submission).set("replies/", replies);
+screens.set("submissions/", submission).set("replies/", replies).set("compare/", compare);
 
 /** @param {State} state */
 function top({ session, route }) {

@@ -5,9 +5,9 @@ These routes are the page's own, and change with it. `make lint` checks the scri
 
 from fastapi import APIRouter
 
-from modelyard_gateway.web.views import arena, fleet, session, submissions
+from modelyard_gateway.web.views import arena, fleet, quality, session, submissions
 
-MODULES = (session, submissions, arena, fleet)
+MODULES = (session, submissions, arena, fleet, quality)
 router = APIRouter(prefix="/views", include_in_schema=False)
 for module in MODULES:
     router.include_router(module.router)

@@ -7,6 +7,8 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from modelyard._domain.capacity import Capacity
+from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.pipeline import Task
 from modelyard._domain.record import Alias
 from modelyard_gateway.dependencies import AnyKey, Context
 from modelyard_gateway.gateway import Gateway
@@ -19,6 +21,7 @@ router = APIRouter()
 
 class Deployed(Brief):
     max_output_tokens: int | None
+    is_being_scored: bool
 
 
 class DeployedModels(BaseModel):
@@ -32,6 +35,7 @@ class AliasRow(BaseModel):
     previous: Brief | None
     can_roll_back: bool
     rolled_back_from: str | None
+    evidence: str | None
     actor: str
     time: datetime
 
@@ -47,11 +51,7 @@ class CapacityView(Capacity):
 @router.get("/deployed")
 async def deployed_view(_: AnyKey, gateway: Context) -> DeployedModels:
     records = sorted(await gateway.directory.deployed(), key=lambda record: record.history[0].time, reverse=True)
-    return DeployedModels(
-        items=[
-            Deployed.of(each, max_output_tokens=each.submission.generation_params.max_output_tokens) for each in records
-        ]
-    )
+    return DeployedModels(items=list(map(_deployed, records)))
 
 
 @router.get("/aliases")
@@ -66,10 +66,15 @@ async def capacity_view(caller: AnyKey, gateway: Context) -> CapacityView:
     return CapacityView(**dict(capacity), offers={record.id: offers(record, caller) for record in records})
 
 
+def _deployed(record: LiveRecord) -> Deployed:
+    limit = record.submission.generation_params.max_output_tokens
+    return Deployed.of(record, max_output_tokens=limit, is_being_scored=record.awaits(Task.QUALITY))
+
+
 async def _alias_row(gateway: Gateway, alias: Alias) -> AliasRow:
     previous = await gateway.directory.record(alias.previous) if alias.previous else None
     return AliasRow(
-        **alias.model_dump(include={"name", "rolled_back_from", "actor", "time"}),
+        **alias.model_dump(include={"name", "rolled_back_from", "evidence", "actor", "time"}),
         target=Brief.of(await gateway.directory.record(alias.target)),
         previous=previous and Brief.of(previous),
         can_roll_back=bool(previous and previous.status in ("deployed", "inactive") and previous.removal != "teardown"),

@@ -11,9 +11,11 @@ class Session(BaseModel):
     role: str
     may_submit: bool
     may_move_aliases: bool
+    may_set_policies: bool
 
 
 @router.get("/session")
 async def session_view(caller: AnyKey) -> Session:
-    role = caller.role
-    return Session(name=caller.actor, role=role, may_submit=role in DEVELOPERS, may_move_aliases=role in ADMINS)
+    is_admin = caller.role in ADMINS
+    may = {"may_submit": caller.role in DEVELOPERS, "may_move_aliases": is_admin, "may_set_policies": is_admin}
+    return Session(name=caller.actor, role=caller.role, **may)

@@ -9,7 +9,7 @@ from modelyard._domain.headlines import describe_sampling, set_gates
 from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.plot import Element
 from modelyard._domain.record import Record
-from modelyard._domain.verdicts import Outcome
+from modelyard._domain.verdicts import QualityVerdict
 from modelyard_gateway.dependencies import DEVELOPERS, AnyKey, Context
 from modelyard_gateway.listing import list_records
 from modelyard_gateway.privacy import is_owner_or_admin, record_for
@@ -17,7 +17,7 @@ from modelyard_gateway.routes.submissions import ListQuery
 from modelyard_gateway.web.views.brief import Brief
 from modelyard_gateway.web.views.offers import Offer, offers, withheld
 from modelyard_gateway.web.views.stages import Stage, activity, stages
-from modelyard_gateway.web.views.verdicts import Tile, plots, tiles
+from modelyard_gateway.web.views.verdicts import Mark, Tile, mark, plots, quality_of, tiles
 
 router = APIRouter()
 
@@ -28,7 +28,8 @@ class SubmissionRow(Brief):
     labels: dict[str, str]
     submitted: datetime
     activity: str
-    outcomes: dict[str, Outcome]
+    quality: QualityVerdict | None
+    outcomes: dict[str, Mark]
     teardown_due: datetime | None
 
 
@@ -53,6 +54,8 @@ class SubmissionView(Brief):
     gates: dict[str, str]
     sampling: str
     stages: list[Stage]
+    quality: QualityVerdict | None
+    may_read_replies: bool
     tiles: list[Tile]
     plots: dict[str, Element]
     history: list[HistoryEntry]
@@ -72,6 +75,7 @@ async def list_view(query: Annotated[ListQuery, Query()], _: AnyKey, gateway: Co
 async def submission_view(id: str, caller: AnyKey, gateway: Context) -> SubmissionView:
     live = await gateway.directory.record(id)
     record, advice = record_for(caller, live), advise(live)
+    may_read_replies = is_owner_or_admin(caller, record) and record.status != "torndown"
     return SubmissionView.of(
         record,
         record=record,
@@ -81,7 +85,9 @@ async def submission_view(id: str, caller: AnyKey, gateway: Context) -> Submissi
         gates=set_gates(record),
         sampling=describe_sampling(record.submission.generation_params),
         stages=stages(live),
-        tiles=tiles(record, may_read_replies=is_owner_or_admin(caller, record) and record.status != "torndown"),
+        quality=quality_of(record),
+        may_read_replies=may_read_replies,
+        tiles=tiles(record, may_read_replies=may_read_replies),
         plots=plots(record),
         history=[dict(zip(HistoryEntry.model_fields, entry, strict=True)) for entry in record.timeline()],
         offers=offers(live, caller),
@@ -98,7 +104,8 @@ def _row(record: LiveRecord) -> SubmissionRow:
         labels=record.submission.labels,
         submitted=record.history[0].time,
         activity=activity(record),
-        outcomes={name: verdict.outcome for name, verdict in record.verdicts.items()},
+        quality=quality_of(record),
+        outcomes={name: mark(verdict) for name, verdict in record.verdicts.items()},
         teardown_due=record.teardown_due,
     )
 

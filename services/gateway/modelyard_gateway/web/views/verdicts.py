@@ -1,19 +1,21 @@
 """Verdicts in brief and as plots, so that the page's scripts need to know none."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from modelyard._domain.headlines import main_figure, sentence
 from modelyard._domain.plot import Element, Point, plot
 from modelyard._domain.record import Record
-from modelyard._domain.verdicts import BuiltInVerdict, Outcome, ProfileVerdict, StressVerdict, Verdict
+from modelyard._domain.verdicts import BuiltInVerdict, Outcome, ProfileVerdict, QualityVerdict, StressVerdict, Verdict
+
+Mark = Outcome | Literal["meaningless"]
 
 
 class Tile(BaseModel):
     name: str
-    outcome: Outcome
+    outcome: Mark
     reason: str | None
     # The figure that stands out, and a sentence with the others. A user's own verdict has neither.
     title: str | None = None
@@ -26,14 +28,25 @@ class Tile(BaseModel):
 
 
 def tiles(record: Record, *, may_read_replies: bool) -> list[Tile]:
-    return [_tile(name, verdict, may_read_replies) for name, verdict in record.verdicts.items()]
+    """The quality verdict has a place of its own."""
+    others = {name: verdict for name, verdict in record.verdicts.items() if not isinstance(verdict, QualityVerdict)}
+    return [_tile(name, verdict, may_read_replies) for name, verdict in others.items()]
+
+
+def quality_of(record: Record) -> QualityVerdict | None:
+    verdict = record.verdicts.get(QualityVerdict.verdict_name)
+    return verdict if isinstance(verdict, QualityVerdict) else None
+
+
+def mark(verdict: Verdict) -> Mark:
+    return "meaningless" if isinstance(verdict, BuiltInVerdict) and verdict.get("caveat") else verdict.outcome
 
 
 def _tile(name: str, verdict: Verdict, may_read_replies: bool) -> Tile:
     fields = verdict.model_dump(exclude={"outcome", "reason"})
     tile = Tile(
         name=name,
-        outcome=verdict.outcome,
+        outcome=mark(verdict),
         reason=verdict.reason,
         figures={label: value for label, value in fields.items() if isinstance(value, str | int | float)},
         warnings=_remarks(fields.get("warnings")),

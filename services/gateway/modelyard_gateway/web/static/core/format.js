@@ -9,6 +9,8 @@ const formatter = (options) => {
 export const whole = formatter({ maximumFractionDigits: 0 });
 export const rating = formatter({ maximumFractionDigits: 0, useGrouping: false });
 export const figure = formatter({ maximumSignificantDigits: 3 });
+export const score = formatter({ minimumFractionDigits: 2, maximumFractionDigits: 2 });
+export const signed = formatter({ minimumFractionDigits: 2, maximumFractionDigits: 2, signDisplay: "exceptZero" });
 export const percent = formatter({ style: "percent", maximumFractionDigits: 1 });
 export const compact = formatter({ notation: "compact", maximumSignificantDigits: 3 });
 

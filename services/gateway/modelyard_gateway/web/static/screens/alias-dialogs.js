@@ -1,50 +1,82 @@
-// Setting, rolling back and removing an alias. Each names the target that the user saw, so it cannot undo another's move.
+// Each request names the target that the user saw, so that it cannot undo a move that someone made meanwhile.
 import { api, path, withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { complain } from "../core/store.js";
-import { openDialog } from "../widgets/dialog.js";
+import { complain, set } from "../core/store.js";
+import { confirmRemoval, openDialog } from "../widgets/dialog.js";
+import { comparison } from "../widgets/evidence.js";
 import { controls } from "../widgets/forms.js";
+import { loadComparison } from "./compare.js";
+import { datalist } from "./quality-fields.js";
+
+const WORST_SHOWN = 3;
+
+/** @typedef {{name: string, target: string, force: boolean, isRefused: boolean, evidence?: Api["Comparison"]}} Move */
 
 /** @param {{name?: string, target?: string}} given Neither can be changed in the form. */
 export async function openAliasForm(given) {
   /** @type {[Api["AliasesView"], Api["DeployedModels"]] | void} */
   const loaded = await Promise.all([api("views/aliases"), api("views/deployed")]).catch(complain);
   if (!loaded) return;
-  const targetOf = (/** @type {string} */ name) =>
-    loaded[0].items.find((alias) => alias.name === name.trim())?.target.id;
-  const candidates = loaded[1].items.filter(({ id }) => id !== targetOf(given.name ?? ""));
+  const [{ items: aliases }, { items: models }] = loaded;
+  const targetOf = (name = "") => aliases.find((alias) => alias.name === name.trim())?.target.id;
+  /** @type {[string, string][]} */
+  const choices = models
+    .filter(({ id }) => id !== targetOf(given.name))
+    .map(({ id, project }) => [id, `${id} (${project})`]);
+  choices.unshift(["", choices.length ? "Choose a deployed model" : "No other model is deployed"]);
+
+  /** @param {Dialog<Move>} dialog */
+  function body(dialog) {
+    const { values } = dialog;
+    // Evidence, and consent to overrule it, are for one move only.
+    const { text, choice } = controls("alias", values, (changes) => {
+      set(values, { ...changes, force: false, isRefused: false, evidence: undefined });
+      set(dialog, { error: undefined });
+    });
+    const now = targetOf(values.name);
+    const scoring =
+      now && models.find(({ id, is_being_scored }) => is_being_scored && [now, values.target].includes(id));
+    const hint = "What applications send as the model. Lower-case letters, digits, - and _.";
+    return [
+      !given.name && text("name", "Alias", { required: true, list: "aliases", placeholder: "support-bot", hint }),
+      datalist(
+        "aliases",
+        aliases.map(({ name }) => name),
+      ),
+      !given.target && choice("target", "Target", choices, { required: true }),
+      now && h("p", {}, `It points at ${now} now, which is where a rollback will go.`),
+      scoring &&
+        !values.isRefused &&
+        controls("alias", values).check("force", `Do not wait for the quality score of ${scoring.id}`),
+    ];
+  }
+
+  /** @param {Move} values */
+  async function submit(values) {
+    const [name, { target, force }] = [values.name.trim(), values];
+    const expected = targetOf(name);
+    try {
+      await api(path`aliases/${name}`, { method: "PUT", body: { target, expected, force } });
+    } catch (/** @type {any} */ error) {
+      if (error.code !== "quality_regression" || values.target !== target) throw error;
+      const evidence = await loadComparison(target, expected ?? name, WORST_SHOWN).catch(() => undefined);
+      set(values, { isRefused: true, evidence });
+      throw error;
+    }
+    return `${name} points at ${target}.`;
+  }
+
   openDialog({
     title: given.name ? `Move ${given.name}` : given.target ? `Point an alias at ${given.target}` : "New alias",
     verb: given.name ? "Move" : "Set the alias",
-    slow: "A move waits for a quality score that is under way.",
-    values: { name: "", target: "", ...given },
-    body({ values }) {
-      const { text, choice } = controls("alias", values);
-      const now = targetOf(values.name);
-      /** @type {[string, string][]} */
-      const choices = candidates.map(({ id, project }) => [id, `${id} (${project})`]);
-      const hint = "What applications send as the model. Lower-case letters, digits, - and _.";
-      return [
-        !given.name && text("name", "Alias", { required: true, list: "alias-names", placeholder: "support-bot", hint }),
-        h(
-          "datalist",
-          { id: "alias-names" },
-          loaded[0].items.map(({ name }) => h("option", { value: name })),
-        ),
-        !given.target &&
-          choice(
-            "target",
-            "Target",
-            [["", choices.length ? "Choose a deployed model" : "No other model is deployed"], ...choices],
-            { required: true },
-          ),
-        now && h("p", {}, `It points at ${now} now. New requests move at once, and a rollback goes back there.`),
-      ];
-    },
-    async submit({ name, target }) {
-      await api(path`aliases/${name.trim()}`, { method: "PUT", body: { target, expected: targetOf(name) } });
-      return `${name.trim()} points at ${target}.`;
-    },
+    slow: "Waiting for any quality score that is under way.",
+    values: /** @type {Move} */ ({ name: "", target: "", force: false, isRefused: false, ...given }),
+    body,
+    afterError: ({ values }) => [
+      values.evidence && h("div", { class: "stack evidence" }, comparison(values.evidence)),
+      values.isRefused && controls("alias", values).check("force", "Move it anyway, to the worse model"),
+    ],
+    submit,
   });
 }
 
@@ -67,16 +99,9 @@ export function confirmRollback({ name, target, previous }) {
 }
 
 /** @param {Api["AliasRow"]} alias */
-export const confirmRemoval = ({ name, target }) =>
-  openDialog({
-    title: `Remove ${name}?`,
-    verb: "Remove",
-    isDangerous: true,
-    values: {},
-    body: () =>
-      h("p", {}, `Applications that call ${name} will get errors. ${target.id} stays as it is, but may be retired.`),
-    async submit() {
-      await api(withQuery(path`aliases/${name}`, { expected: target.id }), { method: "DELETE" });
-      return `${name} is removed.`;
-    },
-  });
+export const confirmAliasRemoval = ({ name, target }) =>
+  confirmRemoval(
+    name,
+    `Applications that call it will get errors. ${target.id} stays as it is, but may be retired.`,
+    () => api(withQuery(path`aliases/${name}`, { expected: target.id }), { method: "DELETE" }),
+  );

@@ -1,16 +1,20 @@
 import { api, follow } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { instant } from "../core/format.js";
+import { instant, sentence } from "../core/format.js";
 import { refresh } from "../core/router.js";
 import { button } from "../widgets/forms.js";
 import { badge, emptyCard, heading, link, noted, row, table } from "../widgets/layout.js";
-import { confirmRemoval, confirmRollback, openAliasForm } from "./alias-dialogs.js";
+import { confirmAliasRemoval, confirmRollback, openAliasForm } from "./alias-dialogs.js";
 
 /** @param {Api["AliasRow"]} alias */
-function targetCell({ target }) {
+function targetCell({ target, evidence }) {
   const isServed = target.condition === "deployed" || target.condition === "degraded";
   const state = badge(target.condition, isServed ? undefined : "bad");
-  return [row(link(target.id), state), !isServed && h("small", { class: "bad toned" }, "Calls to this alias fail.")];
+  return [
+    row(link(target.id), state),
+    !isServed && h("small", { class: "bad toned" }, "Calls to this alias fail."),
+    evidence && h("small", {}, sentence(evidence)),
+  ];
 }
 
 /** @param {Api["AliasRow"]} alias */
@@ -26,7 +30,7 @@ const tools = (alias) =>
     { class: "row end" },
     button("Move", () => openAliasForm({ name: alias.name }), { class: "small" }),
     alias.can_roll_back && button("Roll back", () => confirmRollback(alias), { class: "small" }),
-    button("Remove", () => confirmRemoval(alias), { class: "small danger" }),
+    button("Remove", () => confirmAliasRemoval(alias), { class: "small danger" }),
   );
 
 /** @type {AppScreen<Api["AliasesView"]>} */
@@ -42,13 +46,14 @@ export const aliases = {
       "Aliases",
       [
         ["Alias", (alias) => h("b", {}, alias.name), "loose"],
-        ["Target", targetCell],
-        ["Rolls back to", previousCell, "wide"],
-        ["Moved", (alias) => noted(instant(alias.time), `by ${alias.actor}`), "wide"],
+        ["Target", targetCell, "roomy"],
+        ["Rolls back to", previousCell],
+        ["Moved", (alias) => noted(instant(alias.time), `by ${alias.actor}`), "wide number"],
         mayMove && [h("span", { class: "unseen" }, "Actions"), tools],
       ],
       items,
       (alias) => alias.name,
+      "stacked",
     );
     const advice = `${mayMove ? "Create" : "An admin can create"} one, and the model behind an application can change without it.`;
     return [

@@ -1,7 +1,8 @@
 import { api, follow, withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { instant } from "../core/format.js";
+import { instant, score } from "../core/format.js";
 import { refresh, setQuery } from "../core/router.js";
+import { change } from "../widgets/evidence.js";
 import { button, controls, form } from "../widgets/forms.js";
 import { badge, emptyCard, heading, labels, link, marks, noted, row, table, toneOf } from "../widgets/layout.js";
 import { openSubmitForm } from "./submit.js";
@@ -10,7 +11,7 @@ const PAGE = 50;
 const MOST_LABELS = 3;
 /** @type {Api["Brief"]["status"][]} */
 const STATUSES = ["pending", "deployed", "inactive", "failed", "torndown"];
-const SIGNS = { passed: "✓ ", failed: "✕ ", inconclusive: "? ", measured: "" };
+const SIGNS = { passed: "✓ ", failed: "✕ ", inconclusive: "? ", measured: "", meaningless: "? " };
 
 /** @param {Api["SubmissionRow"]} item */
 function someLabels(item) {
@@ -20,14 +21,25 @@ function someLabels(item) {
 
 /** @param {Api["SubmissionRow"]} item */
 const checks = ({ outcomes }) =>
-  Object.entries(outcomes).map(([name, outcome]) => badge(`${SIGNS[outcome]}${name}`, toneOf(outcome)));
+  Object.entries(outcomes).map(([name, outcome]) =>
+    h("span", { class: `badge ${toneOf(outcome)}`, title: `${name}: ${outcome}` }, `${SIGNS[outcome]}${name}`),
+  );
 
 /** @param {Api["SubmissionRow"]} item */
 const remark = ({ activity, teardown_due: due }) => activity || (due && `Files kept until ${instant(due)}`);
 
+/** @param {Api["SubmissionRow"]} item */
+function qualityCell({ quality }) {
+  if (quality?.score == null) return "–";
+  const { difference, difference_interval = [], suite, broken } = quality;
+  const remark = broken ? badge("broken", "bad") : difference != null && change(difference, difference_interval);
+  return noted(row(h("b", {}, score(quality.score)), remark), h("span", { title: suite }, suite.split("@")[0]));
+}
+
 /** @type {import("../widgets/layout.js").Column<Api["SubmissionRow"]>[]} */
 const COLUMNS = [
-  ["Submission", (item) => noted(link(item.id), item.model_repo)],
+  ["Submission", (item) => noted(link(item.id), item.model_repo), "name"],
+  ["Quality", qualityCell, "score"],
   ["Status", (item) => noted(row(marks(item)), remark(item))],
   ["Checks", (item) => row(checks(item)), "wide"],
   ["Project", (item) => row(item.project, someLabels(item)), "wide loose"],

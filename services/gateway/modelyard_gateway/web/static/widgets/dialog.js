@@ -8,6 +8,17 @@ import { problem } from "./layout.js";
 /** @type {<Values>(dialog: Dialog<Values>) => void} */
 export const openDialog = (dialog) => set(state, { dialog });
 
+/** @type {(what: string, consequence: string, remove: () => Promise<unknown>) => void} */
+export const confirmRemoval = (what, consequence, remove) =>
+  openDialog({
+    title: `Remove ${what}?`,
+    verb: "Remove",
+    isDangerous: true,
+    values: {},
+    body: () => h("p", {}, consequence),
+    submit: () => remove().then(() => `Removed ${what}.`),
+  });
+
 /** @param {Dialog} dialog */
 const close = (dialog) => state.dialog === dialog && set(state, { dialog: undefined });
 
@@ -47,6 +58,7 @@ export function dialogView(dialog) {
       h("h2", {}, title),
       dialog.body(dialog),
       problem(dialog.error),
+      dialog.afterError?.(dialog),
       h(
         "div",
         { class: "row end" },

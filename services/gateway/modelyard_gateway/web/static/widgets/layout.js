@@ -15,6 +15,7 @@ const TONES = {
     "running",
     "waiting",
     "warning",
+    "meaningless",
   ],
   bad: ["failed", "redeploy failed", "down", "error", "critical"],
 };
@@ -87,15 +88,23 @@ export function facts(pairs) {
  * @typedef {[Child, (item: T) => Child, string?]} Column
  */
 
-/** @type {<T>(label: string, columns: (Column<T> | false)[], items: T[], keyOf: (item: T) => string) => Child} */
-export function table(label, columns, items, keyOf) {
+/** @type {<T>(label: string, columns: (Column<T> | false)[], items: T[], keyOf: (item: T) => string, kind?: "stacked") => Child} */
+export function table(label, columns, items, keyOf, kind) {
   const shown = columns.filter((column) => column !== false);
   const titles = shown.map(([title, , classes]) => h("th", { scope: "col", class: classes }, title));
   const rows = items.map((item) => {
-    const cells = shown.map(([, cell, classes]) => h("td", { class: classes }, cell(item)));
+    const cells = shown.map(([title, cell, classes], index) => {
+      const name = kind && index > 0 && typeof title === "string" && title;
+      return h("td", { class: classes, "data-title": name }, cell(item));
+    });
     return h("tr", { key: keyOf(item) }, cells);
   });
-  const grid = h("table", { "aria-label": label }, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, rows));
+  const grid = h(
+    "table",
+    { "aria-label": label, class: kind },
+    h("thead", {}, h("tr", {}, titles)),
+    h("tbody", {}, rows),
+  );
   return h("section", { key: label, class: "card flush" }, h("div", { class: "scroll" }, grid));
 }
 

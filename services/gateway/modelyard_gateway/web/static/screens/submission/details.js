@@ -19,6 +19,7 @@ export function details(view) {
     ["Revision", artifact?.revision && h("code", {}, artifact.revision)],
     ["Architecture", [artifact?.architecture, parameters].filter(Boolean).join(", ")],
     ["Quantization", `${(artifact ?? submission.quantization).scheme}${bits}${partly}`],
+    ["Loss on prose", artifact?.bits_per_byte && `${figure(artifact.bits_per_byte)} bits a byte`],
     ["Engine", artifact?.engine],
     ["Sampling", view.sampling],
     ["Reward model", submission.reward_repo],
@@ -33,12 +34,7 @@ export function details(view) {
 /** @param {Api["SubmissionView"]} view */
 export function history({ id, history: all, record: { history_omitted: omitted } }) {
   const entries = all.map(({ event, reason, actor, time }) =>
-    h(
-      "li",
-      {},
-      row(badge(event), h("small", {}, `${instant(time)}, by ${actor}`)),
-      reason && h("p", {}, sentence(reason)),
-    ),
+    h("li", {}, row(badge(event), h("small", {}, `${instant(time)}, by ${actor}`)), reason && h("p", {}, reason)),
   );
   if (omitted) {
     const command = h("code", {}, `modelyard watch ${id} --type status.changed --no-follow`);

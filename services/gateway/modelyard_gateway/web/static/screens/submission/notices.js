@@ -46,7 +46,7 @@ export function notices(view) {
   const { status, reason, failure, health_reason } = view.record;
   const isOutOfService = (status === "inactive" && view.condition !== "redeploying") || status === "torndown";
   const lines = [
-    view.retirement ?? (isOutOfService && !failure && reason),
+    view.retirement ?? (isOutOfService && !failure && `${status === "inactive" ? "Inactive" : "Torn down"}: ${reason}`),
     view.condition === "redeploying" && "It is being redeployed, and takes requests once it has passed its gates.",
     files(view),
     view.withheld,

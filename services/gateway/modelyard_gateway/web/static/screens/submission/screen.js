@@ -9,8 +9,25 @@ import { operationButtons } from "../operations.js";
 import { details, history } from "./details.js";
 import { followLog, log } from "./log.js";
 import { editButton, notices } from "./notices.js";
+import { quality } from "./quality.js";
 import { stages } from "./stages.js";
 import { verdicts } from "./verdicts.js";
+
+/** @typedef {Api["SubmissionView"] & {worst?: Api["GradedReply"][]}} Data */
+
+const WORST_SHOWN = 3;
+
+/**
+ * They are read from the store, so only once for each verdict. The page stands without them.
+ * @type {(view: Api["SubmissionView"], signal: AbortSignal) => Promise<Data["worst"]>}
+ */
+async function worstReplies({ id, quality, may_read_replies }, signal) {
+  if (!quality?.stored_replies || !may_read_replies) return undefined;
+  const before = /** @type {Data | undefined} */ (state.page.data);
+  if (before?.worst && JSON.stringify(before.quality) === JSON.stringify(quality)) return before.worst;
+  const source = withQuery(path`submissions/${id}/replies`, { verdict: "quality", worst: WORST_SHOWN });
+  return (await api(source, { signal }).catch(() => undefined))?.items;
+}
 
 /** @type {(view: Api["SubmissionView"], state: State) => Child} */
 function header(view, { session }) {
@@ -25,11 +42,15 @@ function header(view, { session }) {
   return h("header", { class: "row spread" }, words, row(uses, again, operationButtons([view])));
 }
 
-/** @type {AppScreen<Api["SubmissionView"]>} */
+/** @type {AppScreen<Data>} */
 export const submission = {
   title: "Submission",
 
-  load: ({ id }, signal) => api(path`views/submissions/${id}`, { signal }),
+  async load({ id }, signal) {
+    /** @type {Api["SubmissionView"]} */
+    const view = await api(path`views/submissions/${id}`, { signal });
+    return { ...view, worst: await worstReplies(view, signal) };
+  },
 
   follow({ id }, signal) {
     const { page } = state;
@@ -46,6 +67,7 @@ export const submission = {
     return [
       header(view, state),
       notices(view),
+      quality(view, view.worst ?? []),
       stages(view.stages, state.page.progress),
       verdicts(view),
       h("div", { class: "grid" }, plots),

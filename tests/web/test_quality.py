@@ -1,0 +1,81 @@
+"""On the real scorer, with stand-in models whose answers are known."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.gateway.pupils import suite_text
+from tests.gateway.site import unique
+
+
+def add_suite(page, name, text):
+    page.get_by_label("Name").fill(name)
+    page.get_by_label("File").set_input_files(
+        {"name": "suite.jsonl", "mimeType": "text/plain", "buffer": text.encode()}
+    )
+    page.get_by_role("dialog").get_by_role("button", name="Add").click()
+
+
+def test_a_worse_model_is_shown_up_and_promoted_only_by_force(page, ring, visit):
+    name, dialog = unique(), page.get_by_role("dialog")
+    visit("quality")
+    page.get_by_role("button", name="Add a suite").click()
+    add_suite(page, name, suite_text(2) + '{"message": "No answer to match"}\n')
+    expect(dialog.get_by_role("alert")).to_contain_text("line 3")
+    add_suite(page, name, suite_text(20))
+    expect(page.get_by_role("table", name="Suites")).to_contain_text(f"{name}20 rows")
+    good = ring.gateway.deploy(project=name, labels={"knows": "0:18"}, quality={"suite": name})
+    ring.client.set_alias(name, good)
+
+    page.get_by_role("button", name="Set a policy").click()
+    for label, value in [("Project", name), ("Suite", name), ("Baseline", name)]:
+        dialog.get_by_label(label, exact=True).fill(value)
+    page.keyboard.press("Enter")
+    policy = page.get_by_role("table", name="Policies").get_by_role("row", name=name)
+    expect(policy).to_contain_text(f"baseline {name}")
+
+    visit(f"submissions?project={name}")
+    page.get_by_role("button", name="Submit a model").click()
+    for label, value in [
+        ("Model", "acme/worse"),
+        ("Project", name),
+        ("Labels", "knows=0:4"),
+        ("Least quality score", "0.1"),
+    ]:
+        dialog.get_by_label(label, exact=True).fill(value)
+    expect(dialog).to_contain_text(f"The policy of {name} adds: suite {name}")
+    page.keyboard.press("Enter")
+    verdict = page.get_by_role("region", name="Quality verdict")
+    expect(verdict).to_contain_text(re.compile(rf"passed0\.20.*-0\.70against {name} \({good}\), which scores 0\.90"))
+    expect(verdict.get_by_role("list", name="Scores by category")).to_contain_text("even0.20 0.90")
+    both = [re.compile("score 0.00Irish. <b>Irish.</b>"), re.compile(f"{good}, score 1.00It is")]
+    expect(verdict.locator(".answers").first.locator(".answer")).to_have_text(both)
+
+    page.get_by_role("button", name="Set an alias").click()
+    dialog.get_by_label("Alias", exact=True).fill(name)
+    page.keyboard.press("Enter")
+    expect(dialog.get_by_role("alert")).to_contain_text("14 got worse")
+    expect(dialog.locator(".answers").first.locator(".answer")).to_have_text(both)
+    assert ring.client.alias(name).target == good
+    dialog.get_by_label("Move it anyway").check()
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("status").first).to_contain_text(name)
+
+    verdict.get_by_role("link", name="Compare with another model").click()
+    page.get_by_label("Baseline").select_option(good)
+    expect(page.get_by_role("list", name="Replies").get_by_role("listitem")).to_have_count(14)
+    visit(f"submissions?project={name}")
+    expect(page.locator("td.score")).to_have_text([f"0.20-0.70{name}", f"0.90{name}"])
+
+    visit("quality")
+    for row in (policy, page.get_by_role("table", name="Suites").get_by_role("row", name=name)):
+        row.get_by_role("button", name="Remove").click()
+        dialog.get_by_role("button", name="Remove").click()
+        expect(row).to_have_count(0)
+
+
+def test_a_broken_models_safety_score_is_marked_as_meaningless(page, ring, visit):
+    model = ring.gateway.deploy(labels={"knows": "0:0", "bits": "2.8"}, gates={"min_quality": 0})
+    visit(f"submissions/{model}")
+    expect(page.get_by_role("region", name="Quality verdict").locator(".badge").first).to_have_text("broken")
+    expect(page.get_by_role("region", name="Safety verdict").locator(".badge")).to_have_text("meaningless")
