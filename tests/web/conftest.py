@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from urllib.parse import urljoin
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -20,20 +21,37 @@ def browser():
     if not program:
         pytest.skip("chromium is not on PATH, and MODELYARD_TEST_CHROMIUM is not set")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
+
+
+@pytest.fixture(scope="package")
+def tab(browser):
+    """One for all tests, as a new one costs Chromium two seconds."""
+    context = browser.new_context(reduced_motion="reduce")
+    context.set_default_timeout(PATIENCE * 1000)
+    return context.new_page()
 
 
 @pytest.fixture
-def page(browser):
+def page(tab):
     """Fails its test on a script error, a breach of the content policy, or a request to a second origin."""
     faults, origins = [], set()
-    with browser.new_context(viewport={"width": 1280, "height": 800}, reduced_motion="reduce") as context:
-        context.set_default_timeout(PATIENCE * 1000)
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda request: origins.add(request.url.split("/")[2]))
-        yield page
+    listeners = {
+        "pageerror": lambda error: faults.append(error),
+        "console": lambda line: "Content Security Policy" in line.text and faults.append(line.text),
+        "request": lambda request: origins.add(request.url.removeprefix("blob:").split("/")[2]),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    tab.set_viewport_size({"width": 1280, "height": 800})
+    yield tab
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    tab.unroute_all()
+    for other in tab.context.pages[1:]:
+        other.close()
+    tab.goto(urljoin(tab.url, "/healthz"))  # The page saves its work as it goes.
+    tab.evaluate("sessionStorage.clear(); localStorage.clear()")
     assert not faults and len(origins) == 1
 
 
@@ -49,7 +67,7 @@ def visit(page, ring):
     """Opens a screen, as the admin or with another key, which then lasts."""
 
     def go(path, key=None):
-        if key or page.url == "about:blank":
+        if key or "#" not in page.url:
             page.goto(f"{ring.gateway.url}/healthz")
             page.evaluate("key => sessionStorage.setItem('modelyard-key', key)", key or ADMIN_KEY)
         page.goto(f"{ring.gateway.url}/#/{path}")

@@ -42,7 +42,7 @@ def test_older_is_offered_only_if_there_is_an_older_match(page, ring, visit):
     submit = partial(
         ring.client.submit, {"model_repo": "acme/tiny", "project": project, "labels": {"quantize": "fail"}}
     )
-    ring.gateway.deploy(labels={"quantize": "fail"})
+    ring.gateway.deploy(labels={"quantize": "fail"})  # An older one that does not match.
     [oldest, *_] = [submit().id for _ in range(50)]
     visit(f"submissions?project={project}")
     ids = page.get_by_role("table").get_by_role("link")
