@@ -2,6 +2,7 @@ MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 PYTHON ?= python3
 VENV ?= .venv
 VLLM_VENV ?= $(VENV)-vllm
+CLIENTS_VENV ?= $(VENV)-clients
 # More than the two cores that it is tuned for, as tests spend much of their time waiting.
 WORKERS ?= 4
 FAULTS ?= 500
@@ -37,7 +38,7 @@ test-quick: $(INSTALLED)
 
 test-vllm: $(INSTALLED) $(VLLM_VENV)/.installed
 	MODELYARD_TEST_VLLM=$(abspath $(VLLM_VENV))/bin/vllm \
-		$(BIN)/pytest tests/predictor/test_engines.py tests/predictor/test_real_vllm.py -k vllm
+		$(BIN)/pytest $(addprefix tests/predictor/test_, engines.py replies.py applications.py real_vllm.py) -k vllm
 
 test-lm-eval: $(INSTALLED) $(CLIENTS_VENV)/.installed
 	MODELYARD_TEST_LM_EVAL=$(abspath $(CLIENTS_VENV))/bin $(BIN)/pytest tests/gate/test_lm_eval.py
@@ -73,4 +74,9 @@ node_modules/.installed: package.json package-lock.json
 
 $(VLLM_VENV)/.installed: tests/predictor/install_vllm.sh
 	PYTHON=$(PYTHON) $< $(VLLM_VENV)
+	@touch $@
+
+$(CLIENTS_VENV)/.installed: benchmarks/clients-requirements.txt
+	$(PYTHON) -m venv $(CLIENTS_VENV)
+	$(CLIENTS_VENV)/bin/pip install --quiet --requirement $<
 	@touch $@

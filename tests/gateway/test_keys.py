@@ -9,7 +9,7 @@ from tests.gateway import predictors
 from tests.gateway.site import ADMIN_KEY, unique
 
 MODEL = {"model_repo": "acme/tiny"}
-OPEN_ROUTES = {"/healthz", "/metrics"}
+OPEN_ROUTES = {"/health", "/healthz", "/metrics"}
 
 
 def test_every_route_needs_a_key_but_those_for_monitoring(gateway):

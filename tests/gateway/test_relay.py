@@ -23,6 +23,12 @@ def test_the_predictor_gets_the_body_with_the_platforms_key_and_never_the_caller
     assert ADMIN_KEY not in str(headers)
 
 
+@pytest.mark.parametrize("path", ["/v1/responses", "/tokenize", "/detokenize"])
+def test_a_route_that_names_its_model_in_the_body_reaches_that_predictor(site, gateway, deployed, path):
+    assert gateway.http.post(path, json={"model": deployed}).json()["model"] == deployed
+    assert site.predictors.requests[-1][0] == f"/{deployed}{path}"
+
+
 def test_a_stream_arrives_while_it_is_generated_and_closing_it_stops_the_generation(site, gateway, deployed):
     pieces = gateway.client.stream_chat(deployed, "never end")
     assert (next(pieces), site.predictors.generating) == ("You said ", 1)

@@ -19,11 +19,11 @@ def waiting(gateway, evaluator):
     return id, name
 
 
-def test_only_an_evaluator_can_call_a_pending_model(gateway, evaluator, waiting):
+def test_only_an_evaluator_or_an_admin_can_call_a_pending_model(gateway, evaluator, waiting):
     id, _ = waiting
-    assert evaluator.chat(id, "hello") == "You said hello"
+    assert evaluator.chat(id, "hello") == gateway.client.chat(id, "hello") == "You said hello"
     with pytest.raises(Conflict, match=f"{id} is pending"):
-        gateway.client.chat(id, "hello")
+        gateway.client_with(gateway.key("developer")).chat(id, "hello")
 
 
 def test_a_passing_verdict_deploys_the_model_and_keeps_its_figures(evaluator, waiting):

@@ -91,7 +91,7 @@ def test_a_template_that_misbehaves_fails_that_request_only(misdeed, cause):
 
 
 def test_a_frozen_worker_is_replaced_and_the_request_answered(monkeypatch):
-    monkeypatch.setattr("modelyard_predictor.prompts.chat_template._LOOK_SECONDS", 0.3)
+    monkeypatch.setattr("modelyard_predictor.prompts.sandbox._LOOK_SECONDS", 0.3)
     with closing(ChatTemplate("{{ messages[0].content | length }}", {})) as template:
-        template._worker.send_signal(signal.SIGSTOP)
+        template._sandbox._worker.send_signal(signal.SIGSTOP)
         assert template.render([{"role": "user", "content": "more than a pipe holds" * 10_000}], {}) == "220000"

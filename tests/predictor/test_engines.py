@@ -3,11 +3,9 @@
 import asyncio
 import json
 import math
-import os
-import shutil
 import threading
-from contextlib import closing
 
+import jsonschema
 import pytest
 import pytest_asyncio
 import torch
@@ -15,29 +13,19 @@ from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM, RepetitionPenaltyLogitsProcessor
 
 from modelyard import InvalidInput, Unavailable
-from modelyard_predictor.engines import vllm
-from modelyard_predictor.engines.interface import EngineSetup, Sampling
-from modelyard_predictor.engines.selection import start_engine
+from modelyard_predictor.engines.interface import Sampling
 from modelyard_predictor.engines.watchdog import Watchdog
 from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.reference_check import MAX_DISTANCE, engine_distance, read_chats
-from modelyard_predictor.replies import Delta, Reply
-from modelyard_predictor.settings import PredictorSettings
-from tests.predictor.harness import STORY, VLLM, VLLM_FLAGS, artifact_of, spec_of
+from modelyard_predictor.replies.reply import Delta, Reply
+from modelyard_predictor.structured.schema import ANY_OBJECT, enforceable
+from tests.predictor.engines import ENGINES, IN_MODULE_LOOP, SCHEME, SLOTS, started_engine
+from tests.predictor.harness import STORY, artifact_of
 from tests.support.models import WORDS, edit_json, tiny_model
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.asyncio(loop_scope="module"), *([pytest.mark.timeout(900)] if VLLM else [])]
+pytestmark = IN_MODULE_LOOP
 
-LLAMA_SERVER = os.environ.get("MODELYARD_TEST_LLAMA_SERVER") or shutil.which("llama-server")
-HAS_VLLM = VLLM or vllm.is_usable(PredictorSettings())
-ENGINES = [
-    "llama.cpp",
-    pytest.param("llama-server", marks=pytest.mark.skipif(not LLAMA_SERVER, reason="llama-server is not on PATH")),
-    "transformers",
-    pytest.param("vllm", marks=pytest.mark.skipif(not HAS_VLLM, reason="make test-vllm runs it")),
-]
-SLOTS = 4
 # Each is named as an end token in one file only, and none in the GGUF, which has </s>. The model never picks them.
 END_TOKENS = {"config.json": "X", "generation_config.json": "Y", "tokenizer_config.json": "<unk>"}
 
@@ -55,8 +43,7 @@ def prompt(tokenizer):
 @pytest.fixture(scope="module")
 def artifact(tokenizer, tmp_path_factory):
     folder = tmp_path_factory.mktemp("engines")
-    # vLLM's CPU build cannot load 8-bit weights.
-    folder = artifact_of(tiny_model(folder / "source", "mistral"), folder, "none" if VLLM else "w8")
+    folder = artifact_of(tiny_model(folder / "source", "mistral"), folder, SCHEME)
     edit_json(folder / "config.json", eos_token_id=tokenizer.token_to_id("X"))
     edit_json(folder / "generation_config.json", eos_token_id=[tokenizer.token_to_id("Y")])
     edit_json(folder / "tokenizer_config.json", eos_token="<unk>")
@@ -65,12 +52,7 @@ def artifact(tokenizer, tmp_path_factory):
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module", params=ENGINES)
 async def engine(request, artifact):
-    program = LLAMA_SERVER if request.param == "llama-server" else None
-    spec = spec_of(engine="llama.cpp" if program else request.param, slots=SLOTS)
-    spec.engine_args = VLLM_FLAGS if VLLM and request.param == "vllm" else []
-    settings = PredictorSettings(llama_server=program, vllm_program=VLLM, engine_threads=1, kv_cache_mib=1)
-    with closing(start_engine(EngineSetup(artifact, spec, settings))) as engine:
-        await engine.ready()
+    async with started_engine(request.param, artifact) as engine:
         yield engine
 
 
@@ -81,7 +63,7 @@ def sample(engine, prompt):
 
         def collect(piece):
             assert replies[piece.choice].finish is None, "a piece came after the last one"
-            replies[piece.choice].add(Delta(piece.choice, piece.text, "", piece.tokens, piece.finish))
+            replies[piece.choice].add(Delta(piece.choice, piece.text, "", piece.tokens, piece.finish, piece.logprobs))
 
         await engine.generate(tokens, Sampling(max_tokens, **options), n, collect)
         return replies
@@ -265,11 +247,63 @@ async def test_a_transformers_thread_that_is_stuck_is_a_hang(engine, monkeypatch
         released.set()
 
 
-async def test_json_mode_gives_json_or_is_refused(engine, sample, tokenizer):
-    options = {"max_tokens": 50, "json_object": True, "logit_bias": {tokenizer.token_to_id("<0x7D>"): 50.0}}
-    if engine.name == "transformers":
-        with pytest.raises(InvalidInput, match="response_format"):
-            await sample(**options)
-    else:
-        (reply,) = await sample(**options)
-        assert (json.loads(reply.text), reply.finish) == ({}, "stop")
+async def test_json_mode_gives_json(sample, tokenizer):
+    (reply,) = await sample(50, schema=ANY_OBJECT, logit_bias={tokenizer.token_to_id("<0x7D>"): 50.0})
+    assert (json.loads(reply.text), reply.finish) == ({}, "stop")
+
+
+@pytest.mark.parametrize("options", [{}, {"repetition_penalty": 3.0, "presence_penalty": 1.0, "top_logprobs": 0}])
+async def test_a_schema_is_enforced_on_words_that_begin_with_a_space(sample, options):
+    fields = {"the city": {"enum": ["New Paris", "a é"]}, "note": {"type": "string", "maxLength": 12}}
+    schema = {"type": "object", "properties": fields, "required": [*fields]}
+    replies = await sample(200, n=3, temperature=1.0, seed=1, schema=enforceable({"": schema})[0], **options)
+    for reply in replies:
+        assert reply.finish == "stop"
+        jsonschema.validate(json.loads(reply.text), schema)
+    assert any(word in WORDS for reply in replies for word in json.loads(reply.text)["note"].split()[1:])
+
+
+def assert_logprobs_are_the_models(model, before, entries, top):
+    rows = model(torch.tensor([before + [entry.token for entry in entries]])).logits[0, len(before) - 1 :].detach()
+    for entry, row in zip(entries, rows.log_softmax(-1), strict=False):
+        assert entry.logprob == pytest.approx(row[entry.token].item(), rel=0.02, abs=0.1)
+        assert list(entry.top.values()) == pytest.approx(row.topk(top).values.tolist(), abs=0.1)
+        assert list(entry.top.values()) == pytest.approx(row[list(entry.top)].tolist(), abs=0.1)
+
+
+@pytest.mark.parametrize(("favoured", "top"), [((), 3), ((), 0), (("<0xE2>", "<0x85>", "▁the"), 20)])
+async def test_log_probabilities_are_the_models_before_any_sampling_option(
+    sample, prompt, model, tokenizer, favoured, top
+):
+    bias = {tokenizer.token_to_id(token): 100.0 - 30 * (token == "▁the") for token in favoured}
+    for reply in await sample(8, n=2, temperature=1.7, top_k=30, seed=1, logit_bias=bias, top_logprobs=top):
+        assert len(reply.logprobs) == reply.tokens == 8
+        assert_logprobs_are_the_models(model, prompt, reply.logprobs, top)
+
+
+async def test_a_prompts_log_probabilities_are_the_models_or_the_refusal_names_an_engine(engine, model, tokenizer):
+    tokens = tokenizer.encode(" ".join(WORDS * 3)).ids
+    if engine.name == "llama.cpp":
+        with pytest.raises(InvalidInput, match="transformers or vllm"):
+            await engine.prompt_logprobs(tokens, 2)
+        return
+    for _ in ("new", "cached"):
+        entries = await engine.prompt_logprobs(tokens, 2)
+        assert [entry.token for entry in entries] == tokens[1:]
+        assert_logprobs_are_the_models(model, tokens[:1], entries, 2)
+
+
+@pytest.mark.parametrize("logprobs", [None, 0])
+async def test_nothing_ends_a_reply_before_min_tokens(sample, tokenizer, logprobs):
+    dog, options = tokenizer.token_to_id("▁dog"), {"min_tokens": 3, "top_logprobs": logprobs}
+    for end, stop_tokens in ((tokenizer.token_to_id("X"), ()), (dog, {dog})):
+        (reply,) = await sample(logit_bias={end: 100.0}, stop_tokens=frozenset(stop_tokens), **options)
+        assert (len(reply.text.split()), "dog" in reply.text, reply.tokens, reply.finish) == (3, False, 4, "stop")
+    (reply,) = await sample(logit_bias={dog: 100.0}, stop=(" dog",), **options)
+    assert (reply.text, reply.finish) == (" dog" * 3, "stop")
+
+
+async def test_a_stop_token_ends_a_reply_even_where_end_tokens_are_ignored(sample, tokenizer):
+    dog = tokenizer.token_to_id("▁dog")
+    replies = await sample(logit_bias={dog: 100.0}, stop_tokens=frozenset({dog}), ignore_eos=True)
+    assert replies == [Reply("", tokens=1, finish="stop")]

@@ -89,10 +89,25 @@ def test_completions_take_text_tokens_and_lists_of_either(predictor):
     assert read([" the dog", " a river"]) == (dog[0] + river[0], dog[1] + river[1])
 
 
+def test_a_batch_may_have_more_prompts_than_the_engine_has_slots(predictor):
+    prompts = [" the" * length for length in range(1, 21)]
+    reply = predictor.openai.completions.create(model="any", prompt=prompts, max_tokens=1, echo=True)
+    assert [choice.text.rpartition(" ")[0] for choice in reply.choices] == prompts
+    with pytest.raises(openai.BadRequestError, match="at most 256"):
+        predictor.openai.completions.create(model="any", prompt=prompts, n=13)
+
+
+def test_tokens_turn_back_into_their_text(predictor):
+    text = "<|im_start|>é dog"
+    assert predictor.post("/detokenize", tokens=predictor.post("/tokenize", prompt=text)["tokens"]) == {"prompt": text}
+
+
 def test_what_clients_send_by_habit_is_accepted(predictor):
     earlier = chat(predictor).choices[0].message.model_dump()
     messages = [{"role": "developer", "content": [{"type": "text", "text": "be kind"}]}, *HELLO, earlier, *HELLO]
     habits = {"tools": [], "user": "u", "logprobs": False, "stop": None, "n": None, "response_format": {"type": "text"}}
+    habits |= {"store": False, "service_tier": "flex", "reasoning_effort": "low", "parallel_tool_calls": True}
+    assert chat(predictor, stop="").usage.completion_tokens == 8
     assert chat(predictor, messages=messages, **habits).usage.completion_tokens == 8
 
 
@@ -100,6 +115,16 @@ def test_json_mode_gives_json(predictor):
     (brace,) = predictor.post("/tokenize", prompt="}")["tokens"]
     reply = chat(predictor, response_format={"type": "json_object"}, logit_bias={str(brace): 50}, max_tokens=50)
     assert json.loads(reply.choices[0].message.content) == {}
+
+
+def test_each_choice_fits_a_schema_and_one_that_cannot_be_enforced_is_a_400(predictor):
+    def asking(schema):
+        return {"response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": schema}}}
+
+    reply = chat(predictor, n=3, max_tokens=40, **asking({"enum": [["a", "é"], {"b": 1}]}))
+    assert {choice.message.content for choice in reply.choices} <= {'["a", "é"]', '{"b": 1}'}
+    with pytest.raises(openai.BadRequestError, match=r"response_format: .*uniqueItems"):
+        chat(predictor, stream=True, **asking({"uniqueItems": True}))
 
 
 def test_a_reply_without_a_limit_runs_to_the_end_of_the_context(predictor):
@@ -110,10 +135,22 @@ def test_a_reply_without_a_limit_runs_to_the_end_of_the_context(predictor):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools: not supported"),
-        ({"tool_choice": "required"}, "tool_choice"),
-        ({"response_format": {"type": "json_schema", "json_schema": {}}}, "response_format"),
-        ({"logprobs": True}, "logprobs"),
+        ({"functions": [{"name": "f"}]}, "functions: not supported"),
+        ({"store": True}, "store: not supported"),
+        ({"echo": True}, "echo: not supported"),
+        ({"guided_regex": "a+"}, "guided_regex"),
+        ({"tools": [{"type": "custom", "custom": {"name": "f"}}]}, "tools.0.type"),
+        ({"tools": [{"function": {"name": "<|im_end|>"}}]}, "tools.0.function.name"),
+        ({"tools": [{"function": {"name": "f"}}] * 2}, "same name"),
+        ({"tool_choice": "required"}, "there are no tools"),
+        ({"tools": [{"function": {"name": "f"}}], "tool_choice": {"function": {"name": "g"}}}, "g is not among"),
+        ({"response_format": {"type": "json_schema", "json_schema": {}}}, "response_format.json_schema.schema"),
+        ({"response_format": {"type": "json_object"}, "min_tokens": 2}, "min_tokens cannot go with"),
+        ({"top_logprobs": 2}, "needs logprobs"),
+        ({"logprobs": True, "top_logprobs": 21}, "top_logprobs"),
+        ({"min_tokens": 9}, "min_tokens"),
+        ({"stop_token_ids": [99999]}, "token 99999"),
+        ({"continue_final_message": True, "add_generation_prompt": True}, "cannot go with"),
         ({"temprature": 1}, "temprature: unknown key"),
         ({"temperature": 9}, "temperature"),
         ({"chat_template_kwargs": {"messages": []}}, "cannot set messages"),
@@ -124,7 +161,9 @@ def test_a_reply_without_a_limit_runs_to_the_end_of_the_context(predictor):
         ({"n": 3, "best_of": 2}, "at least n"),
         ({"logit_bias": {"99999": 1}}, "token 99999"),
         ({"messages": []}, "messages"),
-        ({"messages": [{"role": "tool", "content": "x"}]}, "role"),
+        ({"messages": [{"role": "function", "content": "x"}]}, "role"),
+        ({"messages": [{"role": "user"}]}, "content: required"),
+        ({"messages": [{"role": "assistant", "tool_calls": [{"function": {"name": "f", "arguments": "{"}}]}]}, "JSON"),
         ({"messages": [{"role": "assistant", "content": "", "function_call": {"name": "f"}}]}, "function_call"),
         ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, "only text parts"),
         ({"messages": [{"role": "user", "content": " the" * 2048}]}, "input limit of 2047 tokens"),
@@ -160,7 +199,7 @@ def test_only_health_and_metrics_answer_without_the_key(predictor, authorization
     def status(method, path):
         return predictor.http.request(method, path, headers={"Authorization": authorization}).status_code
 
-    assert {status("POST", path) for path in (CHAT, "/v1/completions", "/chat", "/tokenize")} == {401}
+    assert {status("POST", path) for path in (CHAT, "/v1/completions", "/v1/responses", "/chat", "/tokenize")} == {401}
     assert [status("GET", path) for path in ("/v1/models", "/healthz", "/metrics")] == [401, 200, 200]
 
 

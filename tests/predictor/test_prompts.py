@@ -12,8 +12,10 @@ from modelyard import InvalidInput
 from modelyard._domain.formatter import PRESETS, Formatter
 from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.prompts.filled_template import FilledTemplate, end_of
+from modelyard_predictor.prompts.messages import Chat
 from modelyard_predictor.prompts.prompter import Prompter
-from modelyard_predictor.schemas import ChatRequest, PersonaRequest
+from modelyard_predictor.schemas.chat import ChatRequest
+from modelyard_predictor.schemas.persona import PersonaRequest
 from tests.predictor.harness import HELLO, copied
 from tests.support.models import edit_json
 
@@ -60,14 +62,14 @@ def test_without_a_formatter_the_persona_is_the_system_message(prompter):
 
 def test_a_formatter_also_shapes_openai_messages(prompter):
     messages = [{"role": "system", "content": "be kind"}, {"role": "user", "content": "hi", "name": "Al"}]
-    prompt = prompter(PRESETS["default"]).of_messages(messages, AMPLE)
+    prompt = prompter(PRESETS["default"]).of_chat(Chat(messages), AMPLE)
     assert prompt.text == "Assistant's Persona: be kind\n####\nAl: hi\nAssistant:"
 
 
 def test_a_model_without_a_template_chats_and_stops_before_the_users_turn(prompter, llama_artifact, tmp_path):
     folder = copied(llama_artifact, tmp_path)
     (folder / "chat_template.jinja").unlink()
-    prompt = prompter(folder=folder).of_messages(HELLO, AMPLE)
+    prompt = prompter(folder=folder).of_chat(Chat(HELLO), AMPLE)
     assert (prompt.text, prompt.stop) == ("User: hello there\nAssistant:", ("\nUser:",))
 
 
@@ -125,8 +127,8 @@ def test_a_prompt_has_one_start_token_and_no_end_token(prompter, mistral_artifac
     tokenizer.save(str(folder / "tokenizer.json"))
     templated, formatted = prompter(folder=folder), prompter(Formatter(), folder)
     for prompt in (
-        templated.of_messages(HELLO, AMPLE),
-        formatted.of_messages(HELLO, AMPLE),
+        templated.of_chat(Chat(HELLO), AMPLE),
+        formatted.of_chat(Chat(HELLO), AMPLE),
         templated.of_text("hello there", AMPLE),
         templated.of_text("<s>hello there", AMPLE),
     ):
@@ -153,7 +155,7 @@ def test_a_formatter_that_repeats_a_field_is_never_written_out_in_full(prompter,
     monkeypatch.setattr(FilledTemplate, "text", text)
     repeating, message = prompter(Formatter(user_template="{message}" * 455)), " the dog" * 50_000
     with pytest.raises(InvalidInput, match="too long"):
-        repeating.of_messages([{"role": "user", "content": message}], AMPLE)
+        repeating.of_chat(Chat([{"role": "user", "content": message}]), AMPLE)
     assert repeating.of_persona(persona(message, "hi"), AMPLE).text.endswith(" the dog" * 100 + "Mo: hi\nMo:")
 
 
@@ -185,11 +187,11 @@ def test_a_template_gets_earlier_reasoning_and_kwargs_as_from_transformers(promp
     messages = [{"role": "assistant", "content": "", "reasoning": " dog"}]
     expected = AutoTokenizer.from_pretrained(folder).apply_chat_template(messages, a=1, b=[None]).input_ids
     plain = [message.plain() for message in ChatRequest(messages=messages).messages]
-    build = prompter(folder=folder, a=1, b=2).of_messages
-    assert build(plain, AMPLE, {"b": [None]}).tokens == expected
-    assert 2 not in build(plain, AMPLE, {"b": {"<|im_end|>": ["<|im_end|>"]}}).tokens
+    build = prompter(folder=folder, a=1, b=2).of_chat
+    assert build(Chat(plain, {"b": [None]}), AMPLE).tokens == expected
+    assert 2 not in build(Chat(plain, {"b": {"<|im_end|>": ["<|im_end|>"]}}), AMPLE).tokens
     with pytest.raises(InvalidInput, match="written by a formatter"):
-        prompter(Formatter()).of_messages(HELLO, AMPLE, {"a": 1})
+        prompter(Formatter()).of_chat(Chat(HELLO, {"a": 1}), AMPLE)
 
 
 @pytest.mark.parametrize("flags", [{"special": False}, {"special": True, "normalized": True}, {"rstrip": True}])
@@ -200,6 +202,6 @@ def test_a_user_cannot_write_any_token_that_the_template_marks_turns_with(prompt
     tokenizer.save(str(folder / "tokenizer.json"))
     edit_json(folder / "config.json", vocab_size=turn + 1)
     (folder / "chat_template.jinja").write_text("<turn> {{ messages[0].content }}")
-    prompt = prompter(folder=folder).of_messages([{"role": "user", "content": "a <turn> dog"}], AMPLE)
+    prompt = prompter(folder=folder).of_chat(Chat([{"role": "user", "content": "a <turn> dog"}]), AMPLE)
     assert prompt.tokens[0] == turn
     assert prompt.tokens[-len(spelled_out) + 1 :] == spelled_out[1:]

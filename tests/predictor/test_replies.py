@@ -1,29 +1,22 @@
 """Where a reply ends, and its reasoning apart from its answer, from taught models on real engines."""
 
-import json
-from contextlib import AsyncExitStack, closing
-
-import httpx
 import pytest
 import pytest_asyncio
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from starlette.routing import Router
 from tokenizers import Tokenizer
 from transformers.utils.chat_parsing import parse_response
 
 from modelyard._domain.formatter import PLAIN_TEMPLATE
-from modelyard_predictor.api.routes import Api
-from modelyard_predictor.engines.interface import EngineSetup, Piece
-from modelyard_predictor.engines.selection import start_engine
+from modelyard_predictor.engines.interface import Piece
 from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.model.decoder import Marks
 from modelyard_predictor.model.reasoning import THINK, ReasoningFormat, reasoning_tags
-from modelyard_predictor.predictor import Predictor
-from modelyard_predictor.prompts.prompter import Prompter
-from modelyard_predictor.replies import Reply, ReplyReader
-from modelyard_predictor.settings import PredictorSettings
-from tests.predictor.harness import copied, spec_of
+from modelyard_predictor.prompts.prompt import Prompt
+from modelyard_predictor.replies.reader import ReplyReader
+from modelyard_predictor.replies.reply import Reply
+from tests.predictor.engines import ENGINES, clients_of
+from tests.predictor.harness import copied
 from tests.predictor.taught import taught
 from tests.support.models import edit_json, tiny_model
 
@@ -65,33 +58,19 @@ def artifacts(tmp_path_factory):
     return {name: Artifact(folder) for name, folder in folders.items()}
 
 
-@pytest_asyncio.fixture(scope="module", loop_scope="module", params=["llama.cpp", "transformers"])
+@pytest_asyncio.fixture(scope="module", loop_scope="module", params=ENGINES)
 async def servers(request, artifacts):
-    """A client for each template. Their tokens and their ends are the same, so they share an engine."""
-
-    def by_length(_, answers):
-        return [-len(answer) for answer in answers]
-
-    spec = spec_of(engine=request.param, slots=2, generation_params={"temperature": 0, "max_output_tokens": 60})
-    setup = EngineSetup(artifacts["harmony"], spec, PredictorSettings(engine_threads=1, kv_cache_mib=1))
-    async with AsyncExitStack() as stack:
-        engine, clients = stack.enter_context(closing(start_engine(setup))), {}
-        await engine.ready()
-        for name, artifact in artifacts.items():
-            prompter = stack.enter_context(closing(Prompter(artifact, None)))
-            app = Router(Api(Predictor(spec, engine, artifact.vocabulary, by_length), prompter).routes())
-            client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://predictor")
-            clients[name] = await stack.enter_async_context(client)
+    async with clients_of(request.param, artifacts, temperature=0, max_output_tokens=60) as clients:
         yield clients
 
 
 async def chat(client, text, **options):
     """The reasoning, the answer and the finish, having seen that a stream gives the same."""
-    body = {"messages": [{"role": "user", "content": text}], **options}
-    choice = (await client.post("/v1/chat/completions", json=body)).json()["choices"][0]
+    body = {"model": "any", "messages": [{"role": "user", "content": text}], "extra_body": options}
+    choice = (await client.chat.completions.create(**body)).to_dict()["choices"][0]
     whole = choice["message"].get("reasoning_content"), choice["message"]["content"], choice["finish_reason"]
-    frames = (await client.post("/v1/chat/completions", json=body | {"stream": True})).text.split("data: ")[1:-1]
-    chunks = [chunk for frame in frames for chunk in json.loads(frame)["choices"] if chunk["index"] == 0]
+    stream = await client.chat.completions.create(**body, stream=True)
+    chunks = [chunk.to_dict() async for frame in stream for chunk in frame.choices if chunk.index == 0]
     reasoning, answer = ("".join(c["delta"].get(name, "") for c in chunks) for name in ("reasoning_content", "content"))
     assert (reasoning or None, answer, chunks[-1]["finish_reason"]) == whole
     return whole
@@ -104,6 +83,7 @@ async def chat(client, text, **options):
         ("think", " hello", {}, ("we\n think", "good day\n friend", "stop")),
         ("think", " hello", {"chat_template_kwargs": {"opened": True}}, ("we\n think", "good day\n friend", "stop")),
         ("think", " hello", {"chat_template_kwargs": {"enable_thinking": False}}, (None, " yes", "stop")),
+        ("think", " hello", {"reasoning_effort": "none"}, (None, " yes", "stop")),
         ("think", " hello", {"stop": "\n", "n": 2}, ("we\n think", "good day", "stop")),
         ("think", " hello", {"max_tokens": 3}, ("we", "", "length")),
         ("think", " why", {}, (None, " a <think> dog cat", "stop")),
@@ -133,19 +113,19 @@ async def test_a_reply_ends_where_it_should_and_keeps_its_last_text(servers, tem
 @in_module_loop
 async def test_persona_chat_and_the_reward_model_get_the_answer(servers):
     body = {"chat_history": [{"sender": "user", "message": " hello"}], "best_of": 2}
-    reply = (await servers["think"].post("/chat", json=body)).json()
+    reply = await servers["think"].post("http://predictor/chat", body=body, cast_to=object)
     assert (reply["reasoning_content"], reply["model_output"]) == ("we\n think", "good day\n friend")
     assert reply["candidates"][0] == {"text": "good day\n friend", "score": -16, "reasoning_content": "we\n think"}
 
 
 @in_module_loop
 async def test_a_plain_completion_is_left_whole(servers):
-    reply = (await servers["think"].post("/v1/completions", json={"prompt": " hello<|im_start|>"})).json()
-    assert reply["choices"][0]["text"] == "<think>\n we\n think\n\n\n good day\n friend"
+    reply = await servers["think"].completions.create(model="any", prompt=" hello<|im_start|>")
+    assert reply.choices[0].text == "<think>\n we\n think\n\n\n good day\n friend"
 
 
 def read(form, pieces):
-    reader, reply = ReplyReader(form, Marks({}), "", ()), Reply()
+    reader, reply = ReplyReader(Prompt("", [], reasoning=form), Marks({}), None), Reply()
     for piece in [*(Piece(0, text, 1) for text in pieces), Piece(0, "", 1, "stop")]:
         reply.add(reader.read(piece))
     return reply.reasoning, reply.text

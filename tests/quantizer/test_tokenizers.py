@@ -11,6 +11,7 @@ from tokenizers.processors import TemplateProcessing
 from transformers import AutoTokenizer
 
 from modelyard_predictor.model.artifact import Artifact
+from modelyard_predictor.prompts.messages import Chat
 from modelyard_predictor.prompts.prompter import Prompter
 from modelyard_quantizer.texts import read_text
 from tests.quantizer.reference import ask_llamacpp
@@ -173,7 +174,7 @@ def test_the_predictor_gives_the_ids_of_the_originals_auto_tokenizer(tmp_path, q
     expected = original.apply_chat_template(chat, add_generation_prompt=True).input_ids
     assert loaded(built).apply_chat_template(chat, add_generation_prompt=True).input_ids == expected
     with closing(Prompter(Artifact(built.folder), None)) as prompter:
-        assert prompter.of_messages(chat, 999).tokens == prompter.of_reference(chat) == expected
+        assert prompter.of_chat(Chat(chat), 999).tokens == prompter.of_reference(chat) == expected
         for text in (TEXT, " the dog </s> the cat"):
             assert prompter.of_text(text, 999).tokens == original(text).input_ids
 

@@ -65,7 +65,7 @@ class Directory:
 def _serves(record: LiveRecord, caller: Caller) -> bool:
     if record.status == "deployed":
         return record.url is not None and record.removal is None
-    return caller.role == "evaluator" and is_being_checked(record)
+    return caller.role in ("admin", "evaluator") and is_being_checked(record)
 
 
 def _why_not(model: str, record: LiveRecord | None) -> Exception:

@@ -25,7 +25,7 @@ _BYTES_OF_ROUTE = {"/submissions": MAX_SUBMISSION_BYTES}
 # Parsing and validation hold up every open stream, for a time that goes by the number of values and not of bytes.
 _MOST_VALUES = 25_000
 # Room for a prompt of 128k token ids, and for 20,000 votes.
-_VALUES_OF_ROUTE = {"/v1/completions": 150_000, "/votes": 150_000}
+_VALUES_OF_ROUTE = {"/v1/completions": 150_000, "/detokenize": 150_000, "/votes": 150_000}
 # A body up to this size takes no more than its connection does, so large ones can never crowd it out.
 _SMALL_BODY_BYTES = 64 * 1024
 # A body that keeps trickling in may take this many times `gateway_stall_seconds`.

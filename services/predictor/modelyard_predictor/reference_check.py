@@ -1,7 +1,7 @@
 """Before it serves, a predictor compares its prompts and its running engine with the artifact's reference."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from statistics import fmean
 
@@ -12,7 +12,7 @@ from modelyard import InvalidInput
 from modelyard._domain.errors import reasons_of
 from modelyard._domain.reference import REFERENCE_FILE, Chat, Reference, distance
 from modelyard._domain.serving import ENGINE_DIFFERS, MODEL_DIFFERS, PredictorSpec
-from modelyard_predictor.engines.interface import Engine
+from modelyard_predictor.engines.interface import Engine, Piece, Sampling
 from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.prompts.prompter import Prompter
 
@@ -60,10 +60,16 @@ async def engine_distance(engine: Engine, chats: Sequence[Chat]) -> float | None
         for position in chat.positions[-1:] if engine.name == "transformers" else chat.positions:
             # A class may cap the context below the length of a chat.
             if position.length + 1 < engine.context_tokens:
-                served = await engine.next_logprobs(chat.token_ids[: position.length], _TOKENS_ASKED)
+                served = await _next_logprobs(engine, chat.token_ids[: position.length])
                 is_broken = not served or any(map(math.isnan, served.values()))
                 distances.append(1.0 if is_broken else distance(position.artifact_logprobs, served))
     return fmean(distances) if distances else None
+
+
+async def _next_logprobs(engine: Engine, prompt: list[int]) -> Mapping[int, float]:
+    pieces: list[Piece] = []
+    await engine.generate(prompt, Sampling(max_tokens=1, top_logprobs=_TOKENS_ASKED), 1, pieces.append)
+    return next((entry.top for piece in pieces for entry in piece.logprobs), {})
 
 
 def _check_prompt(chat: Chat, prompter: Prompter) -> None:

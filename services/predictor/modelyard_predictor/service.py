@@ -25,9 +25,10 @@ from modelyard_predictor.engines.watchdog import Watchdog
 from modelyard_predictor.environment import prepare_libraries
 from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.predictor import Predictor, Scorer
+from modelyard_predictor.prompts.messages import Chat
 from modelyard_predictor.prompts.prompter import Prompter
 from modelyard_predictor.reference_check import check_reference
-from modelyard_predictor.schemas import Options
+from modelyard_predictor.schemas.options import Options
 from modelyard_predictor.settings import PredictorSettings
 
 log = structlog.get_logger()
@@ -63,7 +64,7 @@ def _run(settings: PredictorSettings) -> None:
         prompter = stack.enter_context(
             closing(Prompter(artifact, spec.formatter, spec.generation_params.chat_template_kwargs))
         )
-        api = Api(Predictor(spec, engine, artifact.vocabulary, _load_scorer(setup)), prompter)
+        api = Api(Predictor(spec, engine, artifact, _load_scorer(setup)), prompter)
         uvloop.run(_serve_when_ready(api, setup, key.get_secret_value()))
 
 
@@ -78,14 +79,14 @@ def _load_scorer(setup: EngineSetup) -> Scorer | None:
 
 async def _serve_when_ready(api: Api, setup: EngineSetup, key: str) -> None:
     # One token through the template, the engine and the reward model, so that being healthy means being able to answer.
-    prompt = api.prompter.of_messages([{"role": "user", "content": "Hi"}], sys.maxsize)
-    prompt = replace(prompt, tokens=prompt.tokens[: api.predictor.input_limit])
+    prompt = api.prompter.of_chat(Chat([{"role": "user", "content": "Hi"}]), sys.maxsize)
+    prompt = replace(prompt, tokens=prompt.tokens[: api.predictor.planner.input_limit])
     engine = api.predictor.engine
 
     async def try_out() -> None:
         if setup.spec.name != twin_name(setup.spec.submission_id):  # A twin's replies are only timed.
             await check_reference(setup.artifact, api.prompter, engine, setup.spec)
-        await api.predictor.run(api.predictor.plan(prompt, Options(max_tokens=1)), lambda _: None)
+        await api.predictor.run(api.predictor.planner.plan(prompt, Options(max_tokens=1)), lambda _: None)
 
     await engine.ready()
     await first_of(try_out(), engine.watch())

@@ -15,6 +15,9 @@ router = APIRouter(tags=["inference"])
 
 _CHAT = {"model": "support-bot", "messages": [{"role": "user", "content": "Hello!"}]}
 _COMPLETION = {"model": "support-bot", "prompt": "Once upon a time", "max_tokens": 32}
+_RESPONSE = {"model": "support-bot", "input": "Hello!"}
+_TEXT = {"model": "support-bot", "prompt": "Once upon a time"}
+_TOKENS = {"model": "support-bot", "tokens": [1, 2]}
 _PERSONA = {
     "memory": "Ada is a patient maths tutor.",
     "prompt": "A lesson on fractions.",
@@ -59,6 +62,30 @@ async def completions(
     body: Annotated[OpenAIRequest, Body(examples=[_COMPLETION])], request: Request, caller: AnyKey, gateway: Context
 ) -> Response:
     return RelayedResponse(gateway.relay, body.model, caller, "/v1/completions", await request.body())
+
+
+@router.post("/v1/responses")
+async def responses(
+    body: Annotated[OpenAIRequest, Body(examples=[_RESPONSE])], request: Request, caller: AnyKey, gateway: Context
+) -> Response:
+    """Without stored state: each request carries the whole conversation."""
+    return RelayedResponse(gateway.relay, body.model, caller, "/v1/responses", await request.body())
+
+
+@router.post("/tokenize")
+async def tokenize(
+    body: Annotated[OpenAIRequest, Body(examples=[_TEXT])], request: Request, caller: AnyKey, gateway: Context
+) -> Response:
+    """`{tokens, count, max_model_len}` for a `prompt`, or for `messages` and `tools`, as at vLLM."""
+    return RelayedResponse(gateway.relay, body.model, caller, "/tokenize", await request.body())
+
+
+@router.post("/detokenize")
+async def detokenize(
+    body: Annotated[OpenAIRequest, Body(examples=[_TOKENS])], request: Request, caller: AnyKey, gateway: Context
+) -> Response:
+    """`{prompt}`, as at vLLM."""
+    return RelayedResponse(gateway.relay, body.model, caller, "/detokenize", await request.body())
 
 
 @router.post("/submissions/{id}/chat")

@@ -16,6 +16,7 @@ _SHARED_SECONDS = 1.0
 _WRITE_SECONDS = 2.0
 
 
+@router.get("/health", name="health")  # vLLM's name for it, which its users' tools ask for.
 @router.get("/healthz")
 async def healthz(gateway: Context, request: Request) -> dict[str, str]:
     """Still 200 when NATS is away or cannot store: known models are being served, which a restart would end."""

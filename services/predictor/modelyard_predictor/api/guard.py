@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from modelyard import Unavailable
 from modelyard._domain.serving import KEY_ID_HEADER
 from modelyard._runtime.bodies import read_body, replaying
-from modelyard_predictor.api.responses import refusal, response_to
+from modelyard_predictor.api.http import refusal, response_to
 from modelyard_predictor.concurrency import first_of
 from modelyard_predictor.metrics import OPEN_REQUESTS, REQUESTS
 

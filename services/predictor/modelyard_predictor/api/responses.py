@@ -1,73 +1,135 @@
-"""Errors and event streams as HTTP responses."""
+"""A chat's reply as the objects and events of /v1/responses."""
 
-import asyncio
-import json
-from collections.abc import Awaitable, Callable, Mapping
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from itertools import count
 
-import structlog
-from starlette.responses import JSONResponse, Response
-from starlette.types import Receive, Scope, Send
+from modelyard_predictor.api.completions import Result, usage
+from modelyard_predictor.api.http import Json
+from modelyard_predictor.replies.reply import Delta, Reply
+from modelyard_predictor.schemas.responses import ResponsesRequest
+from modelyard_predictor.tools.use import CallDelta
 
-from modelyard import InvalidInput, Unavailable
-from modelyard_predictor.api.openai_shapes import Json, error_body
-from modelyard_predictor.concurrency import together
-
-log = structlog.get_logger()
-
-# It writes only ASCII, which matters because some clients break lines at U+2028.
-_ENCODER = json.JSONEncoder(separators=(",", ":"))
-
-
-def refusal(status: int, message: str, code: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
-    return JSONResponse(error_body(status, message, code), status, headers)
+# For each type of item: how its id begins, what its events are called, and their name for its text.
+_ITEMS = {
+    "reasoning": ("rs", "reasoning_text", "text"),
+    "message": ("msg", "output_text", "text"),
+    "function_call": ("fc", "function_call_arguments", "arguments"),
+}
+_ECHOED = {"instructions", "max_output_tokens", "tools", "tool_choice", "parallel_tool_calls", "temperature", "top_p"}
 
 
-def response_to(error: Exception) -> JSONResponse:
-    if isinstance(error, InvalidInput):
-        return refusal(413 if error.code == "too_large" else 400, error.message, error.code)
-    if isinstance(error, Unavailable):
-        log.error("a request failed", cause=error.message)
-        return refusal(503, error.message, error.code, {"Retry-After": "1"})
-    log.error("a request failed", exc_info=error)
-    return refusal(500, f"the predictor failed with {type(error).__name__}; see its log", "internal_error")
+class _Item:
+    def __init__(self, kind: str, index: int, call: CallDelta | None) -> None:
+        self.kind, self.text = kind, ""
+        self._call = call
+        prefix, self._event, self._text_field = _ITEMS[kind]
+        self._id, self._index = f"{prefix}_{uuid.uuid4().hex}", index
+        self._place: Json = {"item_id": self._id, "output_index": index} | ({} if call else {"content_index": 0})
+        self._logprobs: Json = {"logprobs": []} if kind == "message" else {}
+
+    def as_json(self, status: str) -> Json:
+        item = {"id": self._id, "type": self.kind, "status": status}
+        if self._call:
+            return item | {"call_id": self._call.id, "name": self._call.name, "arguments": self.text}
+        others: Json = {"role": "assistant"} if self.kind == "message" else {"summary": []}
+        return item | others | {"content": [] if status == "in_progress" else [self._part()]}
+
+    def begin(self) -> Iterator[Json]:
+        yield {"type": "response.output_item.added", "output_index": self._index, "item": self.as_json("in_progress")}
+        if not self._call:
+            yield {"type": "response.content_part.added", **self._place, "part": self._part()}
+
+    def add(self, text: str) -> Iterator[Json]:
+        self.text += text
+        if text:
+            yield {"type": f"response.{self._event}.delta", **self._place, "delta": text, **self._logprobs}
+
+    def end(self, status: str) -> Iterator[Json]:
+        name = {"name": self._call.name} if self._call else self._logprobs
+        yield {"type": f"response.{self._event}.done", **self._place, self._text_field: self.text, **name}
+        if not self._call:
+            yield {"type": "response.content_part.done", **self._place, "part": self._part()}
+        yield {"type": "response.output_item.done", "output_index": self._index, "item": self.as_json(status)}
+
+    def _part(self) -> Json:
+        return {"type": self._event, "text": self.text} | ({"annotations": []} if self.kind == "message" else {})
 
 
-class EventStream(Response):
-    """Server-sent events from `produce`, which never waits for the client: a slow reader holds no engine slot."""
+class ResponseObject:
+    """One response, whole or as events."""
 
-    def __init__(self, produce: Callable[[Callable[[Json], None]], Awaitable[None]]) -> None:
-        self._produce = produce
-        self._frames: asyncio.Queue[bytes | None] = asyncio.Queue()
-        self._has_begun = False
+    def __init__(self, model: str, request: ResponsesRequest) -> None:
+        self._head = request.model_dump(include={*_ECHOED, "text", "reasoning"}) | {
+            "id": f"resp_{uuid.uuid4().hex}",
+            "object": "response",
+            "created_at": int(time.time()),
+            "model": model,
+            "metadata": request.labels,
+            "error": None,
+        }
+        self._output: list[Json] = []
+        self._item: _Item | None = None
+        self._status = "queued"
+        self._numbers = count()
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await together([self._fill(), self._drain(send)])
+    def whole(self, replies: Sequence[Reply], results: Sequence[Result]) -> Json:
+        self.events(replies[0].as_delta(0))
+        return self._response(results)
 
-    async def _fill(self) -> None:
-        try:
-            await self._produce(self._put)
-        except Exception as error:
-            if not self._has_begun:  # It can still have a status of its own.
-                raise
-            self._frames.put_nowait(b"data: %b\n\n" % bytes(response_to(error).body))
-        else:
-            self._frames.put_nowait(b"data: [DONE]\n\n")
-        self._frames.put_nowait(None)
+    def events(self, delta: Delta) -> list[Json]:
+        return [self._numbered(event) for event in self._events(delta)]
 
-    def _put(self, event: Json) -> None:
-        self._has_begun = True
-        self._frames.put_nowait(b"data: %b\n\n" % _ENCODER.encode(event).encode())
+    def last_events(self, results: Sequence[Result]) -> list[Json]:
+        return [self._numbered({"type": f"response.{self._status}", "response": self._response(results)})]
 
-    async def _drain(self, send: Send) -> None:
-        frames = await self._waiting_frames()
-        headers = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"cache-control", b"no-cache")]
-        await send({"type": "http.response.start", "status": 200, "headers": headers})
-        while True:
-            more = frames[-1] is not None
-            await send({"type": "http.response.body", "body": b"".join(filter(None, frames)), "more_body": more})
-            if not more:
-                return
-            frames = await self._waiting_frames()
+    def _events(self, delta: Delta) -> Iterator[Json]:
+        if self._status == "queued":
+            self._status = "in_progress"
+            yield from (
+                {"type": f"response.{step}", "response": self._response()} for step in ("created", "in_progress")
+            )
+        if delta.reasoning:
+            yield from self._add("reasoning", delta.reasoning)
+        if delta.text or (delta.finish and not (self._item or delta.calls)):
+            yield from self._add("message", delta.text)
+        for call in delta.calls:
+            yield from self._add("function_call", call.arguments, call if call.id else None)
+        if delta.finish:
+            self._status = "incomplete" if delta.finish == "length" else "completed"
+            yield from self._end_item(self._status)
 
-    async def _waiting_frames(self) -> list[bytes | None]:
-        return [await self._frames.get(), *(self._frames.get_nowait() for _ in range(self._frames.qsize()))]
+    def _add(self, kind: str, text: str, new_call: CallDelta | None = None) -> Iterator[Json]:
+        if new_call or self._item is None or self._item.kind != kind:
+            yield from self._end_item("completed")
+            self._item = _Item(kind, len(self._output), new_call)
+            yield from self._item.begin()
+        yield from self._item.add(text)
+
+    def _end_item(self, status: str) -> Iterator[Json]:
+        if self._item:
+            self._output.append(self._item.as_json(status))
+            yield from self._item.end(status)
+
+    def _response(self, results: Sequence[Result] = ()) -> Json:
+        return self._head | {
+            "status": self._status,
+            "incomplete_details": {"reason": "max_output_tokens"} if self._status == "incomplete" else None,
+            "output": [*self._output],
+            "usage": _usage(results) if results else None,
+        }
+
+    def _numbered(self, event: Json) -> Json:
+        return event | {"sequence_number": next(self._numbers)}
+
+
+def _usage(results: Sequence[Result]) -> Json:
+    counted = usage(results)
+    return {
+        "input_tokens": counted["prompt_tokens"],
+        "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+        "output_tokens": counted["completion_tokens"],
+        "output_tokens_details": {"reasoning_tokens": sum(r.reasoning_tokens for _, each in results for r in each)},
+        "total_tokens": counted["total_tokens"],
+    }

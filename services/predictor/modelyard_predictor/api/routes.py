@@ -11,20 +11,28 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from modelyard_predictor.api.openai_shapes import Completion, Json, Result, candidates, reasoning, usage
-from modelyard_predictor.api.responses import EventStream
-from modelyard_predictor.concurrency import together
-from modelyard_predictor.predictor import Plan, Predictor
-from modelyard_predictor.prompts.prompter import Prompt, Prompter
-from modelyard_predictor.replies import Delta
-from modelyard_predictor.schemas import (
-    ChatRequest,
-    CompletionRequest,
-    OpenAIOptions,
-    PersonaRequest,
-    TokenizeRequest,
-    parse,
+from modelyard_predictor.api.completions import (
+    ChatCompletion,
+    Completion,
+    Result,
+    TextCompletion,
+    candidates,
+    reasoning,
+    usage,
 )
+from modelyard_predictor.api.http import EventStream, Json
+from modelyard_predictor.api.responses import ResponseObject
+from modelyard_predictor.concurrency import together
+from modelyard_predictor.plan import Plan
+from modelyard_predictor.predictor import Predictor
+from modelyard_predictor.prompts.prompter import Prompter
+from modelyard_predictor.replies.reply import Delta, Reply
+from modelyard_predictor.schemas.base import parse
+from modelyard_predictor.schemas.chat import ChatRequest, DetokenizeRequest, TokenizeRequest
+from modelyard_predictor.schemas.completion import CompletionRequest
+from modelyard_predictor.schemas.options import OpenAIOptions
+from modelyard_predictor.schemas.persona import PersonaRequest
+from modelyard_predictor.schemas.responses import ResponsesRequest
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,9 @@ class Api:
             Route("/v1/models", self.models),
             Route("/v1/chat/completions", self.chat_completions, methods=["POST"]),
             Route("/v1/completions", self.completions, methods=["POST"]),
+            Route("/v1/responses", self.responses, methods=["POST"]),
             Route("/tokenize", self.tokenize, methods=["POST"]),
+            Route("/detokenize", self.detokenize, methods=["POST"]),
             Route("/chat", self.persona_chat, methods=["POST"]),
         ]
 
@@ -62,70 +72,85 @@ class Api:
             "created": self.started,
             "owned_by": "modelyard",
             "max_model_len": self.predictor.engine.context_tokens,
-            "max_input_tokens": self.predictor.input_limit,
+            "max_input_tokens": self.predictor.planner.input_limit,
         }
         return JSONResponse({"object": "list", "data": [model]})
 
     async def chat_completions(self, request: Request) -> Response:
         body = parse(ChatRequest, await request.body())
-        messages = [message.plain() for message in body.messages]
-        limit = self.predictor.input_limit
-        prompt = await asyncio.to_thread(self.prompter.of_messages, messages, limit, body.chat_template_kwargs)
-        return await self._complete([prompt], body)
+        return await self._complete(ChatCompletion, [await asyncio.to_thread(self._plan_chat, body)], body)
 
     async def completions(self, request: Request) -> Response:
         body = parse(CompletionRequest, await request.body())
-        limit = self.predictor.input_limit
-        prompts = [await asyncio.to_thread(self.prompter.of_text, prompt, limit) for prompt in body.prompt]
-        return await self._complete(prompts, body)
+        return await self._complete(TextCompletion, await asyncio.to_thread(self._plan_completions, body), body)
+
+    async def responses(self, request: Request) -> Response:
+        body = parse(ResponsesRequest, await request.body())
+        plan = await asyncio.to_thread(self._plan_chat, body.as_chat())
+        return await self._answer(ResponseObject(self.predictor.spec.submission_id, body), [plan], body.stream)
 
     async def tokenize(self, request: Request) -> Response:
         body = parse(TokenizeRequest, await request.body())
-        if body.messages:
-            messages = [message.plain() for message in body.messages]
-            kwargs = body.chat_template_kwargs
-            tokens = (await asyncio.to_thread(self.prompter.of_messages, messages, sys.maxsize, kwargs)).tokens
+        if body.prompt is None:
+            tokens = (await asyncio.to_thread(self.prompter.of_chat, body.chat(), sys.maxsize)).tokens
         else:
-            encode = self.predictor.vocabulary.encode
-            tokens = await asyncio.to_thread(encode, body.prompt or "", add_start=body.add_special_tokens)
+            encode = self.predictor.artifact.vocabulary.encode
+            tokens = await asyncio.to_thread(encode, body.prompt, add_start=body.add_special_tokens)
         context = self.predictor.engine.context_tokens
         return JSONResponse({"count": len(tokens), "tokens": tokens, "max_model_len": context})
 
+    async def detokenize(self, request: Request) -> Response:
+        tokens, vocabulary = parse(DetokenizeRequest, await request.body()).tokens, self.predictor.artifact.vocabulary
+        vocabulary.check(tokens)
+        return JSONResponse({"prompt": await asyncio.to_thread(vocabulary.decode, tokens)})
+
     async def persona_chat(self, request: Request) -> Response:
-        body = parse(PersonaRequest, await request.body())
-        limit = self.predictor.persona_input_limit(body, reasons=self.prompter.reasoning.is_declared)
+        body, planner = parse(PersonaRequest, await request.body()), self.predictor.planner
         prompt = await asyncio.to_thread(
-            self.prompter.of_persona, body.conversation(), limit, body.chat_template_kwargs
+            self.prompter.of_persona, body.conversation(), planner.persona_input_limit(body), body.chat_template_kwargs
         )
-        results = await self._run([self.predictor.plan(prompt, body)], _ignore)
+        results = await self._run([planner.plan(prompt, body)], lambda _: None)
         best = results[0][1][0]
         reply = {"model_input": prompt.text, "model_output": best.text, "finish_reason": best.finish}
         return JSONResponse(reply | reasoning(best) | {"usage": usage(results)} | candidates(results))
 
-    async def _complete(self, prompts: Sequence[Prompt], options: OpenAIOptions) -> Response:
-        plans = [self.predictor.plan(prompt, options) for prompt in prompts]
-        is_chat, streams_usage = isinstance(options, ChatRequest), bool(options.stream_options.include_usage)
-        completion = Completion(self.predictor.spec.submission_id, is_chat=is_chat, streams_usage=streams_usage)
-        if not options.stream:
-            return JSONResponse(completion.whole(await self._run(plans, _ignore)))
+    def _plan_chat(self, body: ChatRequest) -> Plan:
+        planner = self.predictor.planner
+        return planner.plan(self.prompter.of_chat(body.chat(), planner.input_limit), body)
+
+    def _plan_completions(self, body: CompletionRequest) -> list[Plan]:
+        planner, add_start = self.predictor.planner, body.add_special_tokens
+        prompts = [self.prompter.of_text(prompt, planner.input_limit, add_start=add_start) for prompt in body.prompt]
+        return [planner.plan(prompt, body) for prompt in prompts]
+
+    async def _complete(self, kind: type[Completion], plans: Sequence[Plan], options: OpenAIOptions) -> Response:
+        model, streams_usage = self.predictor.spec.submission_id, bool(options.stream_options.include_usage)
+        shape = kind(model, self.predictor.artifact, plans, streams_usage=streams_usage)
+        return await self._answer(shape, plans, options.stream)
+
+    async def _answer(self, shape: Completion | ResponseObject, plans: Sequence[Plan], streams: bool) -> Response:
+        if not streams:
+            replies = [Reply() for plan in plans for _ in range(plan.n)]
+            results = await self._run(plans, lambda delta: replies[delta.choice].add(delta))
+            # Thousands of log probabilities take long enough to hold up other requests' streams.
+            return await asyncio.to_thread(lambda: JSONResponse(shape.whole(replies, results)))
 
         async def produce(put: Callable[[Json], None]) -> None:
             def send(delta: Delta) -> None:
-                if delta.text or delta.reasoning or delta.finish:
-                    put(completion.chunk(delta))
+                for event in () if delta.is_empty else shape.events(delta):
+                    put(event)
 
-            results = await self._run(plans, send)
-            if streams_usage:
-                put(completion.usage_chunk(results))
+            for event in shape.last_events(await self._run(plans, send)):
+                put(event)
 
-        return EventStream(produce)
+        return EventStream(produce, is_typed=isinstance(shape, ResponseObject))
 
     async def _run(self, plans: Sequence[Plan], emit: Callable[[Delta], None]) -> list[Result]:
+        # Engines serve in order of arrival, so a batch that queued all at once would shut out everyone else.
+        turns = asyncio.Semaphore(self.predictor.spec.slots)
+
         async def run(plan: Plan, first: int) -> Result:
-            return plan, await self.predictor.run(plan, lambda delta: emit(delta._replace(choice=first + delta.choice)))
+            async with turns:
+                return plan, await self.predictor.run(plan, lambda d: emit(d._replace(choice=first + d.choice)))
 
         return await together(run(plan, position * plan.n) for position, plan in enumerate(plans))
-
-
-def _ignore(_: Delta) -> None:
-    pass

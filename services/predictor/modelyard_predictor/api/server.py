@@ -10,7 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from modelyard._runtime.sockets import listener_for
 from modelyard_predictor.api.guard import Guard
-from modelyard_predictor.api.responses import refusal
+from modelyard_predictor.api.http import refusal
 from modelyard_predictor.api.routes import Api
 from modelyard_predictor.settings import PredictorSettings
 

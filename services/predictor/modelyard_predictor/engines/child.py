@@ -9,8 +9,8 @@ import signal
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import aiohttp
@@ -79,20 +79,19 @@ class ChildServer:
         processes = with_descendants(self._root)
         return Activity(cpu_seconds(processes), any_suspended(processes))
 
+    async def post(self, path: str, body: object) -> dict[str, Any]:
+        async with self._posted(path, body) as response:
+            return self._event(await response.read())
+
     async def stream(self, path: str, body: object, take: Callable[[dict[str, Any]], bool]) -> None:
         """Give `take` each server-sent event, until it says that it has had the last one it needs."""
-        try:
-            async with self._session() as session, session.post(path, json=body) as response:
-                if not response.ok:
-                    raise self._failure(await response.text(errors="replace"), response.status)
-                rest = b""
-                while data := await response.content.readany():
-                    *lines, rest = (rest + data).split(b"\n")
-                    for line in lines:
-                        if line.startswith(b"data: {") and take(self._event(line.removeprefix(b"data: "))):
-                            return
-        except aiohttp.ClientError as error:
-            raise Unavailable(f"{self._name} stopped answering: {error}", code="engine_failed") from None
+        async with self._posted(path, body) as response:
+            rest = b""
+            while data := await response.content.readany():
+                *lines, rest = (rest + data).split(b"\n")
+                for line in lines:
+                    if line.startswith(b"data: {") and take(self._event(line.removeprefix(b"data: "))):
+                        return
         raise Unavailable(f"{self._name} ended a reply early", code="engine_failed")
 
     def close(self) -> None:
@@ -100,6 +99,16 @@ class ChildServer:
         self._process.kill()
         self._process.wait()
         self._reader.join(timeout=1)
+
+    @asynccontextmanager
+    async def _posted(self, path: str, body: object) -> AsyncIterator[aiohttp.ClientResponse]:
+        try:
+            async with self._session() as session, session.post(path, json=body) as response:
+                if not response.ok:
+                    raise self._failure(await response.text(errors="replace"), response.status)
+                yield response
+        except aiohttp.ClientError as error:
+            raise Unavailable(f"{self._name} stopped answering: {error}", code="engine_failed") from None
 
     def _session(self) -> aiohttp.ClientSession:
         """One for each request, since closing its connection is what stops a generation."""

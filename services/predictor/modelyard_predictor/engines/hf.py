@@ -15,13 +15,15 @@ from transformers import AutoModelForCausalLM, DynamicCache, DynamicLayer, Gener
 
 from modelyard import InvalidInput
 from modelyard_predictor.engines.capacity import Capacity
-from modelyard_predictor.engines.choice import TokenChoice
-from modelyard_predictor.engines.hf_sampler import Sampler
-from modelyard_predictor.engines.interface import Activity, Emit, EngineSetup, Piece, Sampling
+from modelyard_predictor.engines.choice import TokenChoice, guided_choices
+from modelyard_predictor.engines.hf_sampler import Sampler, logprobs_of
+from modelyard_predictor.engines.interface import Activity, Emit, EngineSetup, Logprob, Piece, Sampling
 from modelyard_predictor.model.pretrained import load_pretrained
 
 # Its new name is unknown to early releases of transformers 5, and the old one works in all of them.
 warnings.filterwarnings("ignore", "`past_key_values` is deprecated")
+# The logits of a whole prompt could take more memory than the model.
+_SCORED_AT_ONCE = 256
 
 
 class TransformersEngine:
@@ -57,15 +59,13 @@ class TransformersEngine:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
     async def generate(self, prompt: list[int], sampling: Sampling, n: int, emit: Emit) -> None:
-        if sampling.json_object:
-            raise InvalidInput("response_format: not supported by this model's engine", code="invalid_request")
         loop, cancelled = asyncio.get_running_loop(), threading.Event()
 
         def hand_over(piece: Piece) -> None:
             if not cancelled.is_set():
                 loop.call_soon_threadsafe(emit, piece)
 
-        choices = [TokenChoice(index, self._artifact, sampling, hand_over) for index in range(n)]
+        choices = await guided_choices(n, self._artifact, sampling, hand_over)
         # The cache grows only as it is used, so the prompts are what must fit.
         width = min(self._capacity.slots, self._capacity.tokens // len(prompt))
         try:
@@ -76,18 +76,19 @@ class TransformersEngine:
         finally:
             cancelled.set()
 
-    async def next_logprobs(self, prompt: list[int], count: int) -> dict[int, float]:
+    async def prompt_logprobs(self, prompt: list[int], top: int) -> list[Logprob]:
         async with self._capacity.reserve(1, len(prompt)):
-            return await asyncio.get_running_loop().run_in_executor(self._threads, self._top_logprobs, prompt, count)
+            return await asyncio.get_running_loop().run_in_executor(self._threads, self._score, prompt, top)
 
     @torch.inference_mode()
-    def _top_logprobs(self, prompt: list[int], count: int) -> dict[int, float]:
-        inputs = self._batch(prompt)
-        config = GenerationConfig(max_new_tokens=1, do_sample=False, output_logits=True, return_dict_in_generate=True)
-        output = self._model.generate(inputs, attention_mask=torch.ones_like(inputs), generation_config=config)
-        logprobs = output.logits[0][0].float().log_softmax(-1)
-        values, tokens = logprobs.topk(min(count, len(logprobs)))
-        return dict(zip(tokens.tolist(), values.tolist(), strict=True))
+    def _score(self, prompt: list[int], top: int) -> list[Logprob]:
+        step, scored = _SCORED_AT_ONCE if self._can_share_prefill else len(prompt), []
+        cache: dict[str, Any] = {}
+        for start in range(0, len(prompt) - 1, step):
+            output = self._model(self._batch(prompt[:-1][start : start + step]), use_cache=True, **cache)
+            cache = {"past_key_values": output.get("past_key_values")}
+            scored += logprobs_of(prompt[1:][start : start + step], output.logits[0], top)
+        return scored
 
     @torch.inference_mode()
     def _run(
@@ -98,12 +99,13 @@ class TransformersEngine:
         if self._can_share_prefill and len(choices) > 1 and len(prompt) > 1:
             cache["past_key_values"] = self._model.base_model(inputs[:1, :-1], use_cache=True).past_key_values
             cache["past_key_values"].batch_repeat_interleave(len(choices))
+        sampler = Sampler(sampling, len(prompt), self._artifact.end_tokens, choices)
         self._model.generate(
             inputs,
             attention_mask=torch.ones_like(inputs),
             generation_config=GenerationConfig(max_new_tokens=sampling.max_tokens, do_sample=False, use_cache=True),
-            logits_processor=[Sampler(sampling, len(prompt), self._artifact.end_tokens, choices[0].index)],
-            stopping_criteria=[_listener(choices, cancelled)],
+            logits_processor=[sampler],
+            stopping_criteria=[_listener(choices, sampler, cancelled)],
             **cache,
         )
 
@@ -111,12 +113,13 @@ class TransformersEngine:
         return torch.tensor([tokens], device=self._model.device)
 
 
-def _listener(choices: list[TokenChoice], cancelled: threading.Event) -> Callable[..., torch.Tensor]:
+def _listener(choices: list[TokenChoice], sampler: Sampler, cancelled: threading.Event) -> Callable[..., torch.Tensor]:
     """A stopping criterion, because unlike a streamer it sees every row and can end each one."""
 
     def listen(sequences: torch.Tensor, _scores: object, **_: object) -> torch.Tensor:
-        for choice, token in zip(choices, sequences[:, -1].tolist(), strict=True):
-            choice.add_token(token)
+        drawn = sequences[:, -1].tolist()
+        for choice, token, logprob in zip(choices, drawn, sampler.logprobs(drawn), strict=True):
+            choice.add_token(token, logprob=logprob)
         return torch.tensor([choice.done or cancelled.is_set() for choice in choices], device=sequences.device)
 
     return listen

@@ -30,9 +30,16 @@ class Sampling:
     repetition_penalty: float = 1.0
     seed: int | None = None
     stop: tuple[str, ...] = ()
+    # They end a reply as the model's own end tokens do.
+    stop_tokens: frozenset[int] = frozenset()
     ignore_eos: bool = False
+    # Nothing ends a reply before it has this many.
+    min_tokens: int = 0
     logit_bias: Mapping[int, float] = field(default_factory=dict)
-    json_object: bool = False
+    # A JSON schema that has passed `enforceable`.
+    schema: str | None = None
+    # How many of the likeliest tokens to list at each place, at most 20. None is for no log probabilities at all.
+    top_logprobs: int | None = None
 
     @classmethod
     def asked(cls, *, temperature: float, top_p: float, top_k: int, seed: int | None, **others: Any) -> Self:
@@ -45,6 +52,21 @@ class Sampling:
             **others,
         )
 
+    def forbidden(self, end_tokens: frozenset[int], generated: int) -> frozenset[int]:
+        """The tokens that may not come next."""
+        if generated < self.min_tokens:
+            return end_tokens | self.stop_tokens
+        return end_tokens - self.stop_tokens if self.ignore_eos else frozenset()
+
+
+class Logprob(NamedTuple):
+    """A token and the likeliest ones at its place, as the model gave them: before any sampling option or schema."""
+
+    token: int
+    # None for a prompt's first token, which nothing predicts.
+    logprob: float | None
+    top: Mapping[int, float]
+
 
 class Piece(NamedTuple):
     """More of one choice. `tokens` counts those generated since its last piece, and only its last has a `finish`."""
@@ -53,6 +75,7 @@ class Piece(NamedTuple):
     text: str
     tokens: int
     finish: Finish | None = None
+    logprobs: tuple[Logprob, ...] = ()
 
 
 Emit = Callable[[Piece], None]
@@ -101,8 +124,8 @@ class Engine(Protocol):
     async def generate(self, prompt: list[int], sampling: Sampling, n: int, emit: Emit) -> None:
         """Sample `n` choices, each ending at an end token, a stop word or `max_tokens`. Cancel it to stop the work."""
 
-    async def next_logprobs(self, prompt: list[int], count: int) -> dict[int, float]:
-        """The `count` likeliest next tokens with their log probabilities, before any sampling option. At most 20."""
+    async def prompt_logprobs(self, prompt: list[int], top: int) -> list[Logprob]:
+        """One for each token after the first."""
 
     async def watch(self) -> None:
         """Never returns, but raises `Unavailable` when the engine dies."""

@@ -26,7 +26,10 @@ def main() -> None:
     params = xllamacpp.CommonParams()
     for argument in sys.argv[1:]:
         _set(params, argument)
-    _server = xllamacpp.Server(params)
+    try:
+        _server = xllamacpp.Server(params)
+    except RuntimeError:  # It only says that the start failed, and would pass for the cause that llama.cpp has printed.
+        sys.exit(1)
     if libgomp := loaded_libgomp():
         yield_to_neighbours(libgomp, params.cpuparams.n_threads)
     while True:

@@ -28,30 +28,42 @@ class Reader:
 
     def take(self, event: dict[str, Any]) -> None:
         choice, count = self._choice, event["tokens_predicted"] - self.counted
-        known = len(choice.ids)
+        known, is_taken = len(choice.ids), False
         self.counted += count
         if event["stop"]:
             self._end(event["stop_type"], count)
         elif (count == 1 and not self._is_behind) or event["tokens"][0] in choice.end_tokens:
-            text = choice.add_token(event["tokens"][0], count)
-            self._held = "" if event["content"] else self._held + text
+            is_taken = self._take_token(event, count)
         else:
-            # The stream leaves out the tokens that end inside a character, so the text is all there is to go by.
-            text, self._is_behind = event["content"].removeprefix(self._held), not event["content"]
-            self._held = self._held if self._is_behind else ""
-            choice.ids += self._vocabulary.encode_continuation(text)
-            choice.add(text, count)
+            is_taken = self._take_text(event, count)
         # A grammar cannot be taken up halfway.
-        must_restart = not self._sampling.json_object and self._offset.is_outdated_by(choice.ids[known:])
-        self.over = choice.done or event["stop"] or must_restart
+        must_restart = not self._sampling.schema and self._offset.is_outdated_by(choice.ids[known:])
+        self.over = choice.done or not is_taken or must_restart
+
+    def _take_token(self, event: dict[str, Any], count: int) -> bool:
+        if not self._choice.may_take(event["tokens"][:1]):
+            return False
+        text = self._choice.add_token(event["tokens"][0], count)
+        self._held = "" if event["content"] else self._held + text
+        return True
+
+    def _take_text(self, event: dict[str, Any], count: int) -> bool:
+        """The stream leaves out the tokens that end inside a character, so the text is all there is to go by."""
+        text, self._is_behind = event["content"].removeprefix(self._held), not event["content"]
+        self._held = self._held if self._is_behind else ""
+        if not self._choice.may_take(tokens := self._vocabulary.encode_continuation(text)):
+            return False
+        self._choice.ids += tokens
+        self._choice.add(text, count)
+        return True
 
     def _end(self, cause: str, unsent: int) -> None:
         """`unsent` tokens end inside a character. Where the reply goes on, that character is generated again."""
-        choice, is_json = self._choice, self._sampling.json_object
+        choice = self._choice
         # llama.cpp also ends at tokens that only look like end tokens. The choice has had that token, and goes on.
-        if cause == "word" or (cause == "eos" and (unsent or is_json)):
+        if cause == "word" or (cause == "eos" and unsent and not choice.guide):
             choice.add(_UNFINISHED if unsent else "", unsent, "stop")
-        elif is_json or not self.counted or choice.tokens + unsent >= self._sampling.max_tokens:
+        elif not self.counted or choice.tokens + unsent >= self._sampling.max_tokens:
             choice.add(_UNFINISHED if unsent else "", unsent, "length")
         else:
             choice.add("", unsent)

@@ -6,12 +6,13 @@ import re
 import shutil
 import sysconfig
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 from modelyard import Unavailable
 from modelyard_predictor.engines.child import ChildServer
 from modelyard_predictor.engines.choice import TokenChoice
-from modelyard_predictor.engines.interface import Activity, Emit, EngineSetup, Sampling
+from modelyard_predictor.engines.interface import Activity, Emit, EngineSetup, Logprob, Sampling
 from modelyard_predictor.settings import PredictorSettings
 
 _GPU_DEVICES = ("/dev/nvidiactl", "/dev/kfd")
@@ -69,25 +70,25 @@ class VllmEngine:
                 reason = delta.get("finish_reason")
                 if reason not in (None, "stop", "length"):
                     raise Unavailable(f"vllm ended a reply with the reason {reason}", code="engine_failed")
-                for token in delta.get("token_ids") or ():
-                    choices[delta["index"]].add_token(token)
+                logprobs = _logprobs(delta, sampling.top_logprobs)
+                for token, logprob in zip_longest(delta.get("token_ids") or (), logprobs):
+                    choices[delta["index"]].add_token(token, logprob=logprob)
                 if reason:
                     choices[delta["index"]].add("", 0, reason)
             return all(choice.done for choice in choices)
 
         await self._server.stream("/v1/completions", self._body(prompt, sampling, n), take)
 
-    async def next_logprobs(self, prompt: list[int], count: int) -> dict[int, float]:
-        top: dict[str, float] = {}
+    async def prompt_logprobs(self, prompt: list[int], top: int) -> list[Logprob]:
+        scored: list[Logprob] = []
 
         def take(event: dict[str, Any]) -> bool:
-            top.update(event["choices"][0]["logprobs"]["top_logprobs"][0])
-            return True
+            scored.extend(_logprobs(event["choices"][0], top))
+            return len(scored) >= len(prompt)
 
-        body = self._body(prompt, Sampling(max_tokens=1), 1) | {"logprobs": count, "return_tokens_as_token_ids": True}
+        body = self._body(prompt, Sampling(max_tokens=1, top_logprobs=top), 1) | {"echo": True}
         await self._server.stream("/v1/completions", body, take)
-        # JSON has null for NaN.
-        return {int(name.removeprefix("token_id:")): math.nan if p is None else p for name, p in top.items()}
+        return scored[1 : len(prompt)]
 
     def _command(self, program: str, setup: EngineSetup, socket: str) -> list[str]:
         return [
@@ -98,6 +99,8 @@ class VllmEngine:
             *("--tensor-parallel-size", str(setup.spec.tensor_parallel)),
             # Otherwise generation_config.json would add sampling defaults and a cap of its own.
             *("--generation-config", "vllm"),
+            # The library that the predictor tries each schema on, and that the other engines use.
+            *("--structured-outputs-config", '{"backend": "guidance"}'),
             "--enable-prefix-caching",
             "--disable-uvicorn-access-log",
             *setup.spec.engine_args,
@@ -105,6 +108,7 @@ class VllmEngine:
         ]
 
     def _body(self, prompt: list[int], sampling: Sampling, n: int) -> dict[str, Any]:
+        ends = self._artifact.end_tokens
         return {
             "model": _SERVED_NAME,
             "prompt": prompt,
@@ -120,12 +124,32 @@ class VllmEngine:
             # It counts up from the seed for each choice, and dies where that overflows.
             "seed": None if sampling.seed is None else hash((sampling.seed, sampling.seed < 0)) % 2**30,
             # These only spare it work, as a choice finds its own.
-            "stop": sampling.stop[:_MOST_STOP_WORDS],
-            "stop_token_ids": sorted(self._artifact.end_tokens),
+            "stop": () if sampling.min_tokens else sampling.stop[:_MOST_STOP_WORDS],
+            "stop_token_ids": sorted(
+                ends - sampling.stop_tokens if sampling.ignore_eos else ends | sampling.stop_tokens
+            ),
             # This forbids end tokens, as on the other engines. Its own `ignore_eos` would write them and go on.
-            "min_tokens": sampling.max_tokens if sampling.ignore_eos else 0,
+            "min_tokens": sampling.max_tokens if sampling.ignore_eos else min(sampling.min_tokens, sampling.max_tokens),
             "logit_bias": dict(sampling.logit_bias) or None,
-            "response_format": {"type": "json_object"} if sampling.json_object else None,
+            "structured_outputs": {"json": sampling.schema} if sampling.schema else None,
+            "logprobs": sampling.top_logprobs,
             "stream": True,
             "return_token_ids": True,
+            "return_tokens_as_token_ids": True,
         }
+
+
+def _logprobs(delta: dict[str, Any], count: int | None) -> list[Logprob]:
+    if not (given := delta.get("logprobs")):
+        return []
+    entries = []
+    for name, logprob, top in zip(given["tokens"], given["token_logprobs"], given["top_logprobs"], strict=True):
+        # JSON has null for NaN. The list has the sampled token too, however unlikely it is.
+        listed = [(_token_id(other), math.nan if p is None else p) for other, p in (top or {}).items()]
+        likeliest = dict(sorted(listed, key=lambda pair: -pair[1])[:count])
+        entries.append(Logprob(_token_id(name), math.nan if logprob is None else logprob, likeliest))
+    return entries
+
+
+def _token_id(name: str) -> int:
+    return int(name.removeprefix("token_id:"))

@@ -13,7 +13,7 @@ import structlog
 
 from modelyard import ModelyardError, Unavailable
 from modelyard_predictor.concurrency import first_of
-from modelyard_predictor.engines.interface import Activity, Emit, Engine, Piece, Sampling
+from modelyard_predictor.engines.interface import Activity, Emit, Engine, Logprob, Piece, Sampling
 
 log = structlog.get_logger()
 
@@ -55,9 +55,9 @@ class Watchdog:
         with self._owing(prompt):
             await self._engine.generate(prompt, sampling, n, count)
 
-    async def next_logprobs(self, prompt: list[int], count: int) -> dict[int, float]:
+    async def prompt_logprobs(self, prompt: list[int], top: int) -> list[Logprob]:
         with self._owing(prompt):
-            logprobs = await self._engine.next_logprobs(prompt, count)
+            logprobs = await self._engine.prompt_logprobs(prompt, top)
         self._pieces += 1
         return logprobs
 

@@ -9,6 +9,8 @@ from modelyard._domain.attention_cache import tokens_that_fit
 from modelyard._store.manifest import MANIFEST_NAME
 from modelyard_predictor.model.reasoning import ReasoningFormat, delimiters, reasoning_tags
 from modelyard_predictor.model.vocabulary import Vocabulary
+from modelyard_predictor.structured.guide import Guide
+from modelyard_predictor.tools.formats import TAGS, call_format, shipped_field, spelled_out
 
 _CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "max_sequence_length")
 # Models without positions, such as Mamba and BLOOM, name no limit.
@@ -27,7 +29,10 @@ class Artifact:
         self._template = self.chat_template() or ""
         self._tags = reasoning_tags(self._tokenizer_config)
         rows = self._number("vocab_size")
-        self.vocabulary = Vocabulary(folder / "tokenizer.json", rows, self._is_control, delimiters(self._tags))
+        calls = shipped_field(self._tokenizer_config)
+        marked = " ".join([delimiters(self._tags), *TAGS, spelled_out(calls)])
+        self.vocabulary = Vocabulary(folder / "tokenizer.json", rows, self._is_control, marked)
+        self.call_format = call_format(self._template, calls, self.vocabulary.added)
         self.reasoning = ReasoningFormat.of(self._tags, self._template, self.vocabulary.added, self.vocabulary.marks)
         self.named_tokens = self._named_tokens()
         self.end_tokens = self._end_tokens()
@@ -38,6 +43,10 @@ class Artifact:
         if isinstance(template, list):
             template = next((entry["template"] for entry in template if entry["name"] == "default"), None)
         return template if template and template.strip() else None
+
+    def guide(self, schema: str) -> Guide:
+        """It blocks."""
+        return Guide(self.vocabulary.for_grammars(tuple(sorted(self.end_tokens))), schema)
 
     def context_tokens(self, cap: int | None) -> int:
         own = self._usable_context or self._number(*_CONTEXT_KEYS) or _CONTEXT_IF_UNNAMED
@@ -55,6 +64,8 @@ class Artifact:
         """Some templates mark turns with tokens that are not special, as DeepSeek's do."""
         if added_token in self._tags:  # Templates look for these in earlier replies, and they make no turn.
             return False
+        if added_token in TAGS:
+            return True
         listed = self._tokenizer_config.get("chat_control_tokens")
         if isinstance(listed, list):
             return added_token in listed

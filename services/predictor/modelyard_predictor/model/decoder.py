@@ -22,6 +22,10 @@ class Marks:
             text = text.replace(token, mark)
         return text
 
+    def spell_out(self, text: str) -> str:
+        """Undoes `put_in`."""
+        return text.translate({ord(mark): token for token, mark in self._by_text.items()})
+
     def take_out(self, text: str) -> str:
         return text.translate(self._removal) if self._removal else text
 

@@ -8,7 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 import structlog
-from tokenizers import Tokenizer
+from llguidance import LLTokenizer
+from tokenizers import Tokenizer, decoders
 
 from modelyard import InvalidInput
 from modelyard_predictor.model.decoder import Decoder, Marks
@@ -32,12 +33,14 @@ class Vocabulary:
         if tokens > self.size:
             log.warning("tokens with no embedding row are read as plain text", tokens=tokens, rows=self.size)
             self._tokenizer = _without_added_tokens_from(self._tokenizer, self.size)
+        self.is_byte_level = isinstance(self._tokenizer.decoder, decoders.ByteLevel)
         added = self._tokenizer.get_added_tokens_decoder()
         self.added: frozenset[str] = frozenset(token.content for token in added.values())
         special = {index: token.content for index, token in added.items() if token.special}
         self.marks = Marks({index: text for index, text in sorted(special.items()) if text in delimiters})
         self._controls = {*special.values(), *filter(is_control, self.added)}
         self._control = re.compile("|".join(map(re.escape, sorted(self._controls, key=len, reverse=True))) or "(?!)")
+        self._for_grammars: dict[tuple[int, ...], LLTokenizer] = {}
         # Without something before it, SentencePiece would drop a reply's first space.
         self._before_a_reply = _encode(self._tokenizer, "a")
         # Only what the tokenizer puts before a text: fine-tunes often append an end token, which would end a prompt.
@@ -72,8 +75,11 @@ class Vocabulary:
         return None
 
     def encode_continuation(self, text: str) -> list[int]:
-        quoted = self.quote(text)
-        return _encode_inside(self._tokenizer_for(quoted), quoted)
+        return self.encode_inside(self.quote(text))
+
+    def encode_inside(self, text: str) -> list[int]:
+        """For text that follows other tokens. Its control tokens count, unless they are quoted."""
+        return _encode_inside(self._tokenizer_for(text), text)
 
     def check(self, tokens: Sequence[int]) -> None:
         if tokens and max(tokens) >= self.size:
@@ -82,6 +88,20 @@ class Vocabulary:
     def decode(self, tokens: Sequence[int]) -> str:
         text: str = self._tokenizer.decode(tokens, skip_special_tokens=False)
         return text
+
+    def bytes_of(self, token: int) -> bytes:
+        """What it adds to a text, which may be part of a character."""
+        text = self.decode([*self._before_a_reply, token]).removeprefix(self.decode(self._before_a_reply))
+        return self.for_grammars(()).decode_bytes([token]) if "\N{REPLACEMENT CHARACTER}" in text else text.encode()
+
+    def for_grammars(self, end_tokens: tuple[int, ...]) -> LLTokenizer:
+        if end_tokens not in self._for_grammars:
+            try:
+                self._for_grammars[end_tokens] = LLTokenizer(self._tokenizer.to_str(), self.size, [*end_tokens] or None)
+            except ValueError as error:
+                message = f"this model's tokenizer does not allow structured output: {error}"
+                raise InvalidInput(message, code="invalid_request") from None
+        return self._for_grammars[end_tokens]
 
     def decoder(self) -> Decoder:
         return Decoder(self._tokenizer, self._before_a_reply, self.marks)

@@ -1,11 +1,30 @@
 """Chat messages, and the ways to arrange them for a template that does not take them as they are."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
+from typing import Any, NamedTuple
 
-Message = dict[str, str]
+from modelyard_predictor.tools.use import Tool
+
+Message = dict[str, Any]
 
 SYSTEM_ROLES = ("system", "developer")
+
+
+class Chat(NamedTuple):
+    """All that a caller may put into a prompt."""
+
+    messages: Sequence[Message]
+    # Further variables for the chat template.
+    kwargs: Mapping[str, object] = {}
+    tools: Sequence[Tool] = ()
+    reasoning_effort: str | None = None
+    # The reply is the rest of the last message.
+    continues: bool = False
+
+
+def is_about_tools(message: Message) -> bool:
+    return message["role"] == "tool" or "tool_calls" in message
 
 
 def arrangements(messages: list[Message]) -> Iterator[list[Message]]:
@@ -24,7 +43,8 @@ def arrangements(messages: list[Message]) -> Iterator[list[Message]]:
 
 
 def _alternating(messages: list[Message]) -> list[Message]:
-    return [_joined(list(run)) for _, run in groupby(messages, lambda message: message["role"])]
+    runs = groupby(messages, lambda message: None if is_about_tools(message) else message["role"])
+    return [message for role, run in runs for message in ([_joined(list(run))] if role else run)]
 
 
 def _joined(run: list[Message]) -> Message:

@@ -1,35 +1,29 @@
 """Requests become token ids here. Only persona chat is ever truncated. Every call blocks."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from modelyard import InvalidInput
 from modelyard._domain.formatter import PLAIN_TEMPLATE, PRESETS, Formatter
 from modelyard._domain.reference import REFERENCE_TIME
 from modelyard_predictor.model.artifact import Artifact
-from modelyard_predictor.model.reasoning import ReasoningFormat
-from modelyard_predictor.prompts.chat_template import ChatTemplate
+from modelyard_predictor.prompts.chat_template import TRACER, ChatTemplate
 from modelyard_predictor.prompts.conversation import Conversation
 from modelyard_predictor.prompts.filled_template import end_of
-from modelyard_predictor.prompts.messages import Message
+from modelyard_predictor.prompts.messages import Chat, Message, is_about_tools
+from modelyard_predictor.prompts.prompt import Prompt
+from modelyard_predictor.prompts.tool_messages import as_text, described
+from modelyard_predictor.tools.formats import spelled_out
+from modelyard_predictor.tools.parsing import CallParser
 
 Kwargs = Mapping[str, object]
 
 # No text of more characters than this for each token of the limit is written out.
 _MOST_CHARACTERS_PER_TOKEN = 64
 _MOST_SPEAKERS = 8
-
-
-@dataclass(frozen=True)
-class Prompt:
-    text: str
-    tokens: list[int]
-    conversation: Conversation | None = None
-    # Stop words that the prompt's form needs, besides those of the request.
-    stop: tuple[str, ...] = ()
-    # None for a plain completion, whose text is left whole.
-    reasoning: ReasoningFormat | None = None
+# Marks the end of a message that the reply continues. Its space shows whether the template trims messages.
+_CUT = f"{TRACER.format(9999)}7 "
 
 
 class Prompter:
@@ -37,7 +31,7 @@ class Prompter:
 
     def __init__(self, artifact: Artifact, formatter: Formatter | None, default_kwargs: Kwargs | None = None) -> None:
         self._vocabulary = artifact.vocabulary
-        self.reasoning = artifact.reasoning
+        self._artifact = artifact
         self._source = "" if formatter else artifact.chat_template() or ""
         self._default_kwargs = default_kwargs or {}
         self._form = (
@@ -48,19 +42,27 @@ class Prompter:
         if isinstance(self._form, ChatTemplate):
             self._form.close()
 
-    def of_text(self, prompt: str | list[int], limit: int) -> Prompt:
+    def of_text(self, prompt: str | list[int], limit: int, *, add_start: bool = True) -> Prompt:
         if isinstance(prompt, str):
-            tokens = self._vocabulary.encode_within(prompt, limit, add_start=True)
+            tokens = self._vocabulary.encode_within(prompt, limit, add_start=add_start)
             return _checked(None if tokens is None else Prompt(prompt, tokens), limit)
         self._vocabulary.check(prompt)
         return _checked(Prompt(self._vocabulary.decode(prompt), prompt) if len(prompt) <= limit else None, limit)
 
-    def of_messages(self, messages: Sequence[Message], limit: int, kwargs: Kwargs | None = None) -> Prompt:
-        quoted, variables = self._quoted(list(messages)), self._variables(kwargs)
-        conversation = Conversation.of_messages(quoted)
-        if isinstance(self._form, ChatTemplate):
-            return _checked(self._within(self._form.render(quoted, variables), conversation, limit), limit)
-        return _checked(self._formatted(conversation, self._form, limit), limit)
+    def of_chat(self, chat: Chat, limit: int) -> Prompt:
+        messages, tools = self._quoted([list(chat.messages), list(chat.tools)])
+        variables, parser = self._variables(chat.kwargs, chat.reasoning_effort), None
+        if tools or any(map(is_about_tools, messages)):
+            if parser := self._own_call_parser():
+                variables["tools"] = tools or None
+            else:
+                messages = described(tools, as_text(messages))
+        conversation = Conversation.of_messages(as_text(messages))
+        if chat.continues:
+            prompt = self._continued(messages, variables, conversation, limit)
+        else:
+            prompt = _checked(self._within(self._text(messages, variables, limit), conversation, limit), limit)
+        return replace(prompt, call_parser=parser) if parser else prompt
 
     def of_reference(self, messages: Sequence[Message]) -> list[int] | None:
         """The ids that `apply_chat_template` should give at the reference's time. None where a formatter is in use."""
@@ -85,11 +87,40 @@ class Prompter:
             prompt = self._with_end_of(cut, conversation.newest(kept), self._form, limit)
         return _checked(prompt, limit)
 
-    def _variables(self, kwargs: Kwargs | None) -> Kwargs:
+    def _variables(self, kwargs: Kwargs | None, effort: str | None = None) -> dict[str, object]:
         if kwargs and not isinstance(self._form, ChatTemplate):
             message = "chat_template_kwargs: this model's prompts are written by a formatter, not by a chat template"
             raise InvalidInput(message, code="invalid_request")
-        return {**self._default_kwargs, **self._quoted(dict(kwargs or {}))}
+        # Templates know a degree or a switch, under these names.
+        reasoning = {"reasoning_effort": effort, "enable_thinking": effort != "none"} if effort else {}
+        return {**self._default_kwargs, **reasoning, **self._quoted(dict(kwargs or {}))}
+
+    def _own_call_parser(self) -> CallParser | None:
+        """None where the model has no way of its own to be shown tools."""
+        if not isinstance(self._form, ChatTemplate) or not self._form.shows_tools:
+            return None
+        if not (form := self._artifact.call_format).is_shipped:
+            return CallParser(form)
+        ends = (self._vocabulary.decode([token]) for token in sorted(self._artifact.end_tokens))
+        return CallParser(form, self._form.parse_response, next((e for e in ends if e in spelled_out(form.field)), ""))
+
+    def _text(self, messages: list[Message], variables: Kwargs, limit: int) -> str | None:
+        if isinstance(self._form, ChatTemplate):
+            return self._form.render(messages, variables)
+        return _formatted(Conversation.of_messages(messages), self._form, limit)
+
+    def _continued(self, messages: list[Message], variables: Kwargs, conversation: Conversation, limit: int) -> Prompt:
+        *earlier, last = messages
+        marked = [*earlier, last | {"content": last["content"] + _CUT}]
+        if text := self._text(marked, {**variables, "add_generation_prompt": False}, limit):
+            text, found, rest = text.rpartition(_CUT.strip())
+            if not found:
+                message = "continue_final_message: this model's template does not show the final message"
+                raise InvalidInput(message, code="invalid_request")
+            text = text if rest.startswith(" ") else text.rstrip()
+        prompt = _checked(self._within(text, conversation, limit), limit)
+        is_open = self._artifact.reasoning.is_left_open_by(last["content"])
+        return replace(prompt, reasoning=prompt.reasoning if is_open else None, opens_reasoning=is_open)
 
     def _quoted(self, value: Any) -> Any:
         """A caller's JSON, with all of its text quoted."""
@@ -101,30 +132,22 @@ class Prompter:
 
     def _with_end_of(self, cut: str, shown: Conversation, form: Formatter, limit: int) -> Prompt | None:
         def attempt(length: int) -> Prompt | None:
-            return self._formatted(shown, form, limit, older=cut[len(cut) - length :])
+            return self._within(_formatted(shown, form, limit, older=cut[len(cut) - length :]), shown, limit)
 
         return _largest(range(len(cut) + 1), attempt)[1]
 
     def _whole(self, conversation: Conversation, variables: Kwargs, limit: int) -> Prompt | None:
         if isinstance(self._form, ChatTemplate):
             return self._within(self._form.render(conversation.messages(), variables), conversation, limit)
-        return self._formatted(conversation, self._form, limit)
+        return self._within(_formatted(conversation, self._form, limit), conversation, limit)
 
-    def _formatted(self, conversation: Conversation, form: Formatter, limit: int, older: str = "") -> Prompt | None:
-        parts = conversation.parts(form, older)
-        if sum(part.length() for part in parts) > _most_characters(limit):
+    def _within(self, text: str | None, conversation: Conversation, limit: int) -> Prompt | None:
+        add_start = isinstance(self._form, Formatter)  # A chat template writes its own start token.
+        if text is None or (tokens := self._vocabulary.encode_within(text, limit, add_start=add_start)) is None:
             return None
-        return self._within("".join(part.text() for part in parts), conversation, limit)
-
-    def _within(self, text: str, conversation: Conversation, limit: int) -> Prompt | None:
-        # A chat template writes its own start token.
-        tokens = self._vocabulary.encode_within(text, limit, add_start=isinstance(self._form, Formatter))
-        if tokens is None:
-            return None
-        conversation = conversation.map_text(self._vocabulary.unquote)
-        return Prompt(
-            self._vocabulary.unquote(text), tokens, conversation, self._next_turns(conversation), self.reasoning
-        )
+        text, conversation = self._vocabulary.unquote(text), conversation.map_text(self._vocabulary.unquote)
+        form = self._artifact.reasoning
+        return Prompt(text, tokens, conversation, self._next_turns(conversation), form, form.is_opened_by(text))
 
     def _next_turns(self, conversation: Conversation) -> tuple[str, ...]:
         """Where turns are lines with no token to end them, a model goes on to write the user's too."""
@@ -136,6 +159,12 @@ class Prompter:
         else:
             return ()
         return tuple(f"\n{name}:" for name in dict.fromkeys(names))[:_MOST_SPEAKERS]
+
+
+def _formatted(conversation: Conversation, form: Formatter, limit: int, older: str = "") -> str | None:
+    parts = conversation.parts(form, older)
+    is_too_long = sum(part.length() for part in parts) > _most_characters(limit)
+    return None if is_too_long else "".join(part.text() for part in parts)
 
 
 def _most_characters(limit: int) -> int:

@@ -1,4 +1,4 @@
-"""Renders chat templates, a JSON line in and a JSON line out.
+"""Renders a model's chat template and runs its response template, a JSON line in and a JSON line out.
 
 A template is code from a stranger. Jinja's sandbox keeps it from Python's objects, but not from looping for ever or
 filling the memory, so it runs in this process, which the kernel limits. It gives a template what transformers does,
@@ -62,11 +62,19 @@ def _compile(source: str) -> Template:
     return jinja.from_string(source)
 
 
-def _render(template: Template, variables: dict[str, Any], now: str, limit: int) -> str:
+def _render(template: Template, limit: int, variables: dict[str, Any], now: str) -> str:
     text = template.render(variables, strftime_now=partial(_strftime, now))
     if len(text) > limit:
         _refuse(f"its output is over {limit} characters")
     return text
+
+
+def _parse(text: str, response_template: dict[str, Any], tools: list[Any]) -> Any:
+    signal.setitimer(signal.ITIMER_PROF, 0)  # The import is no fault of the template's.
+    from transformers.utils.chat_parsing import parse_response
+
+    signal.setitimer(signal.ITIMER_PROF, MAX_CPU_SECONDS)
+    return parse_response(text, response_template, prefix="", tools=tools)
 
 
 def main() -> None:
@@ -76,9 +84,12 @@ def main() -> None:
     for line in sys.stdin:
         signal.setitimer(signal.ITIMER_PROF, MAX_CPU_SECONDS)  # Unhandled, its signal ends the process.
         try:
-            template = template or _compile(source)
-            variables, now = json.loads(line)
-            answer = {"text": _render(template, variables, now, 2 * len(line) + _MAX_ADDED_CHARACTERS)}
+            task, *arguments = json.loads(line)
+            if task == "parse":
+                answer = {"result": _parse(*arguments)}
+            else:
+                template = template or _compile(source)
+                answer = {"result": _render(template, 2 * len(line) + _MAX_ADDED_CHARACTERS, *arguments)}
         except MemoryError:
             answer = {"error": "it ran out of memory"}
         except Exception as error:

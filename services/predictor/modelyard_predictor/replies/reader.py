@@ -1,43 +1,14 @@
 """An engine's text, read as a reply: its reasoning apart from its answer."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from modelyard_predictor.engines.choice import Choice
-from modelyard_predictor.engines.interface import Finish, Piece
+from modelyard_predictor.engines.interface import Piece, Sampling
 from modelyard_predictor.model.decoder import Marks
 from modelyard_predictor.model.reasoning import ANSWER, REASONING, ReasoningFormat
-
-
-class Delta(NamedTuple):
-    """More of one reply. Only its last has a `finish`."""
-
-    choice: int
-    text: str
-    reasoning: str
-    tokens: int
-    finish: Finish | None
-
-
-@dataclass
-class Reply:
-    # The answer alone.
-    text: str = ""
-    reasoning: str = ""
-    tokens: int = 0
-    finish: Finish | None = None
-    score: float | None = None
-
-    @property
-    def is_only_reasoning(self) -> bool:
-        return bool(self.reasoning) and not self.text
-
-    def add(self, delta: Delta) -> None:
-        self.text += delta.text
-        self.reasoning += delta.reasoning
-        self.tokens += delta.tokens
-        self.finish = delta.finish
+from modelyard_predictor.prompts.prompt import Prompt
+from modelyard_predictor.replies.reply import Delta
 
 
 def _response_parser(form: ReasoningFormat) -> Any:
@@ -50,18 +21,21 @@ def _response_parser(form: ReasoningFormat) -> Any:
 class ReplyReader:
     """Reads one choice. The pieces of a stream add up to the same reply wherever they were cut."""
 
-    def __init__(self, form: ReasoningFormat | None, marks: Marks, begun: str, stop: tuple[str, ...]) -> None:
-        """`begun` is what the prompt wrote of the reply. The `stop` words apply to the answer."""
-        self._form = form
+    def __init__(self, prompt: Prompt, marks: Marks, stopping: Sampling | None) -> None:
+        """The stop words of `stopping` apply to the answer."""
+        self.is_reasoning = prompt.opens_reasoning
+        self._form = form = prompt.reasoning
         self._marks = marks
-        self._start = begun
+        self._start = form.opening if form and prompt.opens_reasoning else ""
         # Made at once where the model is known to reason, so that the predictor's trial run pays for the import.
         self._parser: Any = _response_parser(form) if form and form.is_declared else None
         self._is_parsing = False
         self._has_reasoned = self._has_answered = False
         self._space_after_reasoning = ""
         self._passed: list[Piece] = []
-        self._answer = Choice(0, stop, self._passed.append)
+        self._answer = Choice(
+            0, stopping.stop if stopping else (), self._passed.append, stopping.min_tokens if stopping else 0
+        )
 
     @property
     def done(self) -> bool:
@@ -71,7 +45,7 @@ class ReplyReader:
         reasoning, answer = self._split(piece.text, is_last=piece.finish is not None)
         self._answer.add(answer, piece.tokens, piece.finish)
         passed = self._passed.pop()
-        return Delta(piece.choice, passed.text, reasoning, piece.tokens, passed.finish)
+        return Delta(piece.choice, passed.text, reasoning, piece.tokens, passed.finish, piece.logprobs)
 
     def _split(self, text: str, is_last: bool) -> tuple[str, str]:
         if self._form and not self._is_parsing:
@@ -85,6 +59,8 @@ class ReplyReader:
         if not self._is_parsing:
             return "", self._marks.take_out(text)
         events = self._parser.feed(text) + (self._parser.finalize()[1] if is_last else [])
+        for event in events:
+            self.is_reasoning = event["field"] == REASONING and event["type"] != "region_close"
         return self._trimmed(self._text_of(REASONING, events), self._text_of(ANSWER, events))
 
     def _text_of(self, field: str, events: Iterable[dict[str, Any]]) -> str:

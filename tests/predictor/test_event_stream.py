@@ -3,7 +3,7 @@ import json
 import httpx
 
 from modelyard import Unavailable
-from modelyard_predictor.api.responses import EventStream
+from modelyard_predictor.api.http import EventStream
 
 
 async def test_a_failure_after_the_first_token_is_an_error_frame_and_the_stream_is_not_done():

@@ -1,0 +1,80 @@
+"""Errors and event streams as HTTP responses."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+import structlog
+from starlette.responses import JSONResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from modelyard import InvalidInput, Unavailable
+from modelyard_predictor.concurrency import together
+
+log = structlog.get_logger()
+
+Json = dict[str, Any]
+
+# It writes only ASCII, which matters because some clients break lines at U+2028.
+_ENCODER = json.JSONEncoder(separators=(",", ":"))
+
+
+def refusal(status: int, message: str, code: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    kinds = {401: "authentication_error", 429: "rate_limit_error"}
+    kind = kinds.get(status, "server_error" if status >= 500 else "invalid_request_error")
+    return JSONResponse({"error": {"message": message, "type": kind, "param": None, "code": code}}, status, headers)
+
+
+def response_to(error: Exception) -> JSONResponse:
+    if isinstance(error, InvalidInput):
+        return refusal(413 if error.code == "too_large" else 400, error.message, error.code)
+    if isinstance(error, Unavailable):
+        log.error("a request failed", cause=error.message)
+        return refusal(503, error.message, error.code, {"Retry-After": "1"})
+    log.error("a request failed", exc_info=error)
+    return refusal(500, f"the predictor failed with {type(error).__name__}; see its log", "internal_error")
+
+
+class EventStream(Response):
+    """Server-sent events from `produce`, which never waits for the client: a slow reader holds no engine slot."""
+
+    def __init__(self, produce: Callable[[Callable[[Json], None]], Awaitable[None]], *, is_typed: bool = False) -> None:
+        """Typed events, as /v1/responses has them, are each named after their `type`, and no [DONE] follows them."""
+        self._produce = produce
+        self._is_typed = is_typed
+        self._frames: asyncio.Queue[bytes | None] = asyncio.Queue()
+        self._has_begun = False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await together([self._fill(), self._drain(send)])
+
+    async def _fill(self) -> None:
+        try:
+            await self._produce(self._put)
+        except Exception as error:
+            if not self._has_begun:  # It can still have a status of its own.
+                raise
+            self._frames.put_nowait(b"data: %b\n\n" % bytes(response_to(error).body))
+        else:
+            self._frames.put_nowait(b"" if self._is_typed else b"data: [DONE]\n\n")
+        self._frames.put_nowait(None)
+
+    def _put(self, event: Json) -> None:
+        self._has_begun = True
+        name = f"event: {event['type']}\n" if self._is_typed else ""
+        self._frames.put_nowait(f"{name}data: {_ENCODER.encode(event)}\n\n".encode())
+
+    async def _drain(self, send: Send) -> None:
+        frames = await self._waiting_frames()
+        headers = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"cache-control", b"no-cache")]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        while True:
+            more = frames[-1] is not None
+            await send({"type": "http.response.body", "body": b"".join(filter(None, frames)), "more_body": more})
+            if not more:
+                return
+            frames = await self._waiting_frames()
+
+    async def _waiting_frames(self) -> list[bytes | None]:
+        return [await self._frames.get(), *(self._frames.get_nowait() for _ in range(self._frames.qsize()))]

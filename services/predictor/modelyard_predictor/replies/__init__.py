@@ -1,0 +1,1 @@
+"""From an engine's text to a reply: its reasoning, its answer and its tool calls."""

@@ -1,0 +1,1 @@
+"""Structured output: JSON schemas, enforced token by token with llguidance."""

@@ -1,0 +1,1 @@
+"""Tools: what a request offers, and how models write their calls."""
