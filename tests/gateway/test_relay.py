@@ -126,7 +126,7 @@ BAD_BODIES = {
     "no model or alias nobody": (404, b'{"model": "nobody"}'),
     "no model or alias by that name": (404, b'{"model": "a.>"}'),
     "body: Field required": (400, b""),
-    "body: Input should be": (400, b"[]"),
+    "body: must be an object": (400, b"[]"),
     "not JSON": (400, b'{"model":'),
     "surrogates": (400, rb'{"model": "\ud800"}'),
     "deeper than 32 levels": (400, b"[" * 20_000),
