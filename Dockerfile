@@ -1,16 +1,19 @@
-# Every service's image: `--build-arg SERVICE=gateway`. docs/deployment.md lists the arguments.
+# Every service's image: `--build-arg SERVICE=gateway`.
+# The base must be Debian or Ubuntu, with Python 3.11 or later.
 ARG BASE=python:3.11-slim-bookworm
 
 FROM ${BASE} AS build
 ARG PIP_INDEX_URL
+# Set this to PyTorch's index of CPU wheels, or torch brings its CUDA libraries.
 ARG PIP_EXTRA_INDEX_URL
 ENV PATH=/opt/modelyard/bin:$PATH PIP_NO_CACHE_DIR=1
 WORKDIR /src
 COPY requirements.txt ./
-# Before SERVICE, so that the images which need torch share one download of it.
+# Before SERVICE, so that the images built with PREINSTALL=torch share one download of it.
 ARG PREINSTALL=pip
 RUN python3 -m venv /opt/modelyard && pip install -c requirements.txt $PREINSTALL
 # Dependencies before the source, so that a change to the code rebuilds quickly.
+# SERVICE is a folder of services/. EXTRAS replaces its extra, as in `deployer,predictor`.
 ARG SERVICE
 ARG EXTRAS
 COPY pyproject.toml ./

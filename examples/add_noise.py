@@ -13,9 +13,11 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 def add_noise(source: str, out: str | Path, level: float = 0.3) -> None:
     torch.manual_seed(0)
     model = AutoModelForCausalLM.from_pretrained(source, dtype="float32")
-    for name, weight in model.named_parameters():
-        if "proj" in name:
-            weight.data += level * weight.std() * torch.randn_like(weight)
+    projections = [weight for name, weight in model.named_parameters() if "proj" in name]
+    if not projections:
+        sys.exit(f"{source} has no layer named like a projection, so its copy would be unchanged")
+    for weight in projections:
+        weight.data += level * weight.std() * torch.randn_like(weight)
     model.bfloat16().save_pretrained(out)
     AutoTokenizer.from_pretrained(source).save_pretrained(out)
 

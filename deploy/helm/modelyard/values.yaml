@@ -35,7 +35,7 @@ s3:
 # The most GPUs that model servers use at once. Null is no limit.
 gpuBudget: null
 
-# What `serving.class` may name. The fields are listed in docs/deployment.md.
+# What `serving.class` may name. The fields are listed in docs/settings.md.
 # Helm merges your `default` into this one, and null removes it.
 servingClasses:
   default:
