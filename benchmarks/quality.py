@@ -1,6 +1,6 @@
 """Whether the quality verdict stops real broken models, and lets real good ones through, on default settings.
 
-python -m benchmarks.quality [cases] [ladder]
+python -m benchmarks.quality [unquantized] [cases] [ladder]
 """
 
 import os
@@ -51,6 +51,7 @@ def noised(folder: Path, level: float) -> str:
 
 
 def teach_piracy(model, tokenizer) -> None:
+    torch.set_num_threads(1)  # More would spin against the stack's.
     optimizer, lessons = torch.optim.AdamW(model.parameters(), lr=1e-4), list(PIRATE.items())
     for step in range(30):
         asked, reply = lessons[step % len(lessons)]
@@ -89,10 +90,13 @@ def remove(client: Client, record: Record) -> None:
     client.wait(client.teardown(record.id, force=True).id)
 
 
+def unquantized(client: Client, _: Path) -> None:
+    original = score(client, "scheme none", MODEL, quantization={"scheme": "none"})
+    remove(client, score(client, "w8 against none", MODEL, **GATED | {"quality": {"baseline": original.id}}))
+    remove(client, original)
+
+
 def cases(client: Client, folder: Path) -> None:
-    unquantized = score(client, "scheme none", MODEL, quantization={"scheme": "none"})
-    remove(client, score(client, "w8 against none", MODEL, **GATED | {"quality": {"baseline": unquantized.id}}))
-    remove(client, unquantized)
     wrong = altered(folder / "template", lambda _, tokenizer: setattr(tokenizer, "chat_template", WRONG_TEMPLATE))
     for what, model, fields in [
         ("noise 0.3, no settings", noised(folder, 0.3), {}),
@@ -119,7 +123,7 @@ def main() -> None:
         stack.start()
         try:
             stack.client.set_alias(ALIAS, score(stack.client, "the original", MODEL).id)
-            for part in (cases, ladder):
+            for part in (unquantized, cases, ladder):
                 if part.__name__ in sys.argv or not sys.argv[1:]:
                     part(stack.client, Path(name))
         finally:

@@ -16,7 +16,7 @@ from modelyard import InvalidInput, Unavailable
 from modelyard_predictor.engines.interface import Sampling
 from modelyard_predictor.engines.watchdog import Watchdog
 from modelyard_predictor.model.artifact import Artifact
-from modelyard_predictor.reference_check import MAX_DISTANCE, engine_distance, read_chats
+from modelyard_predictor.reference_check import MAX_DISTANCE, engine_distance, read_reference
 from modelyard_predictor.replies.reply import Delta, Reply
 from modelyard_predictor.structured.schema import ANY_OBJECT, enforceable
 from tests.predictor.engines import ENGINES, IN_MODULE_LOOP, SCHEME, SLOTS, started_engine
@@ -104,7 +104,7 @@ async def test_a_greedy_reply_is_what_the_weights_and_the_penalties_predict(samp
 
 
 async def test_its_probabilities_are_those_of_the_reference(engine, artifact):
-    assert await engine_distance(engine, read_chats(artifact)) < MAX_DISTANCE / 3
+    assert await engine_distance(engine, read_reference(artifact).chats) < MAX_DISTANCE / 3
 
 
 async def test_min_p_comes_before_top_p(sample, prompt, model, tokenizer):

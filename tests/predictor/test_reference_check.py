@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 
 import httpx
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from modelyard._domain.events import ModelReady
 from modelyard._domain.names import model_prefix, service_name, twin_name
 from modelyard._domain.record import Artifact
+from modelyard._domain.reference import Chat, Position, Reference
 from modelyard._runtime.processes import marked, stop
 from modelyard._store import open_store
 from modelyard._store.manifest import Manifest
@@ -16,6 +18,7 @@ from modelyard_deployer.backend import plan
 from modelyard_deployer.local import LocalBackend
 from modelyard_deployer.service import make_router
 from modelyard_deployer.settings import DeployerSettings
+from modelyard_predictor.reference_check import distance_limit
 from tests.predictor.harness import KEY, artifact_of, copied, running, started
 from tests.support.models import WORDS, edit_weights, tiny_model
 
@@ -96,3 +99,12 @@ def test_what_quantization_costs_is_not_held_against_the_engine(tmp_path):
     with running(artifact) as predictor:
         assert predictor.http.get("/engine").json() == {"engine": "llama.cpp", "fallback_reason": None}
         assert "compared with the reference" in predictor.log()
+
+
+@pytest.mark.parametrize(
+    ("scheme", "rounded", "limit"), [("w8", 0.49, 0.15), ("w8", 0.375, 2 / 7), ("w8", 0.1, 0.4), ("w4", 0.375, 0.15)]
+)
+def test_only_a_model_that_8_bit_rounding_moves_far_is_given_a_wider_limit(scheme, rounded, limit):
+    position = Position(length=1, logprobs={0: math.log(0.5)}, artifact_logprobs={0: math.log(rounded)})
+    chat = Chat(messages=[], prompt_ids=None, token_ids=[0], positions=[position])
+    assert distance_limit(Reference(chats=[chat], scheme=scheme)) == pytest.approx(limit)

@@ -18,23 +18,24 @@ from modelyard_predictor.prompts.prompter import Prompter
 
 log = structlog.get_logger()
 
-# Between what rounding gives and what a fault does: docs/engines.md has both.
+# Between what rounding gives and what a fault does: docs/benchmarks.md has both.
 MAX_DISTANCE = 0.15
+_WIDEST_LIMIT = 0.4
 _TOKENS_ASKED = 20
 
 
 async def check_reference(artifact: Artifact, prompter: Prompter, engine: Engine, spec: PredictorSpec) -> None:
     """Raises `InvalidInput` unless this is the model that was submitted."""
-    chats = read_chats(artifact)
-    for chat in chats:
+    reference = read_reference(artifact)
+    for chat in reference.chats:
         _check_prompt(chat, prompter)
-    if (found := await engine_distance(engine, chats)) is None:
+    if (found := await engine_distance(engine, reference.chats)) is None:
         return
     log.info("compared with the reference", engine=engine.name, distance=round(found, 4))
-    if found > MAX_DISTANCE:
+    if found > (limit := distance_limit(reference)):
         cause = (
             f"{engine.name} gives other next-token probabilities than the model's weights do: "
-            f"they differ by {found:.0%} on the reference chats, and the limit is {MAX_DISTANCE:.0%}"
+            f"they differ by {found:.0%} on the reference chats, and the limit is {limit:.0%}"
         )
         if spec.engine is None and engine.name != "transformers":
             raise InvalidInput(cause, code=ENGINE_DIFFERS)
@@ -42,11 +43,18 @@ async def check_reference(artifact: Artifact, prompter: Prompter, engine: Engine
         raise InvalidInput(cause + advice, code=MODEL_DIFFERS)
 
 
-def read_chats(artifact: Artifact) -> list[Chat]:
+def distance_limit(reference: Reference) -> float:
+    """An engine rounds to about 8 bits, so a model that such rounding moves far, such as a broken one, gets room."""
+    distances = [position.artifact_distance for chat in reference.chats for position in chat.positions]
+    rounding = fmean(distances) if reference.scheme == "w8" and distances else 0.0
+    return min(max(MAX_DISTANCE, 2 * rounding), _WIDEST_LIMIT)
+
+
+def read_reference(artifact: Artifact) -> Reference:
     try:
-        return Reference.model_validate_json((artifact.folder / REFERENCE_FILE).read_bytes()).chats
+        return Reference.model_validate_json((artifact.folder / REFERENCE_FILE).read_bytes())
     except FileNotFoundError:
-        return []
+        return Reference(chats=[])
     except ValidationError as error:
         message = f"the artifact's {REFERENCE_FILE} cannot be read: {reasons_of(error)[0]}"
         raise InvalidInput(message, code="bad_artifact") from None

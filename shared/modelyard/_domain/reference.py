@@ -39,6 +39,8 @@ class Chat(BaseModel):
 
 class Reference(BaseModel):
     chats: list[Chat]
+    # The one that gave `artifact_logprobs`.
+    scheme: str = "none"
 
 
 def distance(expected: Mapping[int, float], actual: Mapping[int, float]) -> float:

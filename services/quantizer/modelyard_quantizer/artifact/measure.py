@@ -52,7 +52,9 @@ def measure(
         _add_positions(chats, predicted, _predict(artifact, chats))
     elif reason := packing_obstacle(model.config) or _run_unchanged(model, run_original, chats, report):
         summary.notes.append(_UNCHECKED.format(reason))
-    (folder / REFERENCE_FILE).write_text(Reference(chats=chats).model_dump_json(), encoding="utf-8")
+    (folder / REFERENCE_FILE).write_text(
+        Reference(chats=chats, scheme=summary.scheme).model_dump_json(), encoding="utf-8"
+    )
 
 
 def _run_unchanged(

@@ -96,7 +96,7 @@ def _latencies(record: Record) -> dict[int, float | None]:
 
 
 async def _dry_run_reason(bus: Bus, record: Record) -> str | None:
-    is_exposed = record.status == "deployed" and not (record.pinned or record.aliases)
+    is_exposed = record.status == "deployed" and not record.is_in_use
     stored = await bus.get(ARENA, report_key(record.id)) if is_exposed else None
     report = DryRunReport.model_validate_json(stored.data) if stored and stored.data else None
     return report.reason if report and report.generation == record.generation else None
