@@ -161,7 +161,9 @@ def categories_table(own: Mapping[str, float], baseline: Mapping[str, float]) ->
 def _verdicts(record: Record, names: Iterable[str]) -> Iterator[tuple[str, RenderableType]]:
     for name in names:
         if (verdict := record.verdicts.get(name)) is None:
-            yield name, Text("to come", style="dim")
+            # After `deployed`, all that is left runs side by side.
+            is_under_way = record.status == "deployed" or record.stage == name
+            yield name, Text("under way" if is_under_way else "to come", style="dim")
             continue
         yield name, Text.assemble(coloured(verdict.outcome), plain(f"  {describe_verdict(verdict)}".rstrip()))
         if verdict.reason:

@@ -7,6 +7,7 @@ import pytest
 
 from modelyard import InvalidInput
 from modelyard_cli.vote_file import VoteFile, request_bodies
+from tests.arena.ring import rout
 from tests.gateway.site import ADMIN_KEY
 from tests.support.stack import COMMAND, environment
 
@@ -84,4 +85,11 @@ def test_a_file_is_imported_whole_and_once_and_the_leaderboard_shows_it(ring, tm
     assert json.loads(run("leaderboard", "--project", project, "--json").stdout)["items"] == rows
     lines = csv.DictReader(io.StringIO(run("leaderboard", "--project", project, "--csv").stdout))
     assert [(line["id"], line["win_ratio"]) for line in lines] == [(x, "0.625"), (y, "0.375")]
-    assert run("leaderboard", "--project", project).stdout.splitlines()[1].split()[:2] == [x, "deployed"]
+    newcomer = ring.gateway.deploy(project=project)
+    ring.vote(rout(y, [x, ring.gateway.deploy(project=project), ring.gateway.deploy(project=project)]))
+    evidence = ring.retired(y).reason
+    *_, first, retired, unrated, note = (
+        line.split() for line in run("leaderboard", "--project", project).stdout.splitlines()
+    )
+    assert (first[1], retired[:2], unrated[:3]) == ("deployed", [y, "retired"], [newcomer, "deployed", "unrated"])
+    assert note == f"{y} was {evidence}".split()

@@ -63,7 +63,7 @@ def test_a_report_has_the_stages_the_artifact_and_each_verdicts_figures():
         )
     )
     words = " ".join(text.split())
-    for part in ("quantize 9.0s", "w8 on llama.cpp, 145.0 MB", "warning: one failed note: no GPU", "safety to come"):
+    for part in ("quantize 9.0s", "w8 on llama.cpp, 145.0 MB", "warning: one failed note: no GPU", "safety under way"):
         assert part in words
     assert "passed 5 requests, 0 failed, mean latency 0.3 s p5 p99 0.25 0.50" in words
     assert "4 at once 1/16 2.5 1.75" in words

@@ -135,7 +135,7 @@ def test_a_redeploy_shows_can_be_stopped_and_is_in_the_history(page, ring, visit
     operate(page, "Unpin")
     operate(page, "Redeploy", "once more")
     expect(status).to_have_text("redeploying")
-    operate(page, "Stop the redeploy", "wrong model")
+    operate(page, "Stop redeploying", "wrong model")
     expect(status).to_have_text("inactive")
     expect(page.get_by_role("region", name="History").get_by_role("listitem")).to_contain_text(
         [

@@ -29,8 +29,14 @@ export function withQuery(path, values = {}) {
   return query.size ? `${path}?${query}` : path;
 }
 
-/** @type {(parts: TemplateStringsArray, ...names: string[]) => string} A template tag: each name stays one segment. */
-export const path = (parts, ...names) => String.raw(parts, ...names.map(encodeURIComponent));
+/**
+ * A template tag with which each name stays one segment. Servers decode an escaped slash before they route.
+ * @type {(parts: TemplateStringsArray, ...names: string[]) => string}
+ */
+export function path(parts, ...names) {
+  if (names.some((name) => /^\.*$|\//.test(name))) throw new Error("A name cannot be empty, or hold a slash.");
+  return String.raw(parts, ...names.map(encodeURIComponent));
+}
 
 /**
  * The key is the one whose user the page shows, whatever another tab has stored since.

@@ -81,7 +81,11 @@ export function saveWork() {
     if (value?.ending === "writing") return { ...value, ending: "stopped" };
     return (name === "busy" && typeof value === "boolean") || value instanceof Error ? undefined : value;
   };
-  sessionStorage.setItem(WORK, JSON.stringify({ user: state.session.user.name, work: state.work }, settled));
+  try {
+    sessionStorage.setItem(WORK, JSON.stringify({ user: state.session.user.name, work: state.work }, settled));
+  } catch {
+    toast("This chat is too long for the browser to keep, so a reload would lose its latest part.", "bad");
+  }
 }
 
 /** @type {(user?: string) => Work} */
@@ -91,4 +95,8 @@ function savedWork(user) {
 }
 
 /** @param {StorageEvent} event From another tab. */
-export const followOtherTabs = ({ key }) => (key === KEY || key === null) && resume();
+export async function followOtherTabs({ key }) {
+  if (key !== KEY && key !== null) return;
+  await resume();
+  if (!state.session) sessionStorage.removeItem(WORK);
+}

@@ -30,7 +30,11 @@ const WORDING = {
   },
 };
 /** @type {Wording} */
-const STOP_REDEPLOY = { verb: "Stop the redeploy", consequence: "It stays inactive, with its files.", done: "Stopped" };
+const STOP_REDEPLOY = {
+  verb: "Stop redeploying",
+  consequence: "It stays inactive, with its files.",
+  done: "Stopped redeploying",
+};
 
 /**
  * Asks for a reason, and for consent to what would be lost. Then it goes through the models one by one.
@@ -42,7 +46,7 @@ function confirm(action, models, { verb, consequence, done }) {
   const named = models.length > 1 ? counted(models.length, "model") : models[0].id;
   const losses = models.flatMap(({ loss }) => loss ?? []);
   openDialog({
-    title: action === "deactivate" && verb !== WORDING.deactivate.verb ? `${verb} of ${named}?` : `${verb} ${named}?`,
+    title: `${verb} ${named}?`,
     verb,
     isDangerous: action === "teardown",
     values: { reason: "", force: false },
