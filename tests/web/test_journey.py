@@ -38,6 +38,8 @@ def test_from_submit_to_vote(page, stack, tiny_llama):
     page.get_by_role("button", name="Good reply").click()
     expect(page.locator(".turn .text").last).to_have_text(re.compile(r"\w"))
 
+    stack.client.set_alias(PROJECT, models[1])
+    page.get_by_label("Model").select_option(PROJECT)
     page.get_by_label("Persona chat").check()
     page.get_by_label("Memory").fill("ada is a tutor")
     page.get_by_label("Message").fill("and again")
@@ -46,7 +48,9 @@ def test_from_submit_to_vote(page, stack, tiny_llama):
     expect(page.locator(".turn details p")).to_have_text(
         re.compile("ada is a tutor.*hello there.*and again", re.DOTALL)
     )
+    page.get_by_role("button", name="Good reply").last.click()
     page.get_by_label("Persona chat").uncheck()
+    stack.client.remove_alias(PROJECT)
 
     stack.client.wait(models[0], until="verdicts", timeout=240)
     page.get_by_role("link", name="Battle").click()
@@ -63,7 +67,7 @@ def test_from_submit_to_vote(page, stack, tiny_llama):
     rows = page.get_by_role("table", name="Leaderboard").locator("tbody tr")
     expect(rows.first).to_contain_text(re.compile(f"{winner}.*1 won"))
     expect(page.get_by_role("region", name="Rating against throughput").locator("circle")).to_have_count(2)
-    assert stack.client.request("GET", f"/leaderboard?project={PROJECT}&id={models[1]}")["items"][0]["thumbs_up"] == 1
+    assert stack.client.request("GET", f"/leaderboard?project={PROJECT}&id={models[1]}")["items"][0]["thumbs_up"] == 2
 
     page.get_by_role("link", name="Capacity").click()
     expect(page.get_by_role("region", name="Memory")).to_contain_text("reserved")

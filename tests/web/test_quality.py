@@ -46,7 +46,7 @@ def test_a_worse_model_is_shown_up_and_promoted_only_by_force(page, ring, visit)
     expect(dialog).to_contain_text(f"The policy of {name} adds: suite {name}")
     page.keyboard.press("Enter")
     verdict = page.get_by_role("region", name="Quality verdict")
-    expect(verdict).to_contain_text(re.compile(rf"passed0\.20.*-0\.70against {name} \({good}\), which scores 0\.90"))
+    expect(verdict).to_contain_text(re.compile(rf"passed0\.20.*-0\.70 against {name} \({good}\), which scores 0\.90"))
     expect(verdict.get_by_role("list", name="Scores by category")).to_contain_text("even0.20 0.90")
     both = [re.compile("score 0.00Irish. <b>Irish.</b>"), re.compile(f"{good}, score 1.00It is")]
     expect(verdict.locator(".answers").first.locator(".answer")).to_have_text(both)

@@ -78,7 +78,11 @@ onUpdate((state) => {
   const place = state.session ? state.route.id || screenOf(state.route)?.title : "Sign in";
   document.title = [place, "Modelyard"].filter(Boolean).join(" · ");
 });
-addEventListener("hashchange", () => (location.hash.startsWith("#key=") ? resume() : navigate()));
+addEventListener("hashchange", () => {
+  update((state) => state.toasts.filter(({ tone }) => tone !== "good").forEach(dismiss));
+  if (location.hash.startsWith("#key=")) resume();
+  else navigate();
+});
 addEventListener("keyrefused", resume);
 addEventListener("storage", followOtherTabs);
 addEventListener("pagehide", saveWork);

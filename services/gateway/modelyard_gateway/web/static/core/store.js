@@ -64,7 +64,7 @@ export async function attempt(status, work) {
 }
 
 /**
- * A message that does not belong to a screen. One about a fault stays until it is dismissed.
+ * A message that does not belong to a screen. One about a fault stays until it is dismissed, or the user moves on.
  * @param {string} words
  */
 export function toast(words, tone = "good") {

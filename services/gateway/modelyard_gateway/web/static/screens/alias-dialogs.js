@@ -73,8 +73,8 @@ export async function openAliasForm(given) {
     values: /** @type {Move} */ ({ name: "", target: "", force: false, isRefused: false, ...given }),
     body,
     afterError: ({ values }) => [
-      values.evidence && h("div", { class: "stack evidence" }, comparison(values.evidence)),
       values.isRefused && controls("alias", values).check("force", "Move it anyway, to the worse model"),
+      values.evidence && h("div", { class: "stack evidence" }, comparison(values.evidence)),
     ],
     submit,
   });

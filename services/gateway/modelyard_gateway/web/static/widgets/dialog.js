@@ -60,7 +60,7 @@ export function dialogView(dialog) {
       problem(dialog.error),
       dialog.afterError?.(dialog),
       h(
-        "div",
+        "footer",
         { class: "row end" },
         progress,
         leave,

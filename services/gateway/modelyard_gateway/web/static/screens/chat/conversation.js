@@ -26,10 +26,8 @@ export function rate(turn, thumbs) {
   });
 }
 
-/** @type {(model: string, ownLimit: number | null, signal: AbortSignal) => Promise<number>} */
-async function usualLength(model, ownLimit, signal) {
-  /** @type {Api["Model"]} */
-  const { max_model_len } = await api(path`v1/models/${model}`, { signal });
+/** @type {(served: Api["Model"], ownLimit: number | null) => number} */
+function usualLength({ max_model_len }, ownLimit) {
   const context = max_model_len ?? Infinity;
   return Math.floor(ownLimit ? Math.min(ownLimit, context / 2) : Math.min(LONGEST_USUAL_REPLY, context / 4));
 }
@@ -105,7 +103,10 @@ export function say(chat, model, ownLimit) {
     const { signal } = (writing = new AbortController());
     set(chat, { model, draft: "", turns: [...earlier, turn] });
     try {
-      const length = Number(chat.maxTokens) || (await usualLength(model, ownLimit, signal));
+      /** @type {Api["Model"]} */
+      const served = await api(path`v1/models/${model}`, { signal });
+      const length = Number(chat.maxTokens) || usualLength(served, ownLimit);
+      set(turn, { model: served.root }); // Feedback goes to the model that answered, and not to an alias.
       if (state.work.persona.isOn) await asPersona(earlier, turn, length, signal);
       else await asAssistant(chat, earlier, turn, length, signal);
     } catch (/** @type {any} */ error) {

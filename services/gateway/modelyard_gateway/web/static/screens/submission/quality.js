@@ -9,7 +9,7 @@ function against({ baseline, difference, difference_interval: interval = [], win
   if (!baseline || difference == null) return null;
   const name = baseline.alias ? `${baseline.alias} (${baseline.model})` : baseline.model;
   return [
-    row(change(difference, interval), `against ${name}, which scores ${score(baseline.score)}`),
+    h("p", {}, change(difference, interval), ` against ${name}, which scores ${score(baseline.score)}`),
     h(
       "small",
       {},
