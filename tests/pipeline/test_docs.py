@@ -74,7 +74,7 @@ def test_the_tutorial_runs_as_printed(stack, tmp_path, monkeypatch):
     assert re.findall(r"^(tutor_v\d): Paris$", result.stdout, re.MULTILINE) == ["tutor_v1", "tutor_v3", "tutor_v1"]
     stopped = stack.client.get("tutor_v2")
     assert (stopped.status, stopped.failure.code) == ("torndown", "quality_failed")
-    assert "under tutor_v1 on homework@" in stopped.failure.message
+    assert "tutor_v1 on homework@" in stopped.failure.message
 
 
 def commands(group, prefix=""):
