@@ -22,7 +22,7 @@ export MODEL
 # Without bytecode, each of the hundreds of processes that the tests start would compile our source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run up test test-quick test-vllm test-lm-eval lint lint-web chaos
+.PHONY: run up test test-quick test-vllm test-lm-eval lint lint-web chaos clients
 
 run: $(INSTALLED)
 	@$(BIN)/modelyard run "$$MODEL"
@@ -42,6 +42,9 @@ test-vllm: $(INSTALLED) $(VLLM_VENV)/.installed
 
 test-lm-eval: $(INSTALLED) $(CLIENTS_VENV)/.installed
 	MODELYARD_TEST_LM_EVAL=$(abspath $(CLIENTS_VENV))/bin $(BIN)/pytest tests/gate/test_lm_eval.py
+
+clients: $(INSTALLED) $(CLIENTS_VENV)/.installed
+	$(BIN)/python -m benchmarks.clients $(CLIENTS_VENV)
 
 lint: $(INSTALLED) lint-web
 	$(BIN)/ruff check .

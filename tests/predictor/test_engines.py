@@ -201,10 +201,10 @@ async def test_bytes_that_make_no_character_do_not_fail_a_reply(sample, tokenize
 
 
 async def test_requests_that_each_fill_the_context_all_finish(engine, sample, prompt):
-    length = engine.context_tokens - 300
-    prompts = [[1, *[prompt[index]] * (length - 1)] for index in range(1, 4)]
-    results = await asyncio.gather(*(sample(max_tokens=300, tokens=tokens, ignore_eos=True) for tokens in prompts))
-    assert [(len(reply.text.split()), reply.tokens, reply.finish) for (reply,) in results] == [(300, 300, "length")] * 3
+    more = 300 if engine.name == "llama.cpp" else 10  # More than one of its rounds.
+    prompts = [[1, *[prompt[index]] * (engine.context_tokens - more - 1)] for index in range(1, 4)]
+    results = await asyncio.gather(*(sample(max_tokens=more, tokens=tokens, ignore_eos=True) for tokens in prompts))
+    assert [(len(each.text.split()), each.tokens, each.finish) for (each,) in results] == [(more, more, "length")] * 3
 
 
 async def test_cancelled_requests_fall_silent_and_free_their_slots(engine, sample, prompt):

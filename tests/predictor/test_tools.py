@@ -9,10 +9,12 @@ from transformers import AutoTokenizer
 from modelyard import InvalidInput
 from modelyard._domain.formatter import PRESETS
 from modelyard_predictor.model.artifact import Artifact
+from modelyard_predictor.prompts.prompt import Prompt
 from modelyard_predictor.prompts.prompter import Prompter
 from modelyard_predictor.replies.reader import ReplyReader
 from modelyard_predictor.replies.scanner import CallScanner
 from modelyard_predictor.schemas.chat import ChatRequest
+from modelyard_predictor.tools.parsing import CallParser
 from tests.predictor.families import give_template, hermes, model_with_their_tokens
 from tests.predictor.harness import HELLO
 from tests.support.models import CHATML
@@ -168,8 +170,9 @@ AS_TEXT = None
         ("gpt-oss", "<|channel|>analysis<|message|> we to=functions.f<|end|><|channel|>final<|message|>no", ("no", [])),
     ],
 )
-def test_calls_are_read_and_what_is_none_stays_text(prompt_of, folder, family, reply, expected):
-    prompt = prompt_of((give_template(folder, family) / "chat_template.jinja").read_text(), tools=TOOLS)
+def test_calls_are_read_and_what_is_none_stays_text(folder, family, reply, expected):
+    artifact = Artifact(give_template(folder, family))
+    prompt = Prompt("", [], reasoning=artifact.reasoning, call_parser=CallParser(artifact.call_format))
     assert read(folder, prompt, reply) == (expected or (reply, []))
 
 
