@@ -95,6 +95,8 @@ def test_a_batch_may_have_more_prompts_than_the_engine_has_slots(predictor):
     assert [choice.text.rpartition(" ")[0] for choice in reply.choices] == prompts
     with pytest.raises(openai.BadRequestError, match="at most 256"):
         predictor.openai.completions.create(model="any", prompt=prompts, n=13)
+    with pytest.raises(openai.BadRequestError, match="over 2000000"):
+        predictor.openai.completions.create(model="any", prompt=prompts, n=3, logprobs=20)
 
 
 def test_tokens_turn_back_into_their_text(predictor):

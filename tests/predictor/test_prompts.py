@@ -147,6 +147,12 @@ def test_an_added_token_with_no_embedding_row_is_read_as_plain_text(prompter, ll
         prompter(folder=folder).of_text([rows], AMPLE)
 
 
+def test_the_bytes_of_a_texts_tokens_spell_it(llama_artifact, mistral_artifact):
+    text = " the\n\x7f\xa0\xad\xffé😀\ufffd"
+    for vocabulary in (Artifact(folder).vocabulary for folder in (llama_artifact, mistral_artifact)):
+        assert b"".join(map(vocabulary.bytes_of, vocabulary.encode_continuation(text))) == text.encode()
+
+
 def test_a_formatter_that_repeats_a_field_is_never_written_out_in_full(prompter, monkeypatch):
     def text(part):
         assert part.length() < 2**21

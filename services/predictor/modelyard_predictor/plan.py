@@ -1,5 +1,6 @@
 """A request that has passed every check: its defaults, its limits and its schemas. Every call blocks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -19,6 +20,8 @@ T = TypeVar("T")
 # What persona chat keeps free for a reply whose length nobody named.
 _ROOM_FOR_A_REPLY = 256
 _ROOM_FOR_REASONING = 1024
+# A response is held in memory, at some hundred bytes for each.
+_MAX_LOGPROBS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,17 @@ class Plan:
     @property
     def is_ranked(self) -> bool:
         return self.candidates > self.n
+
+    @property
+    def most_logprobs(self) -> int:
+        tokens = self.sampling.max_tokens + (len(self.prompt.tokens) if self.echoes else 0)
+        return 0 if self.sampling.top_logprobs is None else self.n * tokens * (self.sampling.top_logprobs + 1)
+
+
+def check_size(plans: Sequence[Plan]) -> None:
+    if sum(plan.most_logprobs for plan in plans) > _MAX_LOGPROBS:
+        message = f"logprobs: this could list over {_MAX_LOGPROBS} of them; lower max_tokens, or send fewer prompts"
+        raise InvalidInput(message, code="invalid_request")
 
 
 @dataclass(frozen=True)

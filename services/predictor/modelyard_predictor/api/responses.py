@@ -61,12 +61,11 @@ class ResponseObject:
     """One response, whole or as events."""
 
     def __init__(self, model: str, request: ResponsesRequest) -> None:
-        self._head = request.model_dump(include={*_ECHOED, "text", "reasoning"}) | {
+        self._head = request.model_dump(include={*_ECHOED, "text", "reasoning", "metadata"}) | {
             "id": f"resp_{uuid.uuid4().hex}",
             "object": "response",
             "created_at": int(time.time()),
             "model": model,
-            "metadata": request.labels,
             "error": None,
         }
         self._output: list[Json] = []

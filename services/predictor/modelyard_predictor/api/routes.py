@@ -23,7 +23,7 @@ from modelyard_predictor.api.completions import (
 from modelyard_predictor.api.http import EventStream, Json
 from modelyard_predictor.api.responses import ResponseObject
 from modelyard_predictor.concurrency import together
-from modelyard_predictor.plan import Plan
+from modelyard_predictor.plan import Plan, check_size
 from modelyard_predictor.predictor import Predictor
 from modelyard_predictor.prompts.prompter import Prompter
 from modelyard_predictor.replies.reply import Delta, Reply
@@ -124,6 +124,7 @@ class Api:
         return [planner.plan(prompt, body) for prompt in prompts]
 
     async def _complete(self, kind: type[Completion], plans: Sequence[Plan], options: OpenAIOptions) -> Response:
+        check_size(plans)
         model, streams_usage = self.predictor.spec.submission_id, bool(options.stream_options.include_usage)
         shape = kind(model, self.predictor.artifact, plans, streams_usage=streams_usage)
         return await self._answer(shape, plans, options.stream)

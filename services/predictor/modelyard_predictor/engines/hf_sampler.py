@@ -66,9 +66,9 @@ class Sampler:
         scores[:, list(self._sampling.forbidden(self._end_tokens, generated))] = -torch.inf
         for row, choice in enumerate(self._choices):
             if choice.guide and not choice.done:
-                allowed = torch.from_numpy(choice.guide.allowed_after(choice.ids)).to(scores.device)
+                allowed = torch.frombuffer(bytearray(choice.guide.allowed_after(choice.ids)), dtype=torch.uint8)
                 scores[row, len(allowed) :] = -torch.inf
-                scores[row, : len(allowed)].masked_fill_(~allowed, -torch.inf)
+                scores[row, : len(allowed)].masked_fill_(allowed.to(scores.device) == 0, -torch.inf)
         return scores
 
     def _adjusted(self, sequences: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:

@@ -6,11 +6,10 @@ are not always there or right, and cannot be taken up halfway, so here a choice'
 
 import asyncio
 import math
+import random
 from collections.abc import Callable, Mapping
+from itertools import compress, count
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from modelyard import Unavailable
 from modelyard_predictor.engines.capacity import Capacity
@@ -49,14 +48,13 @@ class Stepper:
 
     async def _step(self, prompt: list[int], sampling: Sampling, choice: TokenChoice) -> None:
         so_far, top = prompt + choice.ids, sampling.top_logprobs
-        body = completion_body(
-            so_far, sampling, 1, [choice], PromptOffset(sampling, prompt, choice.ids), self._artifact
-        )
-        allowed = await asyncio.to_thread(choice.guide.allowed_after, choice.ids) if choice.guide else None
-        if allowed is not None:
-            if top is None and allowed.sum() == 1:
-                choice.add_token(int(allowed.argmax()))
-                return
+        allowed = await asyncio.to_thread(choice.guide.allowed_after, choice.ids) if choice.guide else b""
+        if top is None and len(allowed) - allowed.count(0) == 1:
+            choice.add_token(next(compress(count(), allowed)))
+            return
+        offset = PromptOffset(sampling, prompt, choice.ids)
+        body = completion_body(so_far, sampling, 1, [choice], offset, self._artifact)
+        if allowed:
             body["logit_bias"] = [*_masked(dict(body["logit_bias"]), allowed, so_far, sampling).items()]
         try:
             answer = await self._ask(body | {"stop": [], "n_probs": 0 if top is None else max(top, 1)})
@@ -74,24 +72,23 @@ class Stepper:
             known = await self._likeliest(so_far, until=lambda other: other == token)
         return Logprob(token, known.get(token, -math.inf), dict([*known.items()][:top]))
 
-    async def _draw_unfinished(self, so_far: list[int], body: dict[str, Any], allowed: NDArray[np.bool_] | None) -> int:
+    async def _draw_unfinished(self, so_far: list[int], body: dict[str, Any], allowed: bytes) -> int:
         """The engine has shown only that its token is part of a character, so one is drawn again from those."""
-        bias, vocabulary = dict(body["logit_bias"]), self._artifact.vocabulary
+        bias, draw = dict(body["logit_bias"]), random.Random(body.get("seed")).expovariate
 
         def could_be(token: int) -> bool:
-            return (allowed is None or bool(allowed[token])) and "\N{REPLACEMENT CHARACTER}" in vocabulary.decode(
-                [token]
-            )
+            is_part = "\N{REPLACEMENT CHARACTER}" in self._artifact.vocabulary.decode([token])
+            return is_part and (not allowed or allowed[token] > 0)
+
+        def with_gumbel_noise(token: int) -> float:
+            return float(known[token] + bias.get(token, 0) - body["temperature"] * math.log(draw(1)))
 
         known = await self._likeliest(so_far, until=could_be)
-        noise = np.random.default_rng(body.get("seed")).gumbel
-        return max(
-            filter(could_be, known), key=lambda token: known[token] + bias.get(token, 0) + body["temperature"] * noise()
-        )
+        return max(filter(could_be, known), key=with_gumbel_noise)
 
     async def _likeliest(self, so_far: list[int], until: Callable[[int], bool]) -> dict[int, float]:
-        for count in (_USUALLY_ENOUGH, self._artifact.vocabulary.size):
-            known = _listed(await self._ask(one_letter_body(so_far, self._artifact) | {"n_probs": count}))
+        for most in (_USUALLY_ENOUGH, self._artifact.vocabulary.size):
+            known = _listed(await self._ask(one_letter_body(so_far, self._artifact) | {"n_probs": most}))
             if any(map(until, known)):
                 break
         return known
@@ -103,21 +100,16 @@ class Stepper:
 
 def _listed(answer: dict[str, Any]) -> dict[int, float]:
     """The likeliest tokens in order, and then the one that was sampled."""
-    entries = (
-        each for sampled in answer.get("completion_probabilities", ()) for each in (*sampled["top_logprobs"], sampled)
-    )
+    sampled = answer.get("completion_probabilities", [])
+    entries = [*sampled[0]["top_logprobs"], *sampled] if sampled else []
     # JSON has null for NaN.
     return {entry["id"]: math.nan if entry["logprob"] is None else entry["logprob"] for entry in entries}
 
 
-def _masked(
-    bias: Mapping[int, float], allowed: NDArray[np.bool_], so_far: list[int], sampling: Sampling
-) -> dict[int, float]:
+def _masked(bias: Mapping[int, float], allowed: bytes, so_far: list[int], sampling: Sampling) -> dict[int, float]:
     """It names the tokens that may come or those that may not, whichever are fewer."""
-    if allowed.mean() > 0.5:
-        return {**bias, **dict.fromkeys(np.flatnonzero(~allowed).tolist(), False)}
+    if allowed.count(0) < len(allowed) / 2:
+        return {**bias, **{token: False for token, flag in enumerate(allowed) if not flag}}
     # The repetition penalty comes after the bias, and would divide the preference too.
     scales = dict.fromkeys(so_far, sampling.repetition_penalty)
-    return {
-        token: bias.get(token, 0) + _PREFERENCE * scales.get(token, 1) for token in np.flatnonzero(allowed).tolist()
-    }
+    return {token: bias.get(token, 0) + _PREFERENCE * scales.get(token, 1) for token in compress(count(), allowed)}

@@ -1,8 +1,11 @@
 """What an artifact's files say about its model, read without importing transformers."""
 
 import json
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from llguidance import LLTokenizer
 
 from modelyard import InvalidInput
 from modelyard._domain.attention_cache import tokens_that_fit
@@ -46,7 +49,7 @@ class Artifact:
 
     def guide(self, schema: str) -> Guide:
         """It blocks."""
-        return Guide(self.vocabulary.for_grammars(tuple(sorted(self.end_tokens))), schema)
+        return Guide(self._grammar_tokenizer, schema)
 
     def context_tokens(self, cap: int | None) -> int:
         own = self._usable_context or self._number(*_CONTEXT_KEYS) or _CONTEXT_IF_UNNAMED
@@ -59,6 +62,14 @@ class Artifact:
         layers = self._number("num_hidden_layers", "n_layer", "n_layers") or 1
         bytes_per_token = 2 * 2 * layers * (self._number("num_key_value_heads") or heads) * head_width
         return tokens_that_fit(mib, bytes_per_token)
+
+    @cached_property
+    def _grammar_tokenizer(self) -> LLTokenizer:
+        try:
+            return LLTokenizer(self.vocabulary.to_json(), self.vocabulary.size, sorted(self.end_tokens) or None)
+        except ValueError as error:
+            message = f"no schema can be enforced with this model's tokenizer: {error}"
+            raise InvalidInput(message, code="unsupported_schema") from None
 
     def _is_control(self, added_token: str) -> bool:
         """Some templates mark turns with tokens that are not special, as DeepSeek's do."""

@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 
 import structlog
-from llguidance import LLTokenizer
 from tokenizers import Tokenizer, decoders
 
 from modelyard import InvalidInput
@@ -19,6 +18,8 @@ log = structlog.get_logger()
 # A Unicode noncharacter. Inside a control token's text, it marks that text as something a user typed.
 _MARK = "\ufdd0"
 _AMPLE_CHARACTERS_PER_TOKEN = 16
+# Byte-level tokens spell a printable byte as itself, and the others in order from U+0100.
+_UNPRINTABLE = {256 + at: byte for at, byte in enumerate([*range(33), *range(127, 161), 173])}
 
 
 class Vocabulary:
@@ -40,7 +41,7 @@ class Vocabulary:
         self.marks = Marks({index: text for index, text in sorted(special.items()) if text in delimiters})
         self._controls = {*special.values(), *filter(is_control, self.added)}
         self._control = re.compile("|".join(map(re.escape, sorted(self._controls, key=len, reverse=True))) or "(?!)")
-        self._for_grammars: dict[tuple[int, ...], LLTokenizer] = {}
+        self._bytes: dict[int, bytes] = {}
         # Without something before it, SentencePiece would drop a reply's first space.
         self._before_a_reply = _encode(self._tokenizer, "a")
         # Only what the tokenizer puts before a text: fine-tunes often append an end token, which would end a prompt.
@@ -91,20 +92,24 @@ class Vocabulary:
 
     def bytes_of(self, token: int) -> bytes:
         """What it adds to a text, which may be part of a character."""
-        text = self.decode([*self._before_a_reply, token]).removeprefix(self.decode(self._before_a_reply))
-        return self.for_grammars(()).decode_bytes([token]) if "\N{REPLACEMENT CHARACTER}" in text else text.encode()
+        if token not in self._bytes:
+            self._bytes[token] = self._find_bytes(token)
+        return self._bytes[token]
 
-    def for_grammars(self, end_tokens: tuple[int, ...]) -> LLTokenizer:
-        if end_tokens not in self._for_grammars:
-            try:
-                self._for_grammars[end_tokens] = LLTokenizer(self._tokenizer.to_str(), self.size, [*end_tokens] or None)
-            except ValueError as error:
-                message = f"this model's tokenizer does not allow structured output: {error}"
-                raise InvalidInput(message, code="invalid_request") from None
-        return self._for_grammars[end_tokens]
+    def to_json(self) -> str:
+        return str(self._tokenizer.to_str())
 
     def decoder(self) -> Decoder:
         return Decoder(self._tokenizer, self._before_a_reply, self.marks)
+
+    def _find_bytes(self, token: int) -> bytes:
+        text = self.decode([*self._before_a_reply, token]).removeprefix(self.decode(self._before_a_reply))
+        if "\N{REPLACEMENT CHARACTER}" not in text:
+            return text.encode()
+        piece: str = self._tokenizer.id_to_token(token)
+        if self.is_byte_level and piece not in self.added:
+            return piece.translate(_UNPRINTABLE).encode("latin-1")
+        return bytes.fromhex(piece[3:5]) if re.fullmatch("<0x[0-9A-F]{2}>", piece) else text.encode()
 
     def _tokenizer_for(self, text: str) -> Tokenizer:
         return self._for_quoted_text if _MARK in text else self._tokenizer

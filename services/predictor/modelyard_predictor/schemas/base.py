@@ -21,6 +21,11 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
+def without_nulls(fields: Any) -> Any:
+    """Clients send null for a field that they leave unset."""
+    return {name: each for name, each in fields.items() if each is not None} if isinstance(fields, dict) else fields
+
+
 def parse(kind: type[Kind], body: bytes) -> Kind:
     data = parse_json(body)
     if not isinstance(data, dict):

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from modelyard._domain.formatter import TemplateKwargs
 from modelyard_predictor.prompts.messages import Chat
-from modelyard_predictor.schemas.base import MAX_MESSAGES, Body, Tokens
+from modelyard_predictor.schemas.base import MAX_MESSAGES, Body, Tokens, without_nulls
 from modelyard_predictor.schemas.messages import ChatMessage
 from modelyard_predictor.schemas.options import OpenAIOptions, TopLogprobs
 from modelyard_predictor.schemas.tools import ToolOptions
@@ -63,6 +63,8 @@ class TokenizeRequest(_ChatFields):
     model: str | None = None
     prompt: str | None = None
     add_special_tokens: bool = True
+
+    _null_is_unset = model_validator(mode="before")(without_nulls)
 
     @model_validator(mode="after")
     def _one_of_them(self) -> Self:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasChoices, BaseModel, Field, field_validator, model_validator
 
-from modelyard_predictor.schemas.base import Body, Token
+from modelyard_predictor.schemas.base import Body, Token, without_nulls
 from modelyard_predictor.structured.schema import ANY_OBJECT, enforceable
 
 MAX_CHOICES = 16
@@ -36,7 +36,7 @@ _WITHOUT_EFFECT = (
 
 def without_harmless(body: dict[str, Any], unsupported: dict[str, tuple[object, ...]]) -> dict[str, Any]:
     """Raises for a field of `unsupported` that asks for something."""
-    given = {name: value for name, value in body.items() if value is not None and name not in _WITHOUT_EFFECT}
+    given = {name: value for name, value in without_nulls(body).items() if name not in _WITHOUT_EFFECT}
     for name, harmless in unsupported.items():
         if name in given and (type(value := given.pop(name)), value) not in [(type(each), each) for each in harmless]:
             raise ValueError(f"{name}: not supported")

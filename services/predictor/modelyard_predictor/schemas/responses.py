@@ -60,14 +60,14 @@ class ResponsesRequest(Options):
     chat_template_kwargs: Json = {}
     stream: bool = False
     stream_options: StreamOptions | None = None
-    labels: Any = None
+    metadata: Json | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _only_what_is_offered(cls, body: Json) -> Json:
         if stateful := next((name for name in _NEED_STORED_STATE if body.get(name) is not None), None):
             raise ValueError(f"{stateful}: nothing is stored here, so send the whole conversation as input")
-        return without_harmless(body, _UNSUPPORTED) | {"labels": body.get("metadata")}
+        return without_harmless(body, _UNSUPPORTED) | {"metadata": body.get("metadata")}
 
     @field_validator("input", mode="before")
     @classmethod

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from modelyard_predictor.schemas.base import Body
+from modelyard_predictor.schemas.base import Body, without_nulls
 from modelyard_predictor.structured.schema import enforceable
 from modelyard_predictor.tools.use import Tool, ToolUse
 
@@ -20,10 +20,7 @@ class _Function(Body):
     parameters: dict[str, Any] = _NO_PARAMETERS
     strict: bool = Field(False, exclude=True)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _null_is_unset(cls, fields: Any) -> Any:
-        return {name: each for name, each in fields.items() if each is not None} if isinstance(fields, dict) else fields
+    _null_is_unset = model_validator(mode="before")(without_nulls)
 
     @property
     def schema_of_arguments(self) -> dict[str, Any]:

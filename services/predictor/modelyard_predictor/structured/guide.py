@@ -1,8 +1,6 @@
 """Which tokens may come next in a reply that must fit a schema."""
 
-import numpy as np
 from llguidance import LLMatcher, LLParserLimits, LLTokenizer
-from numpy.typing import NDArray
 
 from modelyard import InvalidInput
 
@@ -29,10 +27,10 @@ class Guide:
         self._catch_up(reply)
         return self._matcher.validate_tokens(more) == len(more)
 
-    def allowed_after(self, reply: list[int]) -> NDArray[np.bool_]:
-        """A flag for each token. It blocks."""
+    def allowed_after(self, reply: list[int]) -> bytes:
+        """A byte for each token, which is 0 if it may not come. It blocks."""
         self._catch_up(reply)
-        allowed = np.frombuffer(self._matcher.compute_logit_bias(), np.uint8) > 0
+        allowed = self._matcher.compute_logit_bias()
         if error := self._matcher.get_error():
             message = f"this schema cannot be enforced to the reply's end: {error.splitlines()[0][:300]}"
             raise InvalidInput(message, code="unsupported_schema")
