@@ -26,7 +26,7 @@ def main() -> None:
     programs = options.environment.absolute() / "bin"
     with tempfile.TemporaryDirectory() as home, running_stack(Path(home), serving_classes=CLASSES) as stack:
         for alias, serving_class in (("app", "default"), ("scoring", "scoring")):
-            stack.client.set_alias(alias, stack.deploy(MODEL, **{"class": serving_class}).id)
+            stack.client.set_alias(alias, stack.deploy(MODEL, serving={"class": serving_class}).id)
         variables = {
             "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
             "OPENAI_BASE_URL": f"{stack.url}/v1",

@@ -33,7 +33,7 @@ class Sampling:
     # They end a reply as the model's own end tokens do.
     stop_tokens: frozenset[int] = frozenset()
     ignore_eos: bool = False
-    # Nothing ends a reply before it has this many.
+    # Nothing ends a reply before it has this many, which is at most `max_tokens`.
     min_tokens: int = 0
     logit_bias: Mapping[int, float] = field(default_factory=dict)
     # A JSON schema that has passed `enforceable`.

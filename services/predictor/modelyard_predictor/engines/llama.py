@@ -96,11 +96,7 @@ class LlamaEngine:
 
     def _tokens_left(self, prompt: list[int], sampling: Sampling, choice: TokenChoice) -> int:
         """Until the reply is cut off, or until it may end."""
-        limit = (
-            min(sampling.min_tokens, sampling.max_tokens)
-            if choice.tokens < sampling.min_tokens
-            else sampling.max_tokens
-        )
+        limit = sampling.min_tokens if choice.tokens < sampling.min_tokens else sampling.max_tokens
         return max(min(limit - choice.tokens, self.context_tokens - len(prompt) - len(choice.ids)), 0)
 
     def _round_length(self, so_far: int, left: int) -> int:
@@ -132,11 +128,10 @@ class LlamaEngine:
         offset = PromptOffset(sampling, prompt, choices[0].ids)
         readers = [Reader(choice, self._artifact.vocabulary, sampling, offset) for choice in choices]
         body = completion_body(prompt + choices[0].ids, sampling, length, choices, offset, self._artifact)
-        body |= {"id_slot": slot} | (
-            {"grammar": f"%llguidance {{}}\nstart: %json {sampling.schema}"} if sampling.schema else {}
-        )
+        if sampling.schema:
+            body["grammar"] = "%llguidance {}\nstart: %json " + sampling.schema
         try:
-            await self._server.stream("/completion", body, partial(take_for_all, readers))
+            await self._server.stream("/completion", body | {"id_slot": slot}, partial(take_for_all, readers))
         except Unavailable as error:
             if UNFINISHED_CHARACTER not in error.message:
                 raise

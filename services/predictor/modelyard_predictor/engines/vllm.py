@@ -129,7 +129,7 @@ class VllmEngine:
                 ends - sampling.stop_tokens if sampling.ignore_eos else ends | sampling.stop_tokens
             ),
             # This forbids end tokens, as on the other engines. Its own `ignore_eos` would write them and go on.
-            "min_tokens": sampling.max_tokens if sampling.ignore_eos else min(sampling.min_tokens, sampling.max_tokens),
+            "min_tokens": sampling.max_tokens if sampling.ignore_eos else sampling.min_tokens,
             "logit_bias": dict(sampling.logit_bias) or None,
             "structured_outputs": {"json": sampling.schema} if sampling.schema else None,
             "logprobs": sampling.top_logprobs,

@@ -79,9 +79,8 @@ class Draft:
         stop_tokens = plan.sampling.stop_tokens | {token for token in ends if token is not None}
         # An engine's stop words would cut the reasoning too.
         stop = () if prompt.reasons else prompt.stop
-        finish = await self._generate(
-            self._written() if self._reply.calls else "", read, schema=None, stop=stop, stop_tokens=stop_tokens
-        )
+        written = self._written() if self._reply.calls else ""
+        finish = await self._generate(written, read, schema=None, stop=stop, stop_tokens=stop_tokens)
         calls, rest = await self._parse(scanner.held, use) if scanner and use and finish else ([], "")
         if finish:
             keep(reader.read(Piece(0, rest, 0, "stop")))
@@ -110,9 +109,8 @@ class Draft:
         if len(names) == 1:
             return names[0]
         pieces: list[Piece] = []
-        await self._enforce(
-            self._form.before_name.removesuffix('"').rstrip(), json.dumps({"enum": names}), pieces.append
-        )
+        lead = self._form.before_name.removesuffix('"').rstrip()  # The name comes as a JSON string, with its quotes.
+        await self._enforce(lead, json.dumps({"enum": names}), pieces.append)
         return str(json.loads("".join(piece.text for piece in pieces)))
 
     async def _write_call(self, name: str, use: ToolUse) -> None:
@@ -137,8 +135,8 @@ class Draft:
             take(piece)
             return False
 
-        options = {"stop": stop, "stop_tokens": frozenset(), "min_tokens": 0, "ignore_eos": False}
-        if await self._generate(self._written() + lead, read, schema=schema, **options) == "length":
+        options = {"schema": schema, "stop": stop, "stop_tokens": frozenset(), "min_tokens": 0, "ignore_eos": False}
+        if await self._generate(self._written() + lead, read, **options) == "length":
             raise _CutOff
 
     async def _generate(self, written: str, read: Callable[[Piece], bool], **options: Any) -> Finish | None:

@@ -19,6 +19,7 @@ class CallFormat:
     before_name: str = '<tool_call>\n{"name": "'
     before_arguments: str = '", "arguments":'
     after_arguments: str = "}\n</tool_call>"
+    # Another call may follow one that was written so.
     is_parallel: bool = True
     # It ends a reply that has a call, though the model's files may not say so.
     end_token: str = ""
@@ -59,15 +60,22 @@ _LLAMA_3 = CallFormat(
         "content": "json",
         "transform": _WHOLE,
     },
-    *('{"name": "', '", "parameters":', "}"),
+    before_name='{"name": "',
+    before_arguments='", "parameters":',
+    after_arguments="}",
     is_parallel=False,
     end_token="<|eom_id|>",
 )
 _MISTRAL_LIST = CallFormat(
     ("[TOOL_CALLS]",),
-    {"open": "[TOOL_CALLS]", "content": "json", "transform_each": True}
-    | {"transform": {"function": {"name": "{name}", "arguments": "{arguments}"}}},
-    *('[TOOL_CALLS] [{"name": "', '", "arguments":', "}]"),
+    {
+        "open": "[TOOL_CALLS]",
+        "content": "json",
+        "transform": {"function": {"name": "{name}", "arguments": "{arguments}"}},
+        "transform_each": True,
+    },
+    before_name='[TOOL_CALLS] [{"name": "',
+    after_arguments="}]",
     is_parallel=False,
 )
 _MISTRAL = CallFormat(
@@ -78,7 +86,9 @@ _MISTRAL = CallFormat(
         "content": "json",
         "transform": _NAMED,
     },
-    *("[TOOL_CALLS]", "[ARGS]", ""),
+    before_name="[TOOL_CALLS]",
+    before_arguments="[ARGS]",
+    after_arguments="",
 )
 _GPT_OSS = CallFormat(
     ("to=functions.",),
@@ -88,7 +98,9 @@ _GPT_OSS = CallFormat(
         "content": "json",
         "transform": _NAMED,
     },
-    *("<|channel|>commentary to=functions.", " <|constrain|>json<|message|>", "<|call|>"),
+    before_name="<|channel|>commentary to=functions.",
+    before_arguments=" <|constrain|>json<|message|>",
+    after_arguments="<|call|>",
     is_parallel=False,
     end_token="<|call|>",
 )

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from modelyard import InvalidInput
@@ -51,15 +52,13 @@ class CallParser:
             "tool_calls": self.form.field | {"repeats": True},
             "content": {"repeats": True, "join": "", "content_args": {"strip": False}},
         }
+        template = {"start_anchor": "\0", "fields": fields}
         try:
-            message = self.parse_response(
-                text + self.ending, {"start_anchor": "\0", "fields": fields}, [*tools.values()]
-            )
-            found = [
-                each for region in message["tool_calls"] for each in (region if type(region) is list else [region])
-            ]
+            message = self.parse_response(text + self.ending, template, [*tools.values()])
+            # A region of the text holds one call, or a list of them.
+            found = chain(*(region if isinstance(region, list) else [region] for region in message["tool_calls"]))
             calls = [_call(each.get("function", each)) for each in found]
-        except (InvalidInput, AttributeError, KeyError, ValueError):
+        except (InvalidInput, AttributeError, KeyError, TypeError, ValueError):
             return None
         rest = message.get("content", "").removesuffix(self.ending)
         return (calls, rest if rest.strip() else "") if calls and all(call.name in tools for call in calls) else None
