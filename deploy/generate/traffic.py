@@ -103,7 +103,7 @@ TRAFFIC = {
         subscribes=[],
         reads=[topology.EVENTS, *_LEDGERS, *_PROJECTIONS, SUITES.stream, PROJECTS.stream, SCORES.stream],
         consumes=CONSUMERS_OF["manager"],
-        purges=[SERVING.stream],
+        purges=[SERVING.stream, SCORES.stream],
         declares=True,
     ),
     **{service: _worker(service) for service in WORKERS},

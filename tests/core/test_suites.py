@@ -41,6 +41,10 @@ def suite_of(*rows):
         ("number", 0.5, "about .5", 1),
         ("number", 5, "It is...5", 1),
         ("number", 4, "four", 0),
+        ("number", 0.75, "It is 3/4.", 1),
+        ("number", 150000, "1.5E5", 1),
+        ("number", -5, "You have -$5", 1),
+        ("json_schema", {"format": "date"}, '"soon"', 0),
         ("json_schema", PERSON, '{"age": 3}', 1),
         ("json_schema", json.dumps(PERSON), '{"age": "3"}', 0),
         ("json_schema", {"type": "number"}, "NaN", 0),
@@ -58,18 +62,19 @@ def test_a_reply_scores_by_its_rows_match(match, expected, reply, score):
 
 def test_the_same_rows_are_the_same_version_however_they_are_saved():
     rows = [
-        {"message": "Hi", "system": "Be brief", "expected": ["a", 1], "max_tokens": 9},
+        {"message": "Hi", "system": "Be brief", "expected": ["a", "1"], "max_tokens": 9},
         {"id": 7, "prompt": "Age?", "expected": PERSON, "match": "json_schema"},
     ]
     schema = json.dumps(PERSON).replace('"', '""')
     csv = (
         "\ufeffID;System;Message;Expected;Match;Max tokens\r\n"
-        ';Be brief;Hi;"[""a"", 1]";;9\r\n'
+        ';Be brief;Hi;"[""a"", ""1""]";;9\r\n'
         f'7;;Age?;"{schema}";JSON_schema;\r\n'
     )
     assert suite_of(*rows) == suite_of(json.dumps(rows, indent=2)) == suite_of(csv)
     assert suite_of(*rows).version != suite_of(rows[0] | {"expected": "a"}, rows[1]).version
     assert suite_of({"message": "Hi", "expected": '["a"]'}).rows[0].expected == ['["a"]']
+    assert suite_of("message,expected", 'Sort them,"[1, 2]"').rows[0].expected == ["[1, 2]"]
 
 
 def test_a_fine_tuning_row_is_asked_without_its_last_message_which_is_matched_by_overlap():
@@ -83,6 +88,15 @@ def test_a_fine_tuning_row_is_asked_without_its_last_message_which_is_matched_by
     [row] = suite_of({"messages": [*asked, answer], "parallel_tool_calls": False, "tools": []}).rows
     assert (row.conversation.as_messages(), row.match, row.is_persona) == (asked, "overlap", False)
     assert (row.expected, row.max_tokens) == (["A bot. " * 200], 700)
+
+
+@pytest.mark.parametrize("copy", [{"prompt": "Hi"}, {"text": "<user>Hi<bot><think>Hm</think> Hello"}])
+def test_a_data_sets_copies_of_its_messages_and_its_reasoning_are_not_asked_or_expected(copy):
+    def messages(answer):
+        return {"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": answer}]}
+
+    assert suite_of(messages("<think>Hm</think> Hello") | copy) == suite_of(messages("Hello"))
+    assert suite_of(messages("...")).rows[0].match == "exact"
 
 
 @pytest.mark.parametrize(
@@ -100,6 +114,8 @@ def test_a_fine_tuning_row_is_asked_without_its_last_message_which_is_matched_by
         ({"expected": {"type": "thing"}, "match": "json_schema"}, "not a JSON schema"),
         ({"expected": {"items": {"$ref": "http://127.0.0.1:9/s"}}, "match": "json_schema"}, "none is fetched"),
         ({"expected": {"$ref": "#/$defs/absent"}, "match": "json_schema"}, "is not in this schema"),
+        ({"expected": {"name": "Anna"}, "match": "json_schema"}, "any reply would fit"),
+        ({"expected": 1.10, "match": "exact"}, "put it in quotes"),
         ({"expected": "a", "max_tokens": 0}, "max_tokens"),
         ({"expected": "a", "id": "first"}, "line 1 has the same"),
         ({"expected": "a", "messages": [{"role": "tool", "content": "3"}]}, "tool calls"),

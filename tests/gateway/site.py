@@ -101,6 +101,8 @@ class Site:
     async def _quality(self, job):
         if "knows" not in job.submission.labels:
             return success(Task.QUALITY, job.record)
+        if job.submission.labels.get("quality") == "fail":
+            raise InvalidInput("a regex took too long")
         self.predictors.interceptors[job.id] = pupil(job.submission.labels["knows"])
         while "slow" in job.submission.labels and not self.slow_quality.is_set():
             await asyncio.sleep(0.02)

@@ -9,6 +9,7 @@ import pytest
 from aiohttp import web
 
 from modelyard import Conflict, Forbidden, InvalidInput, NotFound
+from modelyard._bus.topology import SCORES
 from modelyard._domain.events import ActionRequested, AliasRequested
 from modelyard.verdicts import QualityVerdict
 from tests.gateway import predictors
@@ -34,7 +35,9 @@ def team(site, gateway, tmp_path):
         return client.wait(submit(*arguments, **options).id, until="verdicts", timeout=120)
 
     def asked(id):
-        return [request for request in site.predictors.requests if request[0].startswith(f"/{id}/")]
+        """Of the team's suite, unless it has been asked nothing of that."""
+        requests = [request for request in site.predictors.requests if request[0].startswith(f"/{id}/")]
+        return [request for request in requests if "'Say " in str(request[2])] or requests
 
     version = add(suite, suite_text(50)).version
     prod = score("0:40").id
@@ -98,18 +101,22 @@ def test_a_baseline_that_cannot_answer_is_inconclusive_unless_its_replies_are_st
     assert (verdict.outcome, verdict.score, verdict.baseline["score"]) == ("inconclusive", 1, None)
     assert verdict.reason == f"the baseline {stopped} cannot answer: it is inactive"
 
-    for status in (400, 500):
+    def refusing(status, rows):
+        async def answer(request):
+            is_refused = (await request.json())["messages"][-1]["content"] in [f"Say {n}" for n in range(rows)]
+            return (
+                web.json_response({"error": "not today"}, status=status) if is_refused else await pupil("0:40")(request)
+            )
 
-        async def refuse(_, status=status):
-            return web.json_response({"error": "not today"}, status=status)
+        site.predictors.interceptors[team.prod] = answer
+        return team.score("0:9", baseline=team.alias, max_regression=0.5)
 
-        site.predictors.interceptors[team.prod] = refuse
-        verdict = team.score("0:0", baseline=team.alias, max_regression=0.5).verdicts["quality"]
-        assert (verdict.outcome, "not today" in verdict.reason, verdict.get("difference")) == (
-            "inconclusive",
-            True,
-            None,
-        )
+    assert "not today" in refusing(500, 1).verdicts["quality"].reason
+    refused = refusing(400, 2)
+    assert (refused.verdicts["quality"].outcome, "not today" in refused.model_dump_json()) == ("inconclusive", False)
+    assert "(no reply: HTTP 400: not today)" in [row.baseline_reply for row in team.client.replies(refused.id)]
+    verdict = refusing(400, 1).verdicts["quality"]
+    assert (verdict.outcome, verdict.wins, verdict.difference) == ("passed", 0, -1 / 9)
 
 
 def test_an_outside_endpoint_gets_its_own_key_and_plain_chats_and_is_asked_once(team, site, monkeypatch):
@@ -142,8 +149,10 @@ def test_an_alias_does_not_move_to_a_worse_model_unless_forced_and_a_rollback_is
     assert client.set_alias(team.alias, worse, force=True).evidence.startswith("forced: on 50 rows")
     assert "2 got worse and 21 better" in client.set_alias(team.alias, same).evidence
     assert client.rollback_alias(team.alias).target == worse
-    other_suite = team.score("0:0", suite="basics").id
-    assert client.set_alias(team.alias, other_suite).evidence.startswith("not compared")
+    unscored = team.score("0:0", labels={"quality": "fail"}).id
+    with pytest.raises(Conflict, match="has no quality score"):
+        client.set_alias(team.alias, unscored)
+    assert "rows of basics@" in client.set_alias(team.alias, team.score("0:0", suite="basics").id).evidence
 
 
 def test_a_move_waits_for_the_score_and_a_baseline_is_spared_meanwhile(team, site):
@@ -159,6 +168,8 @@ def test_a_move_waits_for_the_score_and_a_baseline_is_spared_meanwhile(team, sit
             site.call(site.yard.ask, baseline, ActionRequested(action="deactivate", automatic=True)).code == "conflict"
         )
         assert site.call(site.yard.ask, good, AliasRequested(name=on_the_bus)).code is None
+        client.set_alias(early := unique("early"), good)
+        assert site.call(site.yard.ask, baseline, AliasRequested(name=early)).code == "quality_unknown"
         with ThreadPoolExecutor(1) as pool:
             move = pool.submit(client.set_alias, team.alias, bad)
             site.call(asyncio.sleep, 0.3)
@@ -175,6 +186,9 @@ def test_a_policy_applies_to_every_submission_which_may_be_stricter_and_never_lo
     policy = {"quality": {"suite": team.suite, "baseline": team.prod}, "gates": {"max_regression": 0.1}}
     assert client.set_project(project, policy) == client.project(project) == {"name": project, **policy}
     assert f"policy:{project}" in client.get(team.prod).holds
+    client.remove_alias(team.alias)
+    with pytest.raises(Conflict, match=f"baseline of {project}"):
+        client.teardown(team.prod)
 
     record = team.score("0:10", suite="basics", project=project)
     assert (record.failure.code, record.submission.gates.max_regression) == ("quality_failed", 0.1)
@@ -210,6 +224,11 @@ def test_what_a_submission_names_must_exist_but_a_resend_stands(team):
     with pytest.raises(NotFound):
         team.client.suite(team.suite)
     assert not (team.site.folder / "data/suites" / team.suite).exists()
+    assert not list((team.site.folder / "data/submissions" / team.prod).rglob(f"{team.suite}*"))
+    team.client.wait(team.client.teardown(team.prod, force=True).id)
+    until(
+        lambda: not [key for key in team.site.call(team.site.yard.bus.keys, SCORES) if key.startswith(f"{team.prod}.")]
+    )
 
 
 def test_suites_and_replies_are_private_to_those_whose_submissions_they_score(team, gateway):
@@ -227,6 +246,7 @@ def test_suites_and_replies_are_private_to_those_whose_submissions_they_score(te
     ):
         with pytest.raises(Forbidden):
             attempt()
+    assert not team.add(own, suite_text(4)).shared
     theirs = team.score("0:20", by=bob, baseline=team.alias).id
     assert len(list(bob.suite_rows(team.suite))) == 50
     assert len(bob.comparison(theirs, team.prod).worse) == 10

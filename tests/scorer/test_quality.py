@@ -53,6 +53,7 @@ def test_it_stops_early_only_where_the_whole_suite_would_say_the_same():
     for own, outcome in ((good, "passed"), ([0] * 2000, "failed")):
         verdict = run_gate(own, good, max_regression=0.1)
         assert (verdict.outcome, verdict.samples) == (outcome, 80 if outcome == "passed" else 40)
+    assert run_gate(good, good, min_quality=0).samples == 2000
     assert run_gate([0] * 1000 + [1] * 1000, None, min_quality=0.5).outcome == "passed"
     assert run_gate([1] * 999 + [0] * 1001, None, min_quality=0.5).outcome == "failed"
 
@@ -93,7 +94,7 @@ async def test_an_outage_scores_nothing_and_the_next_attempt_resumes_but_a_row_t
     async with ModelClient(Endpoint(f"{server.url}/v1")) as client:
         scoring = Scoring(suite, Rules(Gates(), sample=2), Respondent("model", client))
         with pytest.raises(Unavailable, match="the engine died"):
-            await scoring.run(work, 10, batch_size=1)
-        verdict = (await scoring.run(work, 10, batch_size=1)).verdict()
+            await scoring.run(work, batch_size=1)
+        verdict = (await scoring.run(work, batch_size=1)).verdict()
     assert (verdict.score, len(server.bodies)) == (0.9, 11)
-    assert verdict.warnings == ["rows with no reply score 0, and 1 had none: HTTP 400: too long"]
+    assert verdict.warnings == ["the model could not take 1 of the rows, which score 0"]

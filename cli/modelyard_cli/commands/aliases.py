@@ -5,7 +5,7 @@ import typer
 
 import modelyard
 from modelyard import Alias, Conflict, ModelyardError
-from modelyard._domain.comparison import WORSE_MODEL
+from modelyard._domain.comparison import UNSCORED_MODEL, WORSE_MODEL
 from modelyard_cli.evidence import SHOWN, show_comparison
 from modelyard_cli.options import Id
 from modelyard_cli.output import Exit, JsonFlag, err, out, print_json, printable
@@ -33,7 +33,7 @@ def set_alias(
             with err.status("Waiting for any quality score that is under way"):
                 moved = client.set_alias(name, id, expected=expected, force=force)
         except Conflict as refusal:
-            if refusal.code != WORSE_MODEL:
+            if refusal.code not in (WORSE_MODEL, UNSCORED_MODEL):
                 raise
             err.print(printable(f"error: {refusal.message}"), style="red", soft_wrap=True)
             with suppress(ModelyardError):  # The refusal stands without its rows.

@@ -86,11 +86,11 @@ def quality(
                 other = Respondent(_without_credentials(baseline or ""), None, fault=error.message)
             alias = baseline if other and other.params and other.name != baseline else None
             rules = Rules(gates, settings.quality_samples, other.name if other else None, alias)
-            return await Scoring(rows, rules, own, other).run(work, len(rows.rows), settings.quality_batch)
+            return await Scoring(rows, rules, own, other).run(work, settings.quality_batch)
 
     with standalone.workplace() as work:
         tally = standalone.run_until_signalled(run(work))
-    worst = worst_first(tally.own, () if tally.baseline_fault else tally.theirs)[:SHOWN]
+    worst = worst_first(tally.own, tally.theirs)[:SHOWN]
     verdict = tally.verdict().model_copy(update={"worst": worst})
     standalone.report(verdict, lambda verdict: show_quality(verdict, worst), as_json)
     if verdict.outcome not in ("passed", "measured"):

@@ -10,7 +10,6 @@ from modelyard._bus.connection import Bus
 from modelyard._bus.envelope import Caller, Message
 from modelyard._bus.topology import ALIASES
 from modelyard._domain.actions import Refusal
-from modelyard._domain.comparison import WORSE_MODEL
 from modelyard._domain.events import ActionRequested, AliasMoved, AliasRequested
 from modelyard._domain.names import is_id, is_name
 from modelyard._domain.record import Alias, alias_hold, rollback_hold
@@ -89,7 +88,7 @@ def _take(
     draft: Draft, request: AliasRequested, caller: Caller, alias: _StoredAlias | None, found: Evidence | None, seq: int
 ) -> None:
     state, evidence = draft.state, None if request.force else found
-    refusal = _refusal(state, request, caller, alias) or _regression(state, request.name, evidence)
+    refusal = _refusal(state, request, caller, alias) or _objection(request.name, evidence)
     awaits_score = bool(evidence and evidence.is_under_way)
     moves_now = not refusal and state.status == "deployed" and not (alias and alias.target == state.id)
     if moves_now and not awaits_score and not state.has_heard(seq):
@@ -129,13 +128,10 @@ def _refusal(state: State, request: AliasRequested, caller: Caller, alias: _Stor
     return None
 
 
-def _regression(state: State, name: str, evidence: Evidence | None) -> Refusal | None:
-    if evidence is None or not evidence.is_worse:
+def _objection(name: str, evidence: Evidence | None) -> Refusal | None:
+    if evidence is None or evidence.objection is None:
         return None
-    return (
-        WORSE_MODEL,
-        f"{name} has not moved, as {state.id} is worse: {evidence.summary}. To move it anyway, use force",
-    )
+    return evidence.objection, f"{name} has not moved: {evidence.summary}. To move it anyway, use force"
 
 
 def _why_no_rollback(name: str, alias: _StoredAlias | None, target: str) -> str | None:

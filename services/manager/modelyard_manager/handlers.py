@@ -10,6 +10,7 @@ from modelyard._bus import topology
 from modelyard._bus.connection import Bus
 from modelyard._bus.delivery import Later
 from modelyard._bus.envelope import DECISION_HEADER, Answer, Caller, Message, decode
+from modelyard._bus.quality import forget_row_scores
 from modelyard._domain.actions import Refusal
 from modelyard._domain.errors import InvalidInput, Unavailable
 from modelyard._domain.events import ActionRejected, ActionRequested, AliasRequested, Event, StageStarted
@@ -113,6 +114,8 @@ class Manager:
     ) -> Decision | None:
         if decision := await self.ledger.apply(submission_id, decide, linger):
             await baselines.update_hold(self.ledger, self.policy, decision.state)
+            if decision.state.status == "torndown":
+                await forget_row_scores(self.bus, submission_id)
         return decision
 
     async def _over_quota(self, message: Message, caller: Caller) -> Refusal | None:

@@ -40,13 +40,17 @@ def _scores_key(record: Record, suite: str) -> str:
     return f"{record.id}.{record.build}.{suite.replace('@', '.')}"
 
 
-async def row_scores(bus: Bus, record: Record, suite: str) -> list[float]:
+async def kept_row_scores(bus: Bus, record: Record, suite: str) -> list[float | None]:
     """In the order of asking, for as many rows as it has answered."""
     stored = await bus.get(SCORES, _scores_key(record, suite))
-    return [float(score) for score in json.loads(stored.data)] if stored else []
+    return list(json.loads(stored.data)) if stored else []
 
 
-async def keep_row_scores(bus: Bus, record: Record, suite: str, scores: Sequence[float]) -> None:
+async def forget_row_scores(bus: Bus, submission_id: str) -> None:
+    await bus.forget(SCORES, f"{submission_id}.>")
+
+
+async def keep_row_scores(bus: Bus, record: Record, suite: str, scores: Sequence[float | None]) -> None:
     """Unless more are kept already."""
     while True:
         stored = await bus.get(SCORES, key := _scores_key(record, suite))

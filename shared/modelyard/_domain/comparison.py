@@ -11,8 +11,9 @@ from modelyard._domain.replies import GradedReply
 from modelyard._domain.statistics import PairedDifference
 from modelyard._domain.verdicts import QualityVerdict
 
-# The code with which an alias refuses to move.
+# The codes with which an alias refuses to move.
 WORSE_MODEL = "quality_regression"
+UNSCORED_MODEL = "quality_unknown"
 
 
 class Comparison(BaseModel):
@@ -35,11 +36,24 @@ class Comparison(BaseModel):
     worse: list[GradedReply] = Field(description="The rows that got worse, worst first, if the key may read them")
 
 
+def row_scores(replies: Sequence[GradedReply]) -> list[float | None]:
+    """None for a row that the model could not take."""
+    return [None if reply.error else reply.score for reply in replies]
+
+
+def pair_up(own: Sequence[float | None], theirs: Sequence[float | None]) -> tuple[list[float], list[float]]:
+    """A row that the baseline could not take is left out: as a win, it would hide a loss on the others."""
+    pairs = [(mine or 0.0, other) for mine, other in zip(own, theirs, strict=False) if other is not None]
+    return [mine for mine, _ in pairs], [other for _, other in pairs]
+
+
 def compare_replies(
     model: str, own: Sequence[GradedReply], baseline: str, theirs: Sequence[GradedReply], suite: str
-) -> Comparison:
+) -> Comparison | None:
     own, theirs = own[: len(theirs)], theirs[: len(own)]
-    scores, baseline_scores = ([reply.score for reply in replies] for replies in (own, theirs))
+    scores, baseline_scores = pair_up(row_scores(own), row_scores(theirs))
+    if not scores:
+        return None
     paired = PairedDifference.of(scores, baseline_scores)
     return Comparison(
         model=model,
@@ -64,8 +78,8 @@ def describe_difference(model: str, own: Sequence[float], baseline: str, theirs:
     paired = PairedDifference.of(own, theirs)
     low, high = paired.interval()
     return (
-        f"on {paired.rows} rows of {suite}, {model} scores {fmean(own[: paired.rows]):.3f} and {baseline} "
-        f"{fmean(theirs[: paired.rows]):.3f}: {paired.losses} got worse and {paired.wins} better, "
+        f"on {paired.rows} rows of {suite}, {model} scores {fmean(own):.3f} and {baseline} "
+        f"{fmean(theirs):.3f}: {paired.losses} got worse and {paired.wins} better, "
         f"a difference of {paired.mean:+.3f} (95% interval {low:+.2f} to {high:+.2f})"
     )
 
@@ -73,7 +87,11 @@ def describe_difference(model: str, own: Sequence[float], baseline: str, theirs:
 def worst_first(own: Sequence[GradedReply], theirs: Sequence[GradedReply] = ()) -> list[GradedReply]:
     """By how much each row lost against the baseline's, which it then holds, and else by its score."""
     paired = [
-        reply.model_copy(update={"baseline_reply": other.reply, "baseline_score": other.score})
+        reply.model_copy(
+            update={"baseline_reply": f"(no reply: {other.error})"}
+            if other.error
+            else {"baseline_reply": other.reply, "baseline_score": other.score}
+        )
         for reply, other in zip(own, theirs, strict=False)
     ]
 
@@ -91,6 +109,8 @@ def category_scores(replies: Iterable[GradedReply]) -> dict[str, float]:
 
 
 def suites_to_compare_on(*records: Record) -> list[str]:
-    """Each model has answered its own suite, and perhaps the other's too, as its baseline."""
-    verdicts = [record.verdicts.get(QualityVerdict.verdict_name) for record in records]
-    return list(dict.fromkeys(verdict.suite for verdict in verdicts if isinstance(verdict, QualityVerdict)))
+    """Each model has answered its own suite, perhaps the other's as its baseline, and a sample of the built-in one."""
+    found = [record.verdicts.get(QualityVerdict.verdict_name) for record in records]
+    verdicts = [verdict for verdict in found if isinstance(verdict, QualityVerdict)]
+    suites = [*(verdict.suite for verdict in verdicts), *(verdict.also_answered for verdict in verdicts)]
+    return list(dict.fromkeys(filter(None, suites)))

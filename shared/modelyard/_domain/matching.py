@@ -15,8 +15,12 @@ from modelyard._domain.suite import Match
 # These run a user's pattern, which may take for ever.
 UNBOUNDED: tuple[Match, ...] = ("regex", "json_schema")
 
-# A hyphen after a word or a number joins or subtracts, and is no sign.
-_NUMBER = re.compile(r"(?:(?<![\w)])-)?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+)")
+_NUMBER = re.compile(
+    r"""(?:(?<![\w)]) (?P<sign>-) [$€£¥]?)?  # A hyphen after a word or a number joins or subtracts.
+    (?P<value> (?: (?:\d{1,3}(?:,\d{3})+(?!\d) | \d+) (?:\.\d+)? | (?<![\w.])\.\d+ ) (?:e[-+]?\d{1,3}\b)? )
+    (?: / (?P<divisor>[1-9]\d*) )?""",
+    re.VERBOSE,
+)
 # Thai, kana and Chinese characters are written without spaces, so each counts as a word.
 _UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
@@ -37,7 +41,7 @@ def check_expected(match: Match, answer: str) -> None:
         raise InvalidInput(f"expected: a regex or a schema may have {_LONGEST_PATTERN:,} characters")
     if match == "number" and not _NUMBER.fullmatch(_plain(answer)):
         raise InvalidInput("expected: this is not a number such as 42, -0.5 or 1,200.75")
-    if match == "overlap" and not _words(answer):
+    if match == "overlap" and not words(answer):
         raise InvalidInput("expected: this has no words to overlap with")
     try:
         if match == "regex":
@@ -52,19 +56,21 @@ def _plain(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).casefold().split())
 
 
-def _same_number(answer: str, reply: str) -> bool:
-    """The last number counts, as the working comes before it."""
-    wanted, found = (_NUMBER.findall(text.translate(_TYPOGRAPHY)) for text in (_plain(answer), reply))
-    return bool(found) and Decimal(found[-1].replace(",", "")) == Decimal(wanted[0].replace(",", ""))
+def _last_number(text: str) -> Decimal | None:
+    """The last one counts, as the working comes before it."""
+    if not (found := _NUMBER.findall(_plain(text).replace("\u2044", "/"))):
+        return None
+    sign, value, divisor = found[-1]
+    return Decimal(sign + value.replace(",", "")) / Decimal(divisor or 1)
 
 
-def _words(text: str) -> Counter[str]:
+def words(text: str) -> Counter[str]:
     unpunctuated = "".join(" " if unicodedata.category(char)[0] == "P" else char for char in _plain(text))
     return Counter(_WORD.findall(unpunctuated))
 
 
 def _word_f1(answer: str, reply: str) -> float:
-    wanted, given = _words(answer), _words(reply)
+    wanted, given = words(answer), words(reply)
     return 2 * (wanted & given).total() / (wanted.total() + given.total())
 
 
@@ -89,6 +95,8 @@ def _validator(text: str) -> Any:
             raise ValueError("a schema is a JSON object")
         kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
         kind.check_schema(schema)
+        if schema.keys().isdisjoint(kind.VALIDATORS):
+            raise ValueError("it has no keyword such as type, so any reply would fit")
         resource = referencing.Resource.from_contents(schema, referencing.jsonschema.DRAFT202012)
         resolver = referencing.Registry().resolver_with_root(resource)
         for reference in _references(schema):
@@ -98,7 +106,8 @@ def _validator(text: str) -> Any:
     except (ValueError, TypeError, jsonschema.SchemaError) as error:
         cause = getattr(error, "message", str(error))[:200]
         raise InvalidInput(f"expected: this is not a JSON schema: {cause}") from None
-    return kind(schema, registry=referencing.Registry())  # Without a registry it would fetch.
+    # Without a registry it would fetch.
+    return kind(schema, registry=referencing.Registry(), format_checker=kind.FORMAT_CHECKER)
 
 
 def _references(value: Any) -> Iterator[str]:
@@ -112,7 +121,7 @@ _SCORES: dict[Match, Callable[[str, str], float]] = {
     "contains": lambda answer, reply: _plain(answer) in _plain(reply),
     "exact": lambda answer, reply: answer.strip() == reply,
     "regex": lambda pattern, reply: re.search(pattern, reply) is not None,
-    "number": _same_number,
+    "number": lambda answer, reply: _last_number(answer) == _last_number(reply),
     "json_schema": _fits_schema,
     "overlap": _word_f1,
 }

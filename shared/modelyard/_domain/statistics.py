@@ -65,8 +65,7 @@ class PairedDifference:
 
     @classmethod
     def of(cls, own: Sequence[float], baseline: Sequence[float]) -> Self:
-        """On the rows that both have."""
-        differences = [mine - theirs for mine, theirs in zip(own, baseline, strict=False)]
+        differences = [mine - theirs for mine, theirs in zip(own, baseline, strict=True)]
         rows = len(differences)
         return cls(
             rows=rows,

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -15,7 +16,7 @@ from modelyard._domain.conversation import (
     on_line,
 )
 from modelyard._domain.errors import InvalidInput
-from modelyard._domain.matching import check_expected
+from modelyard._domain.matching import check_expected, words
 from modelyard._domain.suite import MOST_ROWS, Suite, SuiteRow
 from modelyard._domain.tables import Cell, read_rows
 from modelyard._domain.text import parse_json
@@ -23,6 +24,8 @@ from modelyard._domain.text import parse_json
 # A verdict has a score for each.
 _MOST_CATEGORIES = 100
 _REPLY_TOKENS = 256
+# Replies are scored without theirs.
+_REASONING = re.compile(r"\A\s*<think>.*?</think>\s*", re.DOTALL)
 _PERSONA_COLUMNS = {"memory", "bot_name", "user_name", "chat_history"}
 _COLUMNS = (*Conversation.model_fields, "id", "system", "max_tokens", "expected", "match", "tools")
 
@@ -51,9 +54,10 @@ def _row(fields: dict[str, Any]) -> SuiteRow:
         raise InvalidInput("a row with tools or tool calls cannot be scored")
     if "system" in fields and "memory" in fields:
         raise InvalidInput("system and memory are the same thing; give one of them")
-    conversation = Conversation.of_row({"memory": fields.get("system", "")} | fields)
+    conversation = Conversation.of_row({"memory": fields.get("system", "")} | _without_copies(fields))
     if "expected" not in fields and conversation.ends_with_the_bot:  # OpenAI's fine-tuning format.
-        fields = {"match": "overlap", "expected": conversation.chat_history.pop().message} | fields
+        answer = _REASONING.sub("", conversation.chat_history.pop().message)
+        fields = {"match": "overlap" if words(answer) else "exact", "expected": answer} | fields
     if "expected" not in fields:
         raise InvalidInput("expected is missing, and the conversation does not end with the assistant's reply")
     match = str(fields.get("match", "contains")).lower()
@@ -75,6 +79,15 @@ def _row(fields: dict[str, Any]) -> SuiteRow:
     return row
 
 
+def _without_copies(fields: dict[str, Any]) -> dict[str, Any]:
+    """Beside `messages`, data sets often repeat its question as `prompt`, or all of it as `text`."""
+    said = [turn.message.strip() for turn in Conversation.of_row({"messages": history_of(fields)}).chat_history]
+    copies = {"prompt"} if fields.get("prompt") in said else set()
+    if said and all(message in str(fields.get("text", "")) for message in said):
+        copies.add("text")
+    return {name: value for name, value in fields.items() if name not in copies}
+
+
 def _is_about_a_tool(message: Any) -> bool:
     if not isinstance(message, dict):
         return False
@@ -87,9 +100,12 @@ def _answers(expected: Any, match: str) -> list[str]:
     if isinstance(expected, str) and (match == "json_schema" or (isinstance(expected, Cell) and expected[0] == "[")):
         with suppress(InvalidInput):
             parsed = parse_json(expected)
-            # As a regex, [1,2] is a set of characters.
-            expected = expected if match == "regex" and not all(isinstance(each, str) for each in parsed) else parsed
+            # As text or as a regex, [1, 2] is one answer.
+            if match in ("json_schema", "number") or all(isinstance(each, str) for each in parsed):
+                expected = parsed
     answers = expected if isinstance(expected, list) else [expected]
     if match != "json_schema" and any(answer is None or isinstance(answer, dict | list) for answer in answers):
         raise InvalidInput("expected: give text, a number or a list of them; for a schema, set match to json_schema")
+    if match == "exact" and any(isinstance(answer, float) for answer in answers):
+        raise InvalidInput("expected: JSON does not tell 1.10 from 1.1, so put it in quotes, or set match to number")
     return [str(answer) if isinstance(answer, str) else json.dumps(answer, sort_keys=True) for answer in answers]

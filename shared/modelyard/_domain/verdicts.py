@@ -95,6 +95,8 @@ class QualityVerdict(BuiltInVerdict):
     losses: int | None = None
     # About how many more rows would settle an inconclusive comparison.
     rows_needed: int | None = None
+    # The built-in suite, of which a model with another answers a sample, so that any two models can be compared.
+    also_answered: str | None = None
     # It is poor on plain prose, and on its suite too.
     broken: bool = False
 

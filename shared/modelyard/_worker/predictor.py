@@ -23,10 +23,14 @@ async def reach_predictor(job: Job, timeout: float) -> Endpoint:
 
 
 async def reach_other_predictor(job: Job, submission_id: str, timeout: float) -> Endpoint:
-    """Another submission's. One that is still on its way to a server is waited for, within the job's deadline."""
+    """Another submission's. One that is still on its way to a server is waited for, but it may need the job's place."""
+    deadline = time.monotonic() + job.settings.stage_deadlines[Task.DEPLOY.stage]
 
     async def address() -> str | None:
         while (record := await job.bus.record(submission_id)) and Task.STRESS.verdict in record.awaiting:
+            if time.monotonic() > deadline:
+                raise Conflict(f"it is still at the stage {record.stage}")
+            await job.waiting(f"waiting for {submission_id} to have a server")
             await asyncio.sleep(_POLL_SECONDS)
         if record is None or record.url is None:
             raise Conflict(f"it is {record.status if record else 'unknown'}")

@@ -76,6 +76,6 @@ async def comparison(
 def _compare(store: DataStore, record: Record, baseline: Record) -> Comparison:
     for suite in suites_to_compare_on(record, baseline):
         own, theirs = (read_answers(store, answers_key(each, suite)) for each in (record, baseline))
-        if own and theirs:
-            return compare_replies(record.id, own, baseline.id, theirs, suite)
+        if compared := compare_replies(record.id, own, baseline.id, theirs, suite):
+            return compared
     raise NotFound(f"{record.id} and {baseline.id} have no stored replies to the same suite", code="not_comparable")

@@ -17,7 +17,8 @@ from modelyard._domain.submission import BUILT_IN_SUITE
 from modelyard._domain.suite import SuiteInfo, SuiteRow
 from modelyard._domain.verdicts import QualityVerdict
 from modelyard._runtime.cpu_limit import run_limited
-from modelyard._store.suites import built_in_suite, prepare_suite, suite_key, suite_lines, suite_prefix
+from modelyard._store.replies import delete_suite
+from modelyard._store.suites import built_in_suite, prepare_suite, suite_key, suite_lines
 from modelyard_gateway.dependencies import Context, Developer
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.listing import MOST_SCANNED, Filter, list_records
@@ -62,7 +63,12 @@ async def add_suite(name: str, request: Request, caller: Developer, gateway: Con
     except TimeoutError:
         message = f"it took over {_READING_SECONDS:g} s to read; use fewer different schemas and regexes"
         raise InvalidInput(message, code="too_large") from None
-    suite.owner, suite.shared, suite.time = caller.actor, caller.role == "admin", utc_now()
+    earlier = await stored_suite(gateway.bus, name)  # An admin's edit does not publish a developer's suite.
+    suite.owner, suite.shared, suite.time = (
+        caller.actor,
+        earlier.shared if earlier else caller.role == "admin",
+        utc_now(),
+    )
     await asyncio.to_thread((await gateway.data_store()).write, suite_key(suite.version), [lines])
     try:
         await gateway.bus.put(SUITES, name, suite.model_dump_json().encode(), after=stored.seq if stored else 0)
@@ -74,12 +80,12 @@ async def add_suite(name: str, request: Request, caller: Developer, gateway: Con
 
 @router.delete("/{name}")
 async def remove_suite(name: str, caller: Developer, gateway: Context) -> SuiteInfo:
-    """Delete every version. Submissions keep their own replies."""
+    """Delete every version, and all models' answers to it. The replies behind a verdict stay until teardown."""
     suite = await find_suite(gateway, name)
     await require_changeable(gateway, caller, name)
     if projects := await _projects_with(gateway, name):
         raise Conflict(f"the policy of the project {projects} names {name}; change that first")
-    await asyncio.to_thread((await gateway.data_store()).delete, suite_prefix(name))
+    await asyncio.to_thread(delete_suite, await gateway.data_store(), name)
     await gateway.bus.put(SUITES, name, b"")
     log.info("suite removed", suite=name, actor=caller.actor)
     return suite

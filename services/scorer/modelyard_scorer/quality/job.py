@@ -7,11 +7,12 @@ from contextlib import AsyncExitStack
 
 from pydantic import SecretStr
 
-from modelyard import InvalidInput, ModelyardError, NotFound, Record
+from modelyard import InvalidInput, ModelyardError, NotFound, Record, TimedOut, Unavailable
 from modelyard._bus.quality import keep_row_scores
-from modelyard._domain.comparison import worst_first
+from modelyard._domain.comparison import row_scores, worst_first
 from modelyard._domain.replies import GradedReply
 from modelyard._domain.serving import OutsideEndpoint
+from modelyard._domain.submission import Gates
 from modelyard._domain.suite import Suite
 from modelyard._domain.verdicts import QualityVerdict
 from modelyard._inference.endpoint import Endpoint
@@ -42,24 +43,35 @@ class _QualityJob:
 
     async def run(self) -> QualityVerdict:
         job, settings = self._job, self._settings
-        suite, rules, other = await self._suite(), self._rules(), await self._baseline()
-        was_asked_for = rules.is_a_gate or rules.baseline or job.record.suite_version
-        limit = len(suite.rows) if was_asked_for else min(rules.sample, len(suite.rows))
-        baseline = await self._baseline_respondent(rules.baseline, other, suite) if rules.baseline else None
-        model = await self._respondent(job.id, job.record, suite)
-        model.client = await self._client(await reach_predictor(job, settings.quality_request_timeout))
-        scoring = Scoring(suite, rules, model, baseline, can_try_again=job.attempt < settings.max_attempts)
-        tally = await scoring.run(job, limit, settings.quality_batch)
-        # The manager compares by these when an alias moves, so the verdict does not come without them.
-        for answerer, answers in ((job.record, tally.own), (other, tally.theirs)):
-            if isinstance(answerer, Record) and answers:
-                await keep_row_scores(job.bus, answerer, suite.version, [answer.score for answer in answers])
+        suite, rules = await self._suite(), self._rules()
+        other, baseline = await self._baseline(rules.baseline, suite) if rules.baseline else (None, None)
+        client = await self._client(await reach_predictor(job, settings.quality_request_timeout))
+        model = await self._respondent(job.id, job.record, suite, client)
+        tally = await Scoring(suite, rules, model, baseline, self._can_try_again).run(job, settings.quality_batch)
         verdict = tally.verdict()
-        with warning_if_unkept(job, verdict):
-            await self._keep_answers(job.record, suite, tally.own)
-            await self._keep_answers(other, suite, tally.theirs)
+        if rules.bits_per_byte is None and rules.gates.min_quality is None:
+            verdict.warnings += [
+                "its loss on prose was not measured, so only min_quality could stop it if it is broken"
+            ]
+        await self._keep(verdict, job.record, suite, tally.own)
+        if other and not tally.baseline_fault:
+            await self._keep(verdict, other, suite, tally.theirs)
+        if job.record.suite_version and verdict.outcome != "failed":
+            await self._also_answer_the_built_in(verdict, client)
         await keep_replies(job, verdict, worst_first(tally.own, tally.theirs))
         return verdict
+
+    @property
+    def _can_try_again(self) -> bool:
+        return self._job.attempt < self._settings.max_attempts
+
+    async def _also_answer_the_built_in(self, verdict: QualityVerdict, client: ModelClient) -> None:
+        """Or a model with a suite of its own could replace, or be replaced by, any other without a comparison."""
+        suite, rules = built_in_suite(), Rules(Gates(), self._settings.quality_samples, is_sampled=True)
+        model = await self._respondent(self._job.id, self._job.record, suite, client)
+        tally = await Scoring(suite, rules, model).run(self._job, self._settings.quality_batch)
+        await self._keep(verdict, self._job.record, suite, tally.own)
+        verdict.also_answered = suite.version
 
     def _rules(self) -> Rules:
         record = self._job.record
@@ -70,6 +82,7 @@ class _QualityJob:
             baseline=record.baseline_id or named,
             alias=named if record.baseline_id not in (None, named) else None,
             bits_per_byte=record.artifact.bits_per_byte if record.artifact else None,
+            is_sampled=not (named or record.suite_version),
         )
 
     async def _suite(self) -> Suite:
@@ -81,20 +94,22 @@ class _QualityJob:
             cause = "it was removed, or the scorer's store is not the gateway's"
             raise InvalidInput(f"the suite {version} is not in the store: {cause}", code="invalid_suite") from None
 
-    async def _baseline(self) -> Model | None:
-        record = self._job.record
-        if record.baseline_id:
-            return await self._job.bus.record(record.baseline_id)
-        return self._settings.endpoints.get(record.submission.quality.baseline or "")
-
-    async def _baseline_respondent(self, name: str, model: Model | None, suite: Suite) -> Respondent:
-        baseline = await self._respondent(name, model, suite)
-        if len(baseline.known) < len(suite.rows):
-            try:
-                baseline.client = await self._client(await self._reach(name, model))
-            except ModelyardError as error:
-                baseline.fault = error.message
-        return baseline
+    async def _baseline(self, name: str, suite: Suite) -> tuple[Model | None, Respondent]:
+        """It is reached only if its answers are not all kept, or to learn which model an endpoint serves."""
+        is_ours = self._job.record.baseline_id is not None
+        model = await self._job.bus.record(name) if is_ours else self._settings.endpoints.get(name)
+        if len((kept := await self._respondent(name, model, suite, None)).known) == len(suite.rows):
+            return model, kept
+        try:
+            endpoint = await self._reach(name, model)
+        except ModelyardError as error:
+            if isinstance(error, Unavailable | TimedOut) and not is_ours and self._can_try_again:
+                raise
+            kept.fault = error.message
+            return model, kept
+        if isinstance(model, OutsideEndpoint):
+            model = model.model_copy(update={"model": endpoint.model})
+        return model, await self._respondent(name, model, suite, await self._client(endpoint))
 
     async def _reach(self, name: str, model: Model | None) -> Endpoint:
         timeout = self._settings.quality_request_timeout
@@ -107,9 +122,9 @@ class _QualityJob:
         key = SecretStr(os.environ[model.key_env]) if model.key_env else None
         return await Endpoint(model.url, key, model.model).discover(timeout, f"endpoints.{name}.model")
 
-    async def _respondent(self, name: str, model: Model | None, suite: Suite) -> Respondent:
+    async def _respondent(self, name: str, model: Model | None, suite: Suite, client: ModelClient | None) -> Respondent:
         params = model.submission.generation_params if isinstance(model, Record) else None
-        return Respondent(name, None, self._settings.quality_concurrency, params, await self._known(model, suite))
+        return Respondent(name, client, self._settings.quality_concurrency, params, await self._known(model, suite))
 
     async def _client(self, endpoint: Endpoint) -> ModelClient:
         return await self._clients.enter_async_context(ModelClient(endpoint, self._settings.quality_request_timeout))
@@ -123,6 +138,10 @@ class _QualityJob:
         except ModelyardError:
             return []
 
-    async def _keep_answers(self, model: Model | None, suite: Suite, answers: Sequence[GradedReply]) -> None:
-        if model and len(answers) > len(await self._known(model, suite)):
-            await asyncio.to_thread(self._store.write, answers_key(model, suite.version), as_lines(answers))
+    async def _keep(self, verdict: QualityVerdict, model: Model, suite: Suite, answers: Sequence[GradedReply]) -> None:
+        # The manager compares by these when an alias moves, so the verdict does not come without them.
+        if isinstance(model, Record):
+            await keep_row_scores(self._job.bus, model, suite.version, row_scores(answers))
+        with warning_if_unkept(self._job, verdict):
+            if len(answers) > len(await self._known(model, suite)):
+                await asyncio.to_thread(self._store.write, answers_key(model, suite.version), as_lines(answers))

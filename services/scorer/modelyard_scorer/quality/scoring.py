@@ -17,7 +17,7 @@ from modelyard_scorer.quality.grading import grade
 from modelyard_scorer.quality.respondent import Respondent
 from modelyard_scorer.quality.tally import Rules, Tally
 
-# The model's reply, and then the baseline's if there is one.
+# The model's reply, and then the baseline's if there is one and it is up.
 _Replies = list[Reply]
 _Graded = list[GradedReply]
 
@@ -30,42 +30,40 @@ class Scoring:
     baseline: Respondent | None = None
     # Whether the baseline's outage is raised for another attempt, or makes the verdict inconclusive.
     can_try_again: bool = False
-    _baseline_fault: str | None = None
+    _outage: str | None = None
 
-    async def run(self, work: CheckContext, limit: int, batch_size: int) -> Tally:
+    async def run(self, work: CheckContext, batch_size: int) -> Tally:
         evaluation = Evaluation(
             label="quality score",
             rows=list(enumerate(self.suite.rows)),
             ask=lambda numbered, number: self._ask(numbered[1], number),
             grade=_grade,
             is_settled=lambda samples: self._tally(samples).is_settled,
-            limit=limit,
+            limit=len(self.suite.rows),
             batch_size=batch_size,
         )
         return self._tally(await evaluation.run(work, Checkpoint(work, self.suite.version, _Replies)))
 
     async def _ask(self, row: SuiteRow, number: int) -> _Replies:
-        theirs = [self._ask_baseline(self.baseline, row, number)] if self.baseline else []
-        return await all_or_none([self.model.ask(row, number), *theirs])
+        replies = await all_or_none([self.model.ask(row, number), self._ask_baseline(row, number)])
+        return [reply for reply in replies if reply is not None]
 
-    async def _ask_baseline(self, baseline: Respondent, row: SuiteRow, number: int) -> Reply:
-        """A row that it cannot take must not count as a win, which would hide a loss on the others."""
-        if self._baseline_fault:
-            return Reply(error=self._baseline_fault)
+    async def _ask_baseline(self, row: SuiteRow, number: int) -> Reply | None:
+        if self.baseline is None or self._outage:
+            return None
         try:
-            reply = await baseline.ask(row, number)
+            return await self.baseline.ask(row, number)
         except Unavailable as error:
-            if self.can_try_again and baseline.client:
+            if self.can_try_again and self.baseline.client:
                 raise
-            self._baseline_fault = error.message
-            return Reply(error=error.message)
-        return Reply(error=f"on the row {row.id}, {reply.error}") if reply.error else reply
+            self._outage = error.message
+            return None
 
     def _tally(self, samples: Sequence[_Graded]) -> Tally:
-        theirs = [reply for _, *others in samples for reply in others]
-        answered = list(takewhile(lambda reply: not reply.error, theirs))
-        fault = theirs[len(answered)].error if len(answered) < len(theirs) else None
-        return Tally(self.suite, self.rules, [own for own, *_ in samples], answered, fault)
+        theirs = [pair[1] for pair in takewhile(lambda graded: len(graded) == 2, samples)]
+        is_cut_short = self.baseline is not None and len(theirs) < len(samples)
+        outage = (self._outage or "it was down during an earlier attempt") if is_cut_short else None
+        return Tally(self.suite, self.rules, [own for own, *_ in samples], theirs, outage)
 
 
 async def _grade(rows: Sequence[tuple[int, SuiteRow]], answers: Sequence[_Replies]) -> list[_Graded]:

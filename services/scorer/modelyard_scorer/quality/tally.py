@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from modelyard._domain.comparison import category_scores
+from modelyard._domain.comparison import category_scores, pair_up, row_scores
 from modelyard._domain.record import SUSPECT_BITS_PER_BYTE
 from modelyard._domain.replies import GradedReply
 from modelyard._domain.statistics import PairedDifference, interval
@@ -18,6 +18,8 @@ from modelyard._domain.verdicts import Outcome, QualityVerdict
 SUSPECT_MINIMUM = 0.25
 # So strict that hundreds of looks together still rarely give another outcome than the whole suite would.
 _EARLY_Z = 4.0
+# The share of rows that a baseline may refuse, as too long for instance, and still be compared with.
+_MOST_UNPAIRED = 0.1
 _ROUNDING = 1e-9
 
 
@@ -30,6 +32,8 @@ class Rules:
     baseline: str | None = None
     alias: str | None = None
     bits_per_byte: float | None = None
+    # Nobody named a suite or a baseline, so only a gate can need more than the sample.
+    is_sampled: bool = False
 
     @property
     def is_suspect(self) -> bool:
@@ -49,9 +53,22 @@ class Tally:
     suite: Suite
     rules: Rules
     own: Sequence[GradedReply]
-    # These end where the baseline first failed to answer, and `baseline_fault` then says why.
+    # These end where the baseline went down, and `outage` then says why.
     theirs: Sequence[GradedReply] = ()
-    baseline_fault: str | None = None
+    outage: str | None = None
+
+    @cached_property
+    def unpaired(self) -> int:
+        return sum(bool(reply.error) for reply in self.theirs)
+
+    @property
+    def baseline_fault(self) -> str | None:
+        refused = f"it refused {self.unpaired} of {len(self.theirs)} rows, and the replies hold its errors"
+        return self.outage or (refused if self.unpaired > _MOST_UNPAIRED * len(self.theirs) else None)
+
+    @cached_property
+    def paired_scores(self) -> tuple[list[float], list[float]]:
+        return pair_up(row_scores(self.own), row_scores(self.theirs))
 
     @cached_property
     def total(self) -> float:
@@ -61,7 +78,7 @@ class Tally:
     def paired(self) -> PairedDifference | None:
         if not self.theirs or self.baseline_fault:
             return None
-        return PairedDifference.of(*([reply.score for reply in replies] for replies in (self.own, self.theirs)))
+        return PairedDifference.of(*self.paired_scores)
 
     @property
     def rows_left(self) -> int:
@@ -69,10 +86,14 @@ class Tally:
 
     @property
     def is_settled(self) -> bool:
-        if not self.rules.is_a_gate or len(self.own) < self.rules.sample or self.rows_left <= self.rules.sample:
-            return False
+        rules = self.rules
+        if len(self.own) < rules.sample or not rules.is_a_gate:
+            return rules.is_sampled and len(self.own) >= rules.sample
         outcomes = [outcome for outcome, _ in self._findings()]
-        return "failed" in outcomes or None not in outcomes
+        # Past a minimum, the rest of the rows are still the evidence for moving an alias.
+        may_pass = rules.is_sampled or rules.gates.max_regression is not None
+        is_decided = "failed" in outcomes or (None not in outcomes and (may_pass or "inconclusive" in outcomes))
+        return is_decided and self.rows_left > rules.sample
 
     def _findings(self) -> Iterator[tuple[Outcome | None, str]]:
         """An outcome of None is still open."""
@@ -83,7 +104,7 @@ class Tally:
         elif self.paired and self.rules.gates.max_regression is not None:
             yield self._against_baseline(self.paired, self.rules.gates.max_regression)
         if not self.rules.is_a_gate and all(reply.error for reply in self.own):
-            yield "inconclusive", f"the model took none of the rows: {self.own[0].error}"
+            yield "inconclusive", "the model refused every row, and the replies hold its errors"
 
     def _against_minimum(self, minimum: float) -> tuple[Outcome | None, str]:
         """By the whole suite, so it is settled only once the rows that are left cannot change it."""
@@ -124,7 +145,6 @@ class Tally:
         outcomes = {outcome for outcome, _ in findings}
         by_rank: tuple[Outcome, ...] = ("failed", "inconclusive", "passed")
         outcome: Outcome = next((each for each in by_rank if each in outcomes), "measured")
-        refused = [reply for reply in self.own if reply.error]
         stopped = f"stopped after {len(self.own)} of {len(self.suite.rows)} rows, as the outcome was settled"
         return QualityVerdict(
             outcome=outcome,
@@ -137,17 +157,22 @@ class Tally:
             categories=category_scores(self.own),
             broken=self.rules.is_suspect and score < SUSPECT_MINIMUM,
             notes=[stopped] if self.rows_left and self.rules.is_a_gate else [],
-            warnings=[f"rows with no reply score 0, and {len(refused)} had none: {refused[0].error}"]
-            if refused
-            else [],
+            warnings=list(self._warnings()),
             **self._comparison(outcome),
         )
+
+    def _warnings(self) -> Iterator[str]:
+        """They quote no error, which may repeat a private prompt."""
+        if refused := sum(bool(reply.error) for reply in self.own):
+            yield f"the model could not take {refused} of the rows, which score 0"
+        if self.unpaired and not self.baseline_fault:
+            yield f"the baseline could not take {self.unpaired} of the rows, which are left out of the comparison"
 
     def _comparison(self, outcome: Outcome) -> dict[str, Any]:
         baseline: dict[str, Any] = {"model": self.rules.baseline, "alias": self.rules.alias}
         if not (paired := self.paired):
             return {"baseline": baseline | {"score": None, "categories": {}}} if self.rules.baseline else {}
-        score = math.fsum(reply.score for reply in self.theirs) / paired.rows
+        score = math.fsum(self.paired_scores[1]) / paired.rows
         return {
             "baseline": baseline | {"score": score, "categories": category_scores(self.theirs)},
             "difference": paired.mean,

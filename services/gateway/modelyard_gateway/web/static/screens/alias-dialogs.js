@@ -58,7 +58,7 @@ export async function openAliasForm(given) {
     try {
       await api(path`aliases/${name}`, { method: "PUT", body: { target, expected, force } });
     } catch (/** @type {any} */ error) {
-      if (error.code !== "quality_regression" || values.target !== target) throw error;
+      if (!error.code?.startsWith("quality_") || values.target !== target) throw error;
       const evidence = await loadComparison(target, expected ?? name, WORST_SHOWN).catch(() => undefined);
       set(values, { isRefused: true, evidence });
       throw error;
