@@ -22,7 +22,7 @@ export MODEL
 # Without bytecode, each of the hundreds of processes that the tests start would compile our source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run up test test-quick test-vllm test-lm-eval lint lint-web chaos clients
+.PHONY: run up test test-slow test-quick test-vllm test-lm-eval lint lint-web chaos clients
 
 run: $(INSTALLED)
 	@$(BIN)/modelyard run "$$MODEL"
@@ -31,7 +31,10 @@ up: $(INSTALLED)
 	@$(BIN)/modelyard up
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder -m "not slow"
+
+test-slow: $(INSTALLED)
+	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder -m slow
 
 test-quick: $(INSTALLED)
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(QUICK_TESTS)

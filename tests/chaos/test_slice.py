@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from modelyard._bus.connection import patiently
 from modelyard._bus.topology import CHECKPOINTS, DECISIONS
 from tests.chaos.cluster import leader_of, nats_cluster, url_of
@@ -12,6 +14,7 @@ from tests.support.waiting import eventually
 from tests.support.yard import open_yard
 
 
+@pytest.mark.slow
 async def test_healthy_models_are_deployed_intact_whatever_happens(tmp_path, tiny_llama):
     faults = [
         Fault("damage", "zeroed weights", "deploy"),
@@ -25,6 +28,7 @@ async def test_healthy_models_are_deployed_intact_whatever_happens(tmp_path, tin
     assert outcomes["deployed"]
 
 
+@pytest.mark.slow
 async def test_a_nats_cluster_has_one_winner_for_each_race_and_two_of_everything_outlive_its_leader(tmp_path):
     with nats_cluster(tmp_path) as servers:
         async with open_yard(url_of(servers), tmp_path, nats_replicas=3, lease_seconds=3) as yard:

@@ -26,7 +26,9 @@ from tests.cluster.deployments import deployer_settings, deployment_of
 LOCAL = {"predictor_key": SECRETS["predictor-key"], "memory_budget": 2**40}
 
 
-@pytest.fixture(params=["local", pytest.param("kserve", marks=pytest.mark.xdist_group("kubernetes"))])
+@pytest.fixture(
+    params=["local", pytest.param("kserve", marks=[pytest.mark.xdist_group("kubernetes"), pytest.mark.slow])]
+)
 async def open_backend(request, minio, tiny_artifact, tmp_path):
     """Each call is another deployer of the same installation."""
     manifest = Manifest.model_validate_json((tiny_artifact / MANIFEST_NAME).read_bytes())

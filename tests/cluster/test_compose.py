@@ -109,6 +109,8 @@ def use_everything(environments, minio, model, folder):
         for id in (first, second):
             client.teardown(id, force=True)
         assert [client.wait(id, timeout=240).status for id in (first, second)] == ["torndown"] * 2
+        client.set_project("default", {})
+        client.remove_suite("mine")
         assert minio.keys(minio.model_bucket) == []
         assert list((folder / "deployer" / "cache" / "models").iterdir()) == []
 

@@ -2,6 +2,7 @@
 
 import os
 
+import pytest
 from huggingface_hub.constants import HF_HUB_CACHE
 
 from tests.cluster.chart import NATS_PASSWORDS, SERVICES, install_beside
@@ -27,6 +28,7 @@ def environment_of(release, service: str, folder, tls) -> dict[str, str]:
     return env
 
 
+@pytest.mark.slow
 def test_a_real_model_is_deployed_and_torn_down_while_another_waits_for_the_gpu(kserve, minio, tiny_llama, tmp_path):
     tls = make_certificate(tmp_path / "tls")
     with secure_nats(tmp_path / "nats", NATS_PASSWORDS, tls=tls) as nats:

@@ -31,6 +31,7 @@ async def answers(url):
         return (await http.post(f"{url}/v1/completions", json={"prompt": "the", "max_tokens": 2})).is_success
 
 
+@pytest.mark.slow
 async def test_submissions_beyond_capacity_wait_their_turn_and_none_fails(yard, site):
     all_waiting, running = asyncio.Event(), []
 
@@ -79,6 +80,7 @@ async def test_a_model_that_an_alias_waits_for_goes_to_the_front_of_the_queue():
         assert await eventually(lambda: in_order("c_v1", "a_v1", "b_v1"))
 
 
+@pytest.mark.slow
 async def test_a_repeated_attempt_keeps_its_place_although_an_older_submission_waits_for_it(yard, site):
     await yard.stop(site.start())
     older, newer = await yard.submit(profile=False), await yard.submit(after_checks="park")
@@ -113,6 +115,7 @@ def impatient(monkeypatch):
 
 
 @pytest.mark.parametrize("fault", ["kill", "suspend"])
+@pytest.mark.slow
 async def test_a_twin_that_dies_or_freezes_is_started_again(yard, site, impatient, fault):
     async def profile(job):
         if not await yard.events("modelyard.profiler.yielded.*"):
@@ -132,6 +135,7 @@ async def test_a_model_that_could_never_fit_fails_at_once(yard, site):
     assert "MiB of memory" in failure.message
 
 
+@pytest.mark.slow
 async def test_a_twin_yields_to_a_waiting_submission_and_comes_back_after_it(yard, site):
     profiled = []
 

@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 from modelyard import Client, Forbidden
 from modelyard_cli.main import app
 from tests.formats.test_version_1 import holds
-from tests.support.stack import running_stack
+from tests.support.stack import ANY_QUALITY, running_stack
 from tests.support.waiting import until
 
 RELEASE = Path(__file__).parent / "release"
@@ -46,6 +46,7 @@ def stack(user):
     offline = {"HF_HUB_CACHE": str(user / "hub"), "HF_HUB_OFFLINE": "1"}
     # Its inactive models must outlast the years since.
     with running_stack(user / ".modelyard", offline, grace_seconds=100 * 365 * 24 * 3600) as running:
+        running.client.set_project("support", {"gates": ANY_QUALITY})  # The changelog's step for a random model.
         yield running
 
 

@@ -90,6 +90,7 @@ def test_compare_shows_the_arenas_ratings(stack, models):
     assert rows()["arena.rating"]["change"] > 0
 
 
+@pytest.mark.slow
 def test_no_request_fails_across_20_moves_under_streaming_load(stack, models):
     answered, failures = move_under_load(stack, models, deactivate_after=(9, 18))
     assert (set(answered), failures) == (set(models), [])
@@ -121,6 +122,7 @@ def run_recipe(stack, folder, model, build):
     return subprocess.run(["sh", "-c", recipe], env=env, cwd=folder, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_the_ci_recipe_promotes_only_what_the_example_evaluator_passes(stack, models, tiny_llama, tmp_path):
     stack.client.set_alias("support-bot", models[0])
     with example_evaluator(stack):

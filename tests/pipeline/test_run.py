@@ -4,6 +4,8 @@ import json
 import signal
 import subprocess
 
+import pytest
+
 from tests.support.stack import COMMAND, Stack, environment, files_of, processes_of
 from tests.support.waiting import until
 
@@ -19,6 +21,7 @@ def test_run_prints_one_final_record_and_leaves_nothing(tmp_path, tiny_llama):
     assert (processes_of(tmp_path), files_of(tmp_path, record["id"])) == ([], [])
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_no_process_and_no_file(tmp_path, tiny_llama):
     stack = Stack(tmp_path, environment(tmp_path, stress_requests=100_000))
     with subprocess.Popen([*COMMAND, "run", tiny_llama], env=stack.env, stderr=subprocess.PIPE, text=True) as running:

@@ -79,6 +79,6 @@ def test_distance_counts_a_token_that_was_not_listed_as_no_likelier_than_the_las
 def test_fidelity_does_not_pass_where_the_text_meets_no_quantized_weight(llama, quantize, monkeypatch):
     from modelyard_quantizer.quantization.offload import Walk
 
-    monkeypatch.setattr(Walk, "logits", lambda _, tokens: torch.zeros(*tokens.shape, 8))
+    monkeypatch.setattr(Walk, "logits", lambda _, tokens: torch.zeros(*tokens.shape, int(tokens.max()) + 1))
     with pytest.raises(InvalidInput, match="passes through none of the quantized weights"):
         quantize(llama, fidelity=True)

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 PROJECT = "web-journey"
@@ -19,6 +20,7 @@ def submit_by_keyboard(page, folder, name):
     return f"{name}_v1"
 
 
+@pytest.mark.slow
 def test_from_submit_to_vote(page, stack, tiny_llama):
     stack.client.set_project(PROJECT, {"gates": {"min_quality": 0}})
     page.goto(f"{stack.url}/#key={stack.key}")
