@@ -53,7 +53,7 @@ async def evaluator_client(name: str, url: str | None, key: str | None) -> Async
 
 @asynccontextmanager
 async def _evaluator_key(name: str, url: str, key: str) -> AsyncIterator[str]:
-    """No other role may call a pending model, so an admin's key, such as the home's, makes one for as long."""
+    """A check hands its key to other programs, so an admin's key, such as the home's, makes a weaker one for it."""
     with Client(url, key) as client:
         role = (await call_patiently(client.request, "GET", "/keys/self"))["role"]
         if role == "evaluator":
