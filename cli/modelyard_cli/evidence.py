@@ -1,5 +1,6 @@
 """The evidence behind a quality score, for a terminal: its categories, and its worst rows."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -55,7 +56,10 @@ def show_worst(worst: Sequence[GradedReply]) -> None:
 
 def reply_cells(row: GradedReply, longest: int | None = None) -> Mapping[str, str]:
     def cut(text: str) -> str:
-        return text if longest is None or len(text) <= longest else f"{text[:longest]}..."
+        if longest is None:
+            return text
+        text = re.sub(r"\n\s*\n", "\n", text)  # A broken model can write nothing but line breaks.
+        return text if len(text) <= longest else f"{text[:longest]}..."
 
     cells = {"PROMPT": cut(row.prompt), "REPLY": cut(row.reply)}
     return cells if row.baseline_reply is None else cells | {"BASELINE'S REPLY": cut(row.baseline_reply)}

@@ -16,6 +16,7 @@ __all__ = ["deployed", "gateway", "site"]
 def cli(gateway, monkeypatch, capsys):
     monkeypatch.setenv("MODELYARD_GATEWAY_URL", gateway.url)
     monkeypatch.setenv("MODELYARD_API_KEY", ADMIN_KEY)
+    monkeypatch.setattr("modelyard_cli.output.out.width", 1000)  # As in a pipe, whatever COLUMNS the runner sets.
     monkeypatch.setattr("modelyard_cli.standalone.configure_logging", lambda *_: None)  # It would outlast the test.
 
     def run(*arguments, status=0):

@@ -129,7 +129,7 @@ def test_a_redeploy_shows_can_be_stopped_and_is_in_the_history(page, ring, visit
     expect(page.get_by_role("list", name="Stages")).to_contain_text("MineWaiting")
     operate(page, "Deactivate")
     expect(page.get_by_text("Its files will be deleted on")).to_be_visible()
-    assert page.evaluate("document.querySelector('main').contains(document.activeElement)")
+    expect(page.locator("main:focus-within")).to_be_visible()
     operate(page, "Pin", "for the demo")
     expect(page.get_by_text("kept for as long as it is held: pin")).to_be_visible()
     operate(page, "Unpin")

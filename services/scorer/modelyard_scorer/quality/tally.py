@@ -129,7 +129,7 @@ class Tally:
             return "passed", ""
         low, high = paired.interval()
         loss = (
-            f"it scores {-paired.mean:.3f} under {self.rules.baseline} on {self.suite.version}, beyond the allowed "
+            f"it loses {-paired.mean:.3f} against {self.rules.baseline} on {self.suite.version}, beyond the allowed "
             f"{allowed:g}: {paired.losses} rows got worse and {paired.wins} better "
             f"(95% interval {low:+.2f} to {high:+.2f})"
         )
@@ -148,7 +148,7 @@ class Tally:
         stopped = f"stopped after {len(self.own)} of {len(self.suite.rows)} rows, as the outcome was settled"
         return QualityVerdict(
             outcome=outcome,
-            reason="; ".join(reason for each, reason in findings if each == outcome and reason) or None,
+            reason=". Also, ".join(reason for each, reason in findings if each == outcome and reason) or None,
             score=score,
             interval=list(interval(self.total, len(self.own))),
             samples=len(self.own),
