@@ -106,7 +106,7 @@ class Vocabulary:
         text = self.decode([*self._before_a_reply, token]).removeprefix(self.decode(self._before_a_reply))
         if "\N{REPLACEMENT CHARACTER}" not in text:
             return text.encode()
-        piece: str = self._tokenizer.id_to_token(token)
+        piece = str(self._tokenizer.id_to_token(token))
         if self.is_byte_level and piece not in self.added:
             return piece.translate(_UNPRINTABLE).encode("latin-1")
         return bytes.fromhex(piece[3:5]) if re.fullmatch("<0x[0-9A-F]{2}>", piece) else text.encode()
