@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.support.stack import running_stack
+from tests.support.stack import ANY_QUALITY, running_stack
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # llama.cpp gives no log probabilities for a prompt, which multiple choice needs.
@@ -26,7 +26,9 @@ def main() -> None:
     programs = options.environment.absolute() / "bin"
     with tempfile.TemporaryDirectory() as home, running_stack(Path(home), serving_classes=CLASSES) as stack:
         for alias, serving_class in (("app", "default"), ("scoring", "scoring")):
-            stack.client.set_alias(alias, stack.deploy(MODEL, serving={"class": serving_class}).id)
+            fields = {"model_repo": MODEL, "profile": False, "gates": ANY_QUALITY, "serving": {"class": serving_class}}
+            record = stack.client.wait(stack.client.submit(fields).id, until="verdicts")
+            stack.client.set_alias(alias, record.id)
         variables = {
             "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
             "OPENAI_BASE_URL": f"{stack.url}/v1",
