@@ -53,6 +53,8 @@ def test_it_stops_early_only_where_the_whole_suite_would_say_the_same():
     for own, outcome in ((good, "passed"), ([0] * 2000, "failed")):
         verdict = run_gate(own, good, max_regression=0.1)
         assert (verdict.outcome, verdict.samples) == (outcome, 80 if outcome == "passed" else 40)
+        at_a_fixed_size = PairedDifference.of(own[: verdict.samples], good[: verdict.samples]).interval()
+        assert verdict.difference_interval[1] > at_a_fixed_size[1]
     assert run_gate(good, good, min_quality=0).samples == 2000
     assert run_gate([0] * 1000 + [1] * 1000, None, min_quality=0.5).outcome == "passed"
     assert run_gate([1] * 999 + [0] * 1001, None, min_quality=0.5).outcome == "failed"

@@ -127,7 +127,7 @@ class Tally:
             return None, ""
         if is_within:
             return "passed", ""
-        low, high = paired.interval()
+        low, high = self._interval(paired)
         loss = (
             f"it loses {-paired.mean:.3f} against {self.rules.baseline} on {self.suite.version}, beyond the allowed "
             f"{allowed:g}: {paired.losses} rows got worse and {paired.wins} better "
@@ -139,6 +139,10 @@ class Tally:
             "inconclusive",
             f"{loss}. That may be chance; about {paired.rows_to_show_a_loss():,} more rows would tell",
         )
+
+    def _interval(self, paired: PairedDifference) -> tuple[float, float]:
+        """Stopping early favours a lucky moment, so only the interval that allowed it is sound then."""
+        return paired.interval(_EARLY_Z) if self.rows_left else paired.interval()
 
     def verdict(self) -> QualityVerdict:
         findings, score = list(self._findings()), self.total / len(self.own)
@@ -176,7 +180,7 @@ class Tally:
         return {
             "baseline": baseline | {"score": score, "categories": category_scores(self.theirs)},
             "difference": paired.mean,
-            "difference_interval": list(paired.interval()),
+            "difference_interval": list(self._interval(paired)),
             "wins": paired.wins,
             "losses": paired.losses,
         } | ({"rows_needed": paired.rows_to_show_a_loss()} if outcome == "inconclusive" and paired.mean < 0 else {})
