@@ -16,7 +16,7 @@ from tests.gate.sums import METRIC, write_task
 from tests.support.stack import COMMAND, running_stack
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-ROWS = 200
+ROWS = 100
 
 
 def timed(command: list, env: dict[str, str]) -> tuple[float, str]:

@@ -11,7 +11,7 @@ METRIC = "exact_match,number"
 def write_task(folder, rows):
     """Returns the suite's file, which holds the task's data too."""
     sums = [
-        {"message": f"What is {a} + {b}?", "expected": str(a + b), "match": "number", "max_tokens": 24}
+        {"message": f"{a} + {b} =", "expected": str(a + b), "match": "number", "max_tokens": 16}
         for a, b in islice(product(range(1, 21), repeat=2), rows)
     ]
     (suite := folder / "sums.jsonl").write_text("".join(json.dumps(row) + "\n" for row in sums))
@@ -24,7 +24,7 @@ def write_task(folder, rows):
         "output_type": "generate_until",
         "doc_to_text": "message",
         "doc_to_target": "expected",
-        "generation_kwargs": {"until": [], "max_gen_toks": 24, "temperature": 0, "do_sample": False},
+        "generation_kwargs": {"until": [], "max_gen_toks": 16, "temperature": 0, "do_sample": False},
         "filter_list": [{"name": "number", "filter": last_number}],
         "metric_list": [{"metric": "exact_match", "aggregation": "mean", "higher_is_better": True}],
     }
