@@ -152,7 +152,7 @@ def allowing(mode, name):
         ("hermes", allowing("required", "up"), {"up"}),
         *((family, {"type": "function", "function": {"name": "go"}}, {"go"}) for family in TEMPLATES),
     ],
-    ids=str,
+    ids=lambda value: str(sorted(value) if isinstance(value, set) else value),
 )
 async def test_a_call_that_is_required_comes_and_fits_whatever_the_model_would_say(clients, family, choice, names):
     request = asking(" hello" if family == "hermes" else " one", tools=[GO, UP], tool_choice=choice)
