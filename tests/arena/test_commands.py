@@ -66,7 +66,7 @@ def test_a_long_file_is_split_between_pairs_only():
 
 def test_a_file_is_imported_whole_and_once_and_the_leaderboard_shows_it(ring, tmp_path):
     def run(*arguments):
-        env = environment(tmp_path, gateway_url=ring.gateway.url, api_key=ADMIN_KEY)
+        env = environment(tmp_path, {"COLUMNS": "1000"}, gateway_url=ring.gateway.url, api_key=ADMIN_KEY)
         return subprocess.run([*COMMAND, *arguments], env=env, capture_output=True, text=True, cwd=tmp_path)
 
     project, [x, y] = ring.project(2)

@@ -41,7 +41,11 @@ async function submit(dialog) {
 export function dialogView(dialog) {
   const rendered = (/** @type {HTMLDialogElement} */ element) => {
     if (dialog && !element.open) element.showModal();
-    else if (!dialog && element.open) element.close();
+    else if (!dialog && element.open) {
+      element.close();
+      // The button that opened it may have gone meanwhile.
+      if (document.activeElement === document.body) document.querySelector("main")?.focus({ preventScroll: true });
+    }
   };
   if (!dialog) return h("dialog", { rendered });
   const { title, verb, busy, slow, isDangerous } = dialog;
