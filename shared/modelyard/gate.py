@@ -15,8 +15,6 @@ from modelyard._domain.verdicts import Verdict
 from modelyard._inference.endpoint import Endpoint
 from modelyard._inference.model import ModelClient, NoReply
 
-_REFUSED = (400, 413, 422)
-
 
 class Model:
     """The model under check. Any OpenAI client can call it too, with `base_url`, `api_key` and `id` as the model."""
@@ -36,7 +34,7 @@ class Model:
         try:
             return (await self._client.chat(messages, **params)).text
         except NoReply as error:
-            if error.status in _REFUSED:
+            if error.was_refused:
                 raise InvalidInput(error.message) from None
             raise
 

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from modelyard._domain.errors import InvalidInput, reasons_of
-from modelyard._domain.text import parse_json
+from modelyard._domain.text import join_text_parts, parse_json
 
 T = TypeVar("T")
 
@@ -28,15 +28,7 @@ class Turn(BaseModel):
     sender: str = Field(validation_alias=AliasChoices("sender", "role"))
     message: str = Field(validation_alias=AliasChoices("message", "content"))
 
-    @field_validator("message", mode="before")
-    @classmethod
-    def _join_parts(cls, content: Any) -> Any:
-        """OpenAI's content may be a list of parts."""
-        if not isinstance(content, list):
-            return content
-        if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in content):
-            raise ValueError("only text can be asked, and this has another kind of part")
-        return "\n".join(part["text"] for part in content)
+    _join_parts = field_validator("message", mode="before")(join_text_parts)
 
 
 class Conversation(BaseModel):

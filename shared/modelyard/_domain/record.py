@@ -43,6 +43,10 @@ def policy_hold(project: str) -> str:
     return f"policy:{project}"
 
 
+def is_poor_on_prose(bits_per_byte: float | None) -> bool:
+    return (bits_per_byte or 0) > SUSPECT_BITS_PER_BYTE
+
+
 def utc_now() -> datetime:
     return datetime.now(UTC)
 
@@ -209,7 +213,7 @@ class Record(BaseModel):
     @property
     def is_suspect(self) -> bool:
         """It predicts plain prose so badly that it has to prove itself on its suite."""
-        return self.artifact is not None and (self.artifact.bits_per_byte or 0) > SUSPECT_BITS_PER_BYTE
+        return self.artifact is not None and is_poor_on_prose(self.artifact.bits_per_byte)
 
     @property
     def is_in_use(self) -> bool:

@@ -58,6 +58,15 @@ def pasting_fault(text: str) -> str | None:
     return None
 
 
+def join_text_parts(content: Any) -> Any:
+    """A validator for a message's content, which in OpenAI's format may be a list of parts."""
+    if not isinstance(content, list):
+        return content
+    if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in content):
+        raise ValueError("only text parts are supported")
+    return "\n".join(part["text"] for part in content)
+
+
 def parse_json(data: bytes | str) -> Any:
     try:
         value = json.loads(data)

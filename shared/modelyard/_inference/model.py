@@ -29,9 +29,13 @@ class NoReply(ModelyardError):
         self.status = status
 
     @property
+    def was_refused(self) -> bool:
+        return self.status in (400, 413, 422)
+
+    @property
     def is_about_the_request(self) -> bool:
         """Asking again would give the same, as with a prompt that is too long."""
-        return self.status in (400, 413, 422) or self.code == "still_reasoning"
+        return self.was_refused or self.code == "still_reasoning"
 
 
 class ModelClient:

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import AliasChoices, BaseModel, Field, field_validator, model_validator
 
 from modelyard import InvalidInput
-from modelyard._domain.text import parse_json
+from modelyard._domain.text import join_text_parts, parse_json
 from modelyard_predictor.prompts.messages import Message
 from modelyard_predictor.schemas.base import Name
 
@@ -42,14 +42,7 @@ class ChatMessage(BaseModel):
     function_call: Any = None
     audio: Any = None
 
-    @field_validator("content", mode="before")
-    @classmethod
-    def _text_only(cls, content: Any) -> Any:
-        if not isinstance(content, list):
-            return content
-        if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in content):
-            raise ValueError("only text parts are supported")
-        return "\n".join(part["text"] for part in content)
+    _text_only = field_validator("content", mode="before")(join_text_parts)
 
     @field_validator("function_call", "audio")
     @classmethod

@@ -107,9 +107,11 @@ class _QualityJob:
                 raise
             kept.fault = error.message
             return model, kept
-        if isinstance(model, OutsideEndpoint):
+        if isinstance(model, OutsideEndpoint) and model.model is None:
             model = model.model_copy(update={"model": endpoint.model})
-        return model, await self._respondent(name, model, suite, await self._client(endpoint))
+            kept.known = await self._known(model, suite)
+        kept.client = await self._client(endpoint)
+        return model, kept
 
     async def _reach(self, name: str, model: Model | None) -> Endpoint:
         timeout = self._settings.quality_request_timeout

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from modelyard._domain.comparison import category_scores, pair_up, row_scores
-from modelyard._domain.record import SUSPECT_BITS_PER_BYTE
+from modelyard._domain.record import SUSPECT_BITS_PER_BYTE, is_poor_on_prose
 from modelyard._domain.replies import GradedReply
 from modelyard._domain.statistics import PairedDifference, interval
 from modelyard._domain.submission import Gates
@@ -37,7 +37,7 @@ class Rules:
 
     @property
     def is_suspect(self) -> bool:
-        return (self.bits_per_byte or 0) > SUSPECT_BITS_PER_BYTE
+        return is_poor_on_prose(self.bits_per_byte)
 
     @property
     def minimum(self) -> float | None:
