@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 
 tag=${TAG:-$(sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)}
 # The manager comes first, because the others wait for the streams that it declares.
-read -ra images <<<"manager ${IMAGES:-deployer checker arena gateway quantizer scorer predictor deployer-local}"
+read -ra images <<<"manager ${IMAGES:-deployer checker arena webhooks gateway quantizer scorer predictor deployer-local}"
 logs=$(mktemp -d)
 containers=()
 pids=()

@@ -734,6 +734,117 @@ operations:
   arena-sends-modelyard-log:
     action: send
     channel: {$ref: '#/channels/modelyard-log'}
+  webhooks-receives-modelyard-submission-accepted:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-submission-accepted'}
+  webhooks-receives-modelyard-submission-rejected:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-submission-rejected'}
+  webhooks-receives-modelyard-verdict:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-verdict'}
+  webhooks-receives-modelyard-model-ready:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-model-ready'}
+  webhooks-receives-modelyard-service-ready:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-service-ready'}
+  webhooks-receives-modelyard-evaluation-started:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-evaluation-started'}
+  webhooks-receives-modelyard-status-changed:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-status-changed'}
+  webhooks-receives-modelyard-health-changed:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-health-changed'}
+  webhooks-receives-modelyard-stage-started:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-stage-started'}
+  webhooks-receives-modelyard-stage-waiting:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-stage-waiting'}
+  webhooks-receives-modelyard-stage-failed:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-stage-failed'}
+  webhooks-receives-modelyard-deactivate-requested:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-deactivate-requested'}
+  webhooks-receives-modelyard-redeploy-requested:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-redeploy-requested'}
+  webhooks-receives-modelyard-retry-requested:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-retry-requested'}
+  webhooks-receives-modelyard-teardown-requested:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-teardown-requested'}
+  webhooks-receives-modelyard-pin-requested:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-pin-requested'}
+  webhooks-receives-modelyard-unpin-requested:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-unpin-requested'}
+  webhooks-receives-modelyard-deactivate-accepted:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-deactivate-accepted'}
+  webhooks-receives-modelyard-redeploy-accepted:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-redeploy-accepted'}
+  webhooks-receives-modelyard-retry-accepted:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-retry-accepted'}
+  webhooks-receives-modelyard-teardown-accepted:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-teardown-accepted'}
+  webhooks-receives-modelyard-pin-accepted:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-pin-accepted'}
+  webhooks-receives-modelyard-unpin-accepted:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-unpin-accepted'}
+  webhooks-receives-modelyard-deactivate-rejected:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-deactivate-rejected'}
+  webhooks-receives-modelyard-redeploy-rejected:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-redeploy-rejected'}
+  webhooks-receives-modelyard-retry-rejected:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-retry-rejected'}
+  webhooks-receives-modelyard-teardown-rejected:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-teardown-rejected'}
+  webhooks-receives-modelyard-pin-rejected:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-pin-rejected'}
+  webhooks-receives-modelyard-unpin-rejected:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-unpin-rejected'}
+  webhooks-receives-modelyard-alias-rejected:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-alias-rejected'}
+  webhooks-receives-modelyard-evaluation-rejected:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-evaluation-rejected'}
+  webhooks-receives-modelyard-hold-rejected:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-hold-rejected'}
+  webhooks-receives-modelyard-service-removed:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-service-removed'}
+  webhooks-receives-modelyard-model-removed:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-model-removed'}
+  webhooks-receives-modelyard-alias-requested:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-alias-requested'}
+  webhooks-receives-modelyard-alias-moved:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-alias-moved'}
+  webhooks-receives-modelyard-alias-removed:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-alias-removed'}
   gateway-sends-modelyard-submission-requested:
     action: send
     channel: {$ref: '#/channels/modelyard-submission-requested'}

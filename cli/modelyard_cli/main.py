@@ -23,6 +23,7 @@ from modelyard_cli.commands import (
     stack,
     submissions,
     suites,
+    webhooks,
 )
 from modelyard_cli.output import Exit, err, printable
 
@@ -42,6 +43,7 @@ for group in (
     arena,
     capacity,
     keys,
+    webhooks,
     quantize,
     quality,
     measure,

@@ -44,6 +44,7 @@ services:
       NATS_CHECKER_PASSWORD: ${NATS_CHECKER_PASSWORD:?run ./make-secrets.sh first}
       NATS_SCORER_PASSWORD: ${NATS_SCORER_PASSWORD:?run ./make-secrets.sh first}
       NATS_ARENA_PASSWORD: ${NATS_ARENA_PASSWORD:?run ./make-secrets.sh first}
+      NATS_WEBHOOKS_PASSWORD: ${NATS_WEBHOOKS_PASSWORD:?run ./make-secrets.sh first}
       NATS_GATEWAY_PASSWORD: ${NATS_GATEWAY_PASSWORD:?run ./make-secrets.sh first}
       NATS_ADMIN_PASSWORD: ${NATS_ADMIN_PASSWORD:?run ./make-secrets.sh first}
       # For your own services. If .env has none, only whoever knows the admin's password can be this user.
@@ -143,6 +144,15 @@ services:
       <<: *settings
       MODELYARD_NATS_USER: arena
       MODELYARD_NATS_PASSWORD: ${NATS_ARENA_PASSWORD:?run ./make-secrets.sh first}
+
+  webhooks:
+    <<: *service
+    image: modelyard-webhooks:0.1.0
+    build: {context: ../.., args: {<<: *pip, SERVICE: webhooks}}
+    environment:
+      <<: *settings
+      MODELYARD_NATS_USER: webhooks
+      MODELYARD_NATS_PASSWORD: ${NATS_WEBHOOKS_PASSWORD:?run ./make-secrets.sh first}
 
   gateway:
     <<: *service

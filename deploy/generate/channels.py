@@ -10,7 +10,7 @@ from modelyard._bus import topology
 from modelyard._bus.envelope import SUBMIT_SUBJECT
 from modelyard._domain.record import Record
 from modelyard._domain.submission import Submission
-from modelyard_cli.launcher.evaluator import PUBLIC_EVENTS
+from modelyard.events import PUBLIC_EVENTS
 
 ID = "{submission_id}"
 

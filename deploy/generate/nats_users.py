@@ -17,6 +17,7 @@ _MANAGING = ("INFO", "CREATE", "UPDATE", "MSG.DELETE")
 def _jetstream(traffic: Traffic) -> list[str]:
     subjects = [f"$JS.API.STREAM.{verb}.{stream.name}" for stream in traffic.reads for verb in ("INFO", "MSG.GET")]
     subjects += [f"$JS.API.STREAM.PURGE.{stream.name}" for stream in traffic.purges]
+    subjects += [f"$JS.API.STREAM.MSG.DELETE.{stream.name}" for stream in traffic.erases]
     for consumer in traffic.consumes:
         name = f"{consumer.stream.name}.{consumer.name}"
         subjects += [f"$JS.API.CONSUMER.INFO.{name}", f"$JS.API.CONSUMER.MSG.NEXT.{name}"]

@@ -11,6 +11,7 @@ from modelyard._bus.topology import (
     BATTLES,
     CHECKPOINTS,
     CONSUMERS_OF,
+    DELIVERIES,
     KEYS,
     LEASES,
     PROJECTS,
@@ -18,12 +19,14 @@ from modelyard._bus.topology import (
     SCORES,
     SERVING,
     SUITES,
+    WEBHOOKS,
     Consumer,
     Stream,
 )
 from modelyard._domain.capacity import SERVERS_SUBJECT, STORAGE_SUBJECT
 from modelyard._domain.pipeline import REPORTS, RESERVED_VERDICTS, WORKERS, Task, tasks_of
 from modelyard._domain.votes import PAIRING_SUBJECT, RANKING_SUBJECT
+from modelyard._domain.webhooks import TEST_SUBJECT
 
 LOGS = topology.log_subject("*")
 PROGRESS = topology.progress_subject("*")
@@ -41,6 +44,7 @@ class Traffic:
     reads: list[Stream]
     consumes: list[Consumer] = field(default_factory=list)
     purges: list[Stream] = field(default_factory=list)
+    erases: list[Stream] = field(default_factory=list)
     # Exceptions to `publishes`.
     never: list[str] = field(default_factory=list)
     declares: bool = False
@@ -114,11 +118,22 @@ TRAFFIC = {
         purges=[ARENA.stream],
         replies=True,
     ),
+    "webhooks": Traffic(
+        publishes=[*_subjects([topology.OUTBOX, DELIVERIES.stream]), LEASES.subject("webhooks.>")],
+        subscribes=[TEST_SUBJECT, *topology.OUTBOX.subjects],
+        reads=[topology.OUTBOX, DELIVERIES.stream, WEBHOOKS.stream, RECORDS.stream, LEASES.stream],
+        consumes=CONSUMERS_OF["webhooks"],
+        purges=[topology.OUTBOX, DELIVERIES.stream],
+        erases=[topology.OUTBOX],
+        replies=True,
+    ),
     "gateway": Traffic(
         publishes=[
             SUBMIT_SUBJECT,
             *_events([*_REQUESTS, "verdict.*"]),
             *_subjects([topology.VOTES, KEYS.stream, BATTLES.stream, SUITES.stream, PROJECTS.stream]),
+            WEBHOOKS.subject(">"),
+            TEST_SUBJECT,
             *QUESTIONS,
             SERVERS_SUBJECT,
             STORAGE_SUBJECT,
@@ -136,6 +151,10 @@ TRAFFIC = {
             ARENA.stream,
             SUITES.stream,
             PROJECTS.stream,
+            WEBHOOKS.stream,
+            DELIVERIES.stream,
+            topology.OUTBOX,
         ],
+        purges=[topology.OUTBOX, DELIVERIES.stream],
     ),
 }

@@ -15,6 +15,7 @@ from modelyard._domain.record import Alias, Record
 from modelyard._domain.replies import GradedReply
 from modelyard._domain.submission import Submission
 from modelyard._domain.verdicts import Verdict
+from modelyard._domain.webhooks import Webhook
 
 if TYPE_CHECKING:
     from modelyard._client import Client, Event
@@ -50,4 +51,5 @@ __all__ = [
     "TimedOut",
     "Unavailable",
     "Verdict",
+    "Webhook",
 ]

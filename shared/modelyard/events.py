@@ -7,6 +7,7 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
+from modelyard._bus.envelope import EVENT_TYPES
 from modelyard._domain import events as _events
 from modelyard._domain.record import FORMAT_VERSION, Failure
 from modelyard._domain.verdicts import Verdict
@@ -147,3 +148,13 @@ __all__ = [
     "SubmissionRejected",
     "VerdictReached",
 ]
+
+# Each public `<noun>.<verb>`, with `verdict.*` for all verdicts, and the type of its body.
+PUBLIC_EVENTS: dict[str, type[BaseModel]] = {
+    name: globals()[kind.__name__] for name, kind in EVENT_TYPES.items() if kind.__name__ in __all__
+}
+
+
+def public_type(name: str) -> type[BaseModel] | None:
+    """The type for an event such as `verdict.safety`. None if that is not public."""
+    return PUBLIC_EVENTS.get("verdict.*" if name.startswith("verdict.") else name)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from random import Random
 
-SERVICES = ("manager", "quantizer", "deployer", "checker", "scorer", "arena", "gateway")
+SERVICES = ("manager", "quantizer", "deployer", "checker", "scorer", "arena", "webhooks", "gateway")
 # An `engine` is any child of a predictor, and a `job` any child of the quantizer or the scorer.
 PROCESSES = (*SERVICES, "predictor", "engine", "job", "nats-server")
 STAGES = ("quantize", "deploy", "stress", "safety", "profile", "teardown")

@@ -15,7 +15,7 @@ from tests.support.programs import program
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 CHART = DEPLOY / "helm" / "modelyard"
-SERVICES = ("manager", "quantizer", "deployer", "checker", "scorer", "arena", "gateway")
+SERVICES = ("manager", "quantizer", "deployer", "checker", "scorer", "arena", "webhooks", "gateway")
 SECRETS = {name: f"test-secret-{name}" for name in ("admin-key", "predictor-key", *(f"nats-{s}" for s in SERVICES))}
 NATS_PASSWORDS = {f"NATS_{service.upper()}_PASSWORD": SECRETS[f"nats-{service}"] for service in SERVICES}
 

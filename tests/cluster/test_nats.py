@@ -18,6 +18,7 @@ FORBIDDEN = {
     "checker": ["modelyard.teardown.requested.x_v1", "$JS.API.STREAM.DELETE.MODELYARD"],
     "scorer": ["$JS.API.CONSUMER.MSG.NEXT.MODELYARD.stress--service-ready", "$JS.API.STREAM.MSG.GET.KV_modelyard-keys"],
     "arena": ["modelyard.submission.requested", "modelyard-vote.battle.1"],
+    "webhooks": ["modelyard.status.changed.x_v1", "$JS.API.STREAM.MSG.GET.KV_modelyard-keys"],
     "gateway": ["modelyard.verdict.safety.x_v1", "modelyard.model.ready.x_v1"],
     "manager": ["$KV.modelyard-keys.someone", "$JS.API.STREAM.PURGE.MODELYARD"],
     "evaluator": [

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from modelyard import events
 from modelyard._domain.events import AliasRequested, HealthChanged
-from modelyard_cli.launcher.evaluator import PUBLIC_EVENTS
+from modelyard.events import PUBLIC_EVENTS, public_type
 from tests.support.yard import verdict
 
 ROOT = Path(__file__).parents[2]
@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[2]
 
 def typed(subject, body):
     _, noun, verb, *_ = subject.split(".")
-    kind = PUBLIC_EVENTS.get("verdict.*" if noun == "verdict" else f"{noun}.{verb}")
+    kind = public_type(f"{noun}.{verb}")
     return kind and kind.model_validate(body)
 
 

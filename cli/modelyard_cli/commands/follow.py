@@ -5,6 +5,7 @@ import typer
 from rich.text import Text
 
 import modelyard
+from modelyard._domain.events import details_of, result_of
 from modelyard_cli.options import Id, OptionalId
 from modelyard_cli.output import JsonFlag, out, print_json, printable
 from modelyard_cli.report import coloured, plain
@@ -12,7 +13,6 @@ from modelyard_cli.report import coloured, plain
 app = typer.Typer()
 
 _LEVEL_STYLES = {"warning": "yellow", "error": "red", "critical": "red"}
-_DETAILS = ("name", "stage", "reason", "reasons", "cause", "health")
 _LINE_FIELDS = ("time", "level", "service", "event", "submission_id")
 
 
@@ -58,12 +58,10 @@ def _clock(instant: Any) -> Text:
 
 def _event_line(event: "modelyard.Event") -> Text:
     data = event.data
-    failure = data.get("failure")
-    details = [data.get(name) for name in _DETAILS] + [failure.get("message") if isinstance(failure, dict) else None]
     words = [_clock(data.get("time")), plain(event.submission_id), Text(printable(event.type), style="bold")]
-    if result := data.get("status") or data.get("outcome"):
-        words.append(coloured(str(result)))
-    words += [plain(str(detail)) for detail in details if detail]
+    if result := result_of(data):
+        words.append(coloured(result))
+    words += map(plain, details_of(data))
     return Text("  ").join(words)
 
 

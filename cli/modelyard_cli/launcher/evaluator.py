@@ -1,14 +1,9 @@
 """The NATS user for users' own services, in the launcher's NATS and in the shipped `users.conf`."""
 
-from modelyard import events
-from modelyard._bus.envelope import EVENT_TYPES
 from modelyard._bus.topology import CONSUMERS, EVENTS, log_subject, progress_subject
+from modelyard.events import PUBLIC_EVENTS
 
 EVALUATOR = "evaluator"
-# Each public `<noun>.<verb>`, with the type of its body.
-PUBLIC_EVENTS = {
-    type: getattr(events, kind.__name__) for type, kind in EVENT_TYPES.items() if kind.__name__ in events.__all__
-}
 # Those that the first release stored hold the calibration text, so they can be heard as they pass, and not replayed.
 _NOT_REPLAYED = "submission.accepted"
 

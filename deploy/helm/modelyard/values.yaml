@@ -73,6 +73,10 @@ services:
     replicas: 1
     gracePeriodSeconds: 30
     resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 1Gi}}
+  webhooks:
+    replicas: 1
+    gracePeriodSeconds: 30
+    resources: {requests: {cpu: 50m, memory: 128Mi}, limits: {memory: 512Mi}}
   gateway:
     replicas: 2
     gracePeriodSeconds: 60

@@ -19,6 +19,7 @@ from modelyard_gateway.routes import (
     replies,
     submissions,
     suites,
+    webhooks,
 )
 from modelyard_gateway.web import views
 
@@ -46,6 +47,7 @@ def create_app(gateway: Gateway) -> FastAPI:
         suites,
         projects,
         keys,
+        webhooks,
         arena,
         capacity,
         monitoring,

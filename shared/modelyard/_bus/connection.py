@@ -231,13 +231,20 @@ class Bus:
 
     async def forget(self, bucket: Bucket, key: str) -> None:
         """Remove a key without leaving a marker, which `keys` would have to wade through."""
+        await self.purge(bucket.stream, bucket.subject(key))
+
+    async def purge(self, stream: Stream, subject: str) -> None:
         with self.outages():
-            await self.js.purge_stream(bucket.stream.name, subject=bucket.subject(key))
+            await self.js.purge_stream(stream.name, subject=subject)
 
     async def keys(self, bucket: Bucket) -> list[str]:
+        subjects = await self.counts(bucket.stream, bucket.subject(">"))
+        return sorted(subject.removeprefix(bucket.subject("")) for subject in subjects)
+
+    async def counts(self, stream: Stream, subject: str) -> dict[str, int]:
+        """How many messages each matching subject has."""
         with self.outages():
-            info = await self.js.stream_info(bucket.stream.name, subjects_filter=bucket.subject(">"))
-        return sorted(subject.removeprefix(bucket.subject("")) for subject in info.state.subjects or ())
+            return (await self.js.stream_info(stream.name, subjects_filter=subject)).state.subjects or {}
 
     async def installation(self) -> str:
         """A random id, which the manager draws once. It keeps installations that share a bucket apart."""

@@ -53,7 +53,9 @@ INSTALLATION_SUBJECT = "modelyard-claim.installation.id"
 TIMERS = Stream("MODELYARD_TIMERS", ("modelyard-timer.*",), work_queue=True)
 LOGS = Stream("MODELYARD_LOGS", ("modelyard-log.*",), max_age=30 * _DAY, max_bytes=512 * 2**20, per_subject=10_000)
 VOTES = Stream("MODELYARD_VOTES", ("modelyard-vote.>",))
-STREAMS = (EVENTS, DECISIONS, IDS, CLAIMS, TIMERS, LOGS, VOTES)
+# What each webhook's receiver has yet to take.
+OUTBOX = Stream("MODELYARD_OUTBOX", ("modelyard-outbox.*",), max_age=30 * _DAY)
+STREAMS = (EVENTS, DECISIONS, IDS, CLAIMS, TIMERS, LOGS, VOTES, OUTBOX)
 
 RECORDS = Bucket("modelyard-records")
 # The ids that have a model server, so that nobody has to search the whole history for them.
@@ -70,12 +72,19 @@ SUITES = Bucket("modelyard-suites")
 PROJECTS = Bucket("modelyard-projects")
 # Each row's score, by model and suite, for the manager to tell whether an alias would move to a worse model.
 SCORES = Bucket("modelyard-scores")
-BUCKETS = (RECORDS, SERVING, ALIASES, KEYS, LEASES, CHECKPOINTS, BATTLES, ARENA, SUITES, PROJECTS, SCORES)
+WEBHOOKS = Bucket("modelyard-webhooks")
+# How the last try at each webhook went.
+DELIVERIES = Bucket("modelyard-deliveries")
+BUCKETS = (
+    *(RECORDS, SERVING, ALIASES, KEYS, LEASES, CHECKPOINTS, BATTLES, ARENA, SUITES, PROJECTS, SCORES),
+    *(WEBHOOKS, DELIVERIES),
+)
 
 SUBMISSIONS_CONSUMER = Consumer("manager--submissions", EVENTS, SUBMIT_SUBJECT)
 EVENTS_CONSUMER = Consumer("manager--events", EVENTS, "modelyard.*.*.*")
 ALIASES_CONSUMER = Consumer("manager--aliases", EVENTS, "modelyard.alias.requested.*", serial=True)
 TIMERS_CONSUMER = Consumer("manager--timers", TIMERS, "modelyard-timer.*")
+WEBHOOKS_CONSUMER = Consumer("webhooks--events", EVENTS, "modelyard.*.*.*", serial=True)
 
 
 def consumers_for(task: Task) -> list[Consumer]:
@@ -86,12 +95,17 @@ def consumers_for(task: Task) -> list[Consumer]:
 CONSUMERS_OF = {
     "manager": [SUBMISSIONS_CONSUMER, EVENTS_CONSUMER, ALIASES_CONSUMER, TIMERS_CONSUMER],
     **{service: [each for task in tasks_of(service) for each in consumers_for(task)] for service in WORKERS},
+    "webhooks": [WEBHOOKS_CONSUMER],
 }
 CONSUMERS = [consumer for consumers in CONSUMERS_OF.values() for consumer in consumers]
 
 
 def log_subject(submission_id: str) -> str:
     return f"modelyard-log.{submission_id}"
+
+
+def outbox_subject(webhook_id: str) -> str:
+    return f"modelyard-outbox.{webhook_id}"
 
 
 def progress_subject(submission_id: str) -> str:

@@ -20,6 +20,7 @@ from modelyard._domain.submission import Submission, resend_advice
 from modelyard._domain.suite import LARGEST_SUITE, SuiteInfo, SuiteRow
 from modelyard._domain.text import read_limited, reading
 from modelyard._domain.verdicts import Outcome
+from modelyard._domain.webhooks import Attempt, Format, NewWebhook, Webhook
 
 Messages = str | Sequence[Mapping[str, Any]]
 
@@ -226,6 +227,23 @@ class Client:
     def remove_alias(self, name: str, *, expected: str | None = None) -> Alias:
         """Gives the alias as it was. With `expected`, it is removed only if it points at that id now."""
         return Alias.model_validate(self.request("DELETE", _path("aliases", name), params={"expected": expected}))
+
+    def add_webhook(
+        self, url: str, *, types: Sequence[str] = (), projects: Sequence[str] = (), format: Format = "standard"
+    ) -> NewWebhook:
+        """Post events to `url` from now on. The `secret` cannot be read again."""
+        body = {"url": url, "types": types, "projects": projects, "format": format}
+        return NewWebhook.model_validate(self.request("POST", "/webhooks", json=body))
+
+    def webhooks(self) -> Iterator[Webhook]:
+        return map(Webhook.model_validate, self.request("GET", "/webhooks")["items"])
+
+    def remove_webhook(self, id: str) -> Webhook:
+        return Webhook.model_validate(self.request("DELETE", _path("webhooks", id)))
+
+    def test_webhook(self, id: str) -> Attempt:
+        """Send one test event. The receiver took it if there is no `error`."""
+        return Attempt.model_validate(self.request("POST", _path("webhooks", id, "test")))
 
     def add_suite(self, name: str, file: str | PathLike[str]) -> SuiteInfo:
         """Store a JSON Lines or CSV file. New content is a new version."""

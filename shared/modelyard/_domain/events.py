@@ -1,6 +1,7 @@
 """What each event carries. `_envelope` adds the subject, the headers and the fields common to all."""
 
-from typing import Annotated, ClassVar, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, Field, SerializeAsAny, ValidationInfo, field_validator
 
@@ -271,3 +272,15 @@ class AliasRemoved(Event):
     pattern = "alias.removed"
     name: str
     actor: str
+
+
+def result_of(body: Mapping[str, Any]) -> str:
+    """With `details_of`, this is an event in one line. Anyone on the bus may have written the body."""
+    return str(body.get("status") or body.get("outcome") or "")
+
+
+def details_of(body: Mapping[str, Any]) -> list[str]:
+    failure = body.get("failure")
+    details = [body.get(name) for name in ("name", "stage", "reason", "reasons", "cause", "health")]
+    details.append(failure.get("message") if isinstance(failure, dict) else None)
+    return ["; ".join(map(str, each)) if isinstance(each, list) else str(each) for each in details if each]

@@ -165,7 +165,7 @@ REPORTS = {"quantizer": ("model.moved",), "deployer": ("health.changed", "profil
 EVALUATE = "evaluate"
 
 WORKERS = tuple(dict.fromkeys(task.row.service for task in Task))
-SERVICES = ("manager", "gateway", *WORKERS, "arena")
+SERVICES = ("manager", "gateway", *WORKERS, "arena", "webhooks")
 BUILT_IN_VERDICTS = {task.verdict: task for task in Task if task.verdict}
 # The names that a user's own verdict cannot have.
 RESERVED_VERDICTS = tuple(name for name, task in BUILT_IN_VERDICTS.items() if not task.row.replaceable)
