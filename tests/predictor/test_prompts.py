@@ -1,6 +1,7 @@
 """Formatters, truncation, and users' text staying text."""
 
 from contextlib import ExitStack, closing
+from itertools import pairwise
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -85,29 +86,65 @@ def test_braces_and_special_tokens_in_users_text_stay_text(prompter, llama_artif
 
 @settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
-    messages=st.lists(st.text("the dog{}é😀\n", max_size=12), min_size=1, max_size=12),
+    messages=st.lists(st.text("the dog{}é😀\n", max_size=12), min_size=1, max_size=24),
     limit=st.integers(100, 200),
     by_message=st.booleans(),
 )
-def test_truncation_drops_only_the_oldest_history_and_no_more_than_it_must(
+def test_truncation_drops_only_the_oldest_history_and_keeps_half_of_what_would_fit(
     prompter, llama_artifact, messages, limit, by_message
 ):
     lines = [f"{('Al', 'Mo')[index % 2]}: {text}\n" for index, text in enumerate(messages)]
-    units = lines if by_message else list("".join(lines))
-    options = [HEAD + "".join(units[start:]) + "Mo:" for start in range(len(units))]
     prompt = prompter(Formatter(truncate_by_message=by_message)).of_persona(persona(*messages), limit)
-    tokenizer, start = tokenizer_of(llama_artifact), options.index(prompt.text)
-    assert prompt.tokens == tokenizer.encode(prompt.text).ids
-    assert len(prompt.tokens) <= limit
-    assert start == 0 or len(tokenizer.encode(options[start - 1])) > limit
+    tokenizer, history = tokenizer_of(llama_artifact), prompt.text.removeprefix(HEAD).removesuffix("Mo:")
+    whole = ["".join(lines[start:]) for start in range(len(lines))]
+    assert whole[0].endswith(history) and history.endswith(whole[prompt.dropped])
+    assert history == whole[prompt.dropped] or not by_message
+    assert prompt.tokens == tokenizer.encode(prompt.text).ids and len(prompt.tokens) <= limit
+    earliest = next(start for start, text in enumerate(whole) if len(tokenizer.encode(f"{HEAD}{text}Mo:")) <= limit)
+    assert 2 * len(" ".join([*messages[prompt.dropped :], ""])) >= len(" ".join([*messages[earliest:], ""]))
+    assert prompt.dropped == 0 or earliest > 0
 
 
-def test_a_chat_template_is_truncated_in_whole_messages(prompter):
-    prompt = prompter().of_persona(persona(*(f"message {number}." for number in range(501))), 200)
-    assert 170 < len(prompt.tokens) <= 200
-    assert "a kind cat" in prompt.text
-    assert prompt.text.endswith("user\nmessage 500.<|im_end|>\n<|im_start|>assistant\n")
-    assert prompt.text.count("message") == prompt.text.count("<|im_end|>") - 1
+def test_a_long_older_message_keeps_its_end_unless_the_formatter_forbids_it(prompter):
+    conversation = persona("the dog " * 500, "yes", "and?")
+    assert "the dog the dog \nMo: yes" in prompter(Formatter()).of_persona(conversation, 200).text
+    assert "dog" not in prompter(Formatter(truncate_by_message=True)).of_persona(conversation, 200).text
+
+
+@pytest.mark.parametrize("route", ["template", "formatter", "openai"])
+def test_most_turns_of_an_overflowing_history_begin_as_the_turn_before(prompter, route):
+    writer = prompter(Formatter() if route == "formatter" else None)
+
+    def prompt(count):
+        conversation = persona(*(f"message {number}." for number in range(count)))
+        if route == "openai":
+            return writer.of_newest(Chat(conversation.messages()), 700, AMPLE)
+        return writer.of_persona(conversation, 700)
+
+    prompts = [prompt(count) for count in range(501, 543, 2)]
+    assert all(350 < len(each.tokens) <= 700 and "a kind cat" in each.text for each in prompts)
+    assert all(f"message {each.dropped}." in each.text and f" {each.dropped - 1}." not in each.text for each in prompts)
+    assert sum(later.text.startswith(earlier.text) for earlier, later in pairwise(prompts)) >= 15
+
+
+def test_truncation_keeps_system_messages_and_a_tools_result_with_its_call(prompter):
+    call = {
+        "role": "assistant",
+        "content": "",
+        "tool_calls": [{"id": "1", "function": {"name": "look", "arguments": {}}}],
+    }
+    turn = [{"role": "user", "content": "where?"}, call, {"role": "tool", "tool_call_id": "1", "content": "garden"}]
+    messages = [*turn * 20, {"role": "system", "content": "be kind"}, *turn * 20]
+    prompt = prompter().of_newest(Chat(messages), 500, AMPLE)
+    assert "be kind" in prompt.text and prompt.dropped > 60
+    assert prompt.text.count("where?") == prompt.text.count("garden") == 40 - prompt.dropped / 3
+
+
+def test_the_last_turn_may_take_the_room_that_truncation_leaves_for_the_reply(prompter):
+    chat = Chat([*HELLO, {"role": "assistant", "content": "hi"}, {"role": "user", "content": "x" * 300}])
+    assert prompter().of_newest(chat, 200, AMPLE).dropped == 2
+    with pytest.raises(InvalidInput, match="limit of 250 tokens"):
+        prompter().of_newest(chat, 200, 250)
 
 
 @pytest.mark.parametrize(

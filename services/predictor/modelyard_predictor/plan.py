@@ -12,12 +12,12 @@ from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.prompts.prompt import Prompt
 from modelyard_predictor.schemas.chat import ChatRequest
 from modelyard_predictor.schemas.completion import CompletionRequest
-from modelyard_predictor.schemas.options import OpenAIOptions, Options
+from modelyard_predictor.schemas.options import ChoiceOptions, OpenAIOptions, Options
 from modelyard_predictor.tools.use import ToolUse
 
 T = TypeVar("T")
 
-# What persona chat keeps free for a reply whose length nobody named.
+# What truncation keeps free for a reply whose length nobody named.
 _ROOM_FOR_A_REPLY = 256
 _ROOM_FOR_REASONING = 1024
 # A response is held in memory, at some hundred bytes for each.
@@ -60,18 +60,18 @@ class Planner:
     def input_limit(self) -> int:
         return self._input_limit(room=1)
 
-    def persona_input_limit(self, options: Options) -> int:
-        """Persona chat drops history to leave room for the reply."""
+    def truncation_limit(self, options: Options) -> int:
+        """History is dropped to leave room for the reply."""
         context, default = self.context_tokens, self.defaults.max_output_tokens
         if options.max_tokens is not None and options.max_tokens >= context:
             raise self._no_room(f"max_tokens is {options.max_tokens}")
         usual = _ROOM_FOR_A_REPLY + (_ROOM_FOR_REASONING if self.artifact.reasoning.is_declared else 0)
         return self._input_limit(room=options.max_tokens or min(default or usual, context // 2))
 
-    def plan(self, prompt: Prompt, options: Options) -> Plan:
-        sampling, n = self._sampling(prompt, options), 1
+    def plan(self, prompt: Prompt, options: ChoiceOptions) -> Plan:
+        sampling, n = self._sampling(prompt, options), options.n
         if isinstance(options, OpenAIOptions):
-            sampling, n = self._with_openai_options(sampling, options), options.n
+            sampling = self._with_openai_options(sampling, options)
         tools = options.tool_use() if isinstance(options, ChatRequest) else None
         echoes = isinstance(options, CompletionRequest) and options.echo
         plan = Plan(prompt, sampling, n, max(n, options.best_of or self.defaults.best_of), tools, echoes)

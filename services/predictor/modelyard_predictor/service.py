@@ -28,7 +28,7 @@ from modelyard_predictor.predictor import Predictor, Scorer
 from modelyard_predictor.prompts.messages import Chat
 from modelyard_predictor.prompts.prompter import Prompter
 from modelyard_predictor.reference_check import check_reference
-from modelyard_predictor.schemas.options import Options
+from modelyard_predictor.schemas.options import ChoiceOptions
 from modelyard_predictor.settings import PredictorSettings
 
 log = structlog.get_logger()
@@ -86,7 +86,7 @@ async def _serve_when_ready(api: Api, setup: EngineSetup, key: str) -> None:
     async def try_out() -> None:
         if setup.spec.name != twin_name(setup.spec.submission_id):  # A twin's replies are only timed.
             await check_reference(setup.artifact, api.prompter, engine, setup.spec)
-        await api.predictor.run(api.predictor.planner.plan(prompt, Options(max_tokens=1)), lambda _: None)
+        await api.predictor.run(api.predictor.planner.plan(prompt, ChoiceOptions(max_tokens=1)), lambda _: None)
 
     await engine.ready()
     await first_of(try_out(), engine.watch())

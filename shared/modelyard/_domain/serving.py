@@ -11,6 +11,8 @@ from modelyard._domain.submission import GenerationParams
 
 # The gateway tells a predictor in this header whose key a request came with.
 KEY_ID_HEADER = "Modelyard-Key-Id"
+# And in this one how the reply's `id` is to end, so that it knows the id again in feedback.
+REPLY_ID_HEADER = "Modelyard-Reply-Id"
 
 # A predictor's exit codes where it does not serve the model that was submitted. After the first, transformers may.
 ENGINE_DIFFERS = "engine_differs"

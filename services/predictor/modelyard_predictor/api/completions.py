@@ -1,7 +1,6 @@
-"""OpenAI's objects for chat and plain completions, with best-of-N's scores added."""
+"""OpenAI's objects for chat and plain completions, and the like for persona chat, with best-of-N's scores added."""
 
 import time
-import uuid
 from collections import Counter
 from collections.abc import Sequence
 
@@ -28,6 +27,10 @@ def candidates(results: Sequence[Result]) -> Json:
     return {"candidates": listed} if listed else {}
 
 
+def truncated(plan: Plan) -> Json:
+    return {"truncated_messages": plan.prompt.dropped} if plan.prompt.dropped else {}
+
+
 def reasoning(reply: Reply | Delta) -> Json:
     return {"reasoning_content": reply.reasoning} if reply.reasoning else {}
 
@@ -39,12 +42,13 @@ class Completion:
     _WHOLE: str
     _CHUNK: str
 
-    def __init__(self, model: str, artifact: Artifact, plans: Sequence[Plan], *, streams_usage: bool) -> None:
+    def __init__(self, model: str, id: str, artifact: Artifact, plans: Sequence[Plan], *, streams_usage: bool) -> None:
         self._artifact = artifact
         self._plans = plans
         self._has_logprobs = plans[0].sampling.top_logprobs is not None
         self._streams_usage = streams_usage
-        self._head = {"id": f"{self._ID_PREFIX}-{uuid.uuid4().hex}", "created": int(time.time()), "model": model}
+        self._head: Json = {"id": f"{self._ID_PREFIX}-{id}", "created": int(time.time()), "model": model}
+        self._head |= truncated(plans[0])
 
     def whole(self, replies: Sequence[Reply], results: Sequence[Result]) -> Json:
         choices = [self._choice(reply.as_delta(index), self._content(reply)) for index, reply in enumerate(replies)]
@@ -75,8 +79,8 @@ class Completion:
 class ChatCompletion(Completion):
     _ID_PREFIX, _WHOLE, _CHUNK = "chatcmpl", "chat.completion", "chat.completion.chunk"
 
-    def __init__(self, model: str, artifact: Artifact, plans: Sequence[Plan], *, streams_usage: bool) -> None:
-        super().__init__(model, artifact, plans, streams_usage=streams_usage)
+    def __init__(self, model: str, id: str, artifact: Artifact, plans: Sequence[Plan], *, streams_usage: bool) -> None:
+        super().__init__(model, id, artifact, plans, streams_usage=streams_usage)
         self._begun: set[int] = set()
         self._calls: Counter[int] = Counter()
 
@@ -106,8 +110,8 @@ class ChatCompletion(Completion):
 class TextCompletion(Completion):
     _ID_PREFIX, _WHOLE, _CHUNK = "cmpl", "text_completion", "text_completion"
 
-    def __init__(self, model: str, artifact: Artifact, plans: Sequence[Plan], *, streams_usage: bool) -> None:
-        super().__init__(model, artifact, plans, streams_usage=streams_usage)
+    def __init__(self, model: str, id: str, artifact: Artifact, plans: Sequence[Plan], *, streams_usage: bool) -> None:
+        super().__init__(model, id, artifact, plans, streams_usage=streams_usage)
         self._by_choice: dict[int, CompletionLogprobs] = {}
 
     def _content(self, reply: Reply) -> Json:
@@ -123,6 +127,28 @@ class TextCompletion(Completion):
             echoed = plan.prompt.tokens if plan.echoes else []
             self._by_choice[delta.choice] = CompletionLogprobs(self._artifact.vocabulary, plan.prompt.text, echoed)
         return self._by_choice[delta.choice].of(delta.logprobs)
+
+
+class PersonaCompletion(Completion):
+    """A whole reply has its first choice at the top level too. A stream's last chunk has the prompt."""
+
+    _ID_PREFIX, _WHOLE, _CHUNK = "persona", "persona.chat", "persona.chat.chunk"
+
+    def whole(self, replies: Sequence[Reply], results: Sequence[Result]) -> Json:
+        first = self._content(replies[0]) | {"finish_reason": replies[0].finish}
+        return super().whole(replies, results) | self._input() | first
+
+    def last_events(self, results: Sequence[Result]) -> list[Json]:
+        return [event | self._input() for event in super().last_events(results)]
+
+    def _input(self) -> Json:
+        return {"model_input": self._plans[0].prompt.text}
+
+    def _content(self, reply: Reply) -> Json:
+        return self._more(reply.as_delta(0))
+
+    def _more(self, delta: Delta) -> Json:
+        return {"model_output": delta.text} | reasoning(delta)
 
 
 def _tool_calls(reply: Reply) -> Json:

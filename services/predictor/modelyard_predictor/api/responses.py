@@ -5,8 +5,9 @@ import uuid
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-from modelyard_predictor.api.completions import Result, usage
+from modelyard_predictor.api.completions import Result, truncated, usage
 from modelyard_predictor.api.http import Json
+from modelyard_predictor.plan import Plan
 from modelyard_predictor.replies.reply import Delta, Reply
 from modelyard_predictor.schemas.responses import ResponsesRequest
 from modelyard_predictor.tools.use import CallDelta
@@ -60,9 +61,10 @@ class _Item:
 class ResponseObject:
     """One response, whole or as events."""
 
-    def __init__(self, model: str, request: ResponsesRequest) -> None:
-        self._head = request.model_dump(include={*_ECHOED, "text", "reasoning", "metadata"}) | {
-            "id": f"resp_{uuid.uuid4().hex}",
+    def __init__(self, model: str, id: str, request: ResponsesRequest, plan: Plan) -> None:
+        self._head = request.model_dump(include={*_ECHOED, "text", "reasoning", "metadata", "truncation"}) | {
+            **truncated(plan),
+            "id": f"resp_{id}",
             "object": "response",
             "created_at": int(time.time()),
             "model": model,

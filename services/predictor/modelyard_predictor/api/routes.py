@@ -3,6 +3,7 @@
 import asyncio
 import sys
 import time
+import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -11,15 +12,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from modelyard_predictor.api.completions import (
-    ChatCompletion,
-    Completion,
-    Result,
-    TextCompletion,
-    candidates,
-    reasoning,
-    usage,
-)
+from modelyard._domain.serving import REPLY_ID_HEADER
+from modelyard_predictor.api.completions import ChatCompletion, Completion, PersonaCompletion, Result, TextCompletion
 from modelyard_predictor.api.http import EventStream, Json
 from modelyard_predictor.api.responses import ResponseObject
 from modelyard_predictor.concurrency import together
@@ -78,16 +72,19 @@ class Api:
 
     async def chat_completions(self, request: Request) -> Response:
         body = parse(ChatRequest, await request.body())
-        return await self._complete(ChatCompletion, [await asyncio.to_thread(self._plan_chat, body)], body)
+        return await self._complete(request, ChatCompletion, [await asyncio.to_thread(self._plan_chat, body)], body)
 
     async def completions(self, request: Request) -> Response:
         body = parse(CompletionRequest, await request.body())
-        return await self._complete(TextCompletion, await asyncio.to_thread(self._plan_completions, body), body)
+        return await self._complete(
+            request, TextCompletion, await asyncio.to_thread(self._plan_completions, body), body
+        )
 
     async def responses(self, request: Request) -> Response:
         body = parse(ResponsesRequest, await request.body())
         plan = await asyncio.to_thread(self._plan_chat, body.as_chat())
-        return await self._answer(ResponseObject(self.predictor.spec.submission_id, body), [plan], body.stream)
+        shape = ResponseObject(self.predictor.spec.submission_id, _reply_id(request), body, plan)
+        return await self._answer(shape, [plan], body.stream)
 
     async def tokenize(self, request: Request) -> Response:
         body = parse(TokenizeRequest, await request.body())
@@ -107,26 +104,31 @@ class Api:
     async def persona_chat(self, request: Request) -> Response:
         body, planner = parse(PersonaRequest, await request.body()), self.predictor.planner
         prompt = await asyncio.to_thread(
-            self.prompter.of_persona, body.conversation(), planner.persona_input_limit(body), body.chat_template_kwargs
+            self.prompter.of_persona, body.conversation(), planner.truncation_limit(body), body.chat_template_kwargs
         )
-        results = await self._run([planner.plan(prompt, body)], lambda _: None)
-        best = results[0][1][0]
-        reply = {"model_input": prompt.text, "model_output": best.text, "finish_reason": best.finish}
-        return JSONResponse(reply | reasoning(best) | {"usage": usage(results)} | candidates(results))
+        plans, model = [planner.plan(prompt, body)], self.predictor.spec.submission_id
+        shape = PersonaCompletion(model, _reply_id(request), self.predictor.artifact, plans, streams_usage=True)
+        return await self._answer(shape, plans, body.stream)
 
     def _plan_chat(self, body: ChatRequest) -> Plan:
-        planner = self.predictor.planner
-        return planner.plan(self.prompter.of_chat(body.chat(), planner.input_limit), body)
+        planner, chat = self.predictor.planner, body.chat()
+        if body.truncation == "auto":
+            return planner.plan(
+                self.prompter.of_newest(chat, planner.truncation_limit(body), planner.input_limit), body
+            )
+        return planner.plan(self.prompter.of_chat(chat, planner.input_limit), body)
 
     def _plan_completions(self, body: CompletionRequest) -> list[Plan]:
         planner, add_start = self.predictor.planner, body.add_special_tokens
         prompts = [self.prompter.of_text(prompt, planner.input_limit, add_start=add_start) for prompt in body.prompt]
         return [planner.plan(prompt, body) for prompt in prompts]
 
-    async def _complete(self, kind: type[Completion], plans: Sequence[Plan], options: OpenAIOptions) -> Response:
+    async def _complete(
+        self, request: Request, kind: type[Completion], plans: Sequence[Plan], options: OpenAIOptions
+    ) -> Response:
         check_size(plans)
         model, streams_usage = self.predictor.spec.submission_id, bool(options.stream_options.include_usage)
-        shape = kind(model, self.predictor.artifact, plans, streams_usage=streams_usage)
+        shape = kind(model, _reply_id(request), self.predictor.artifact, plans, streams_usage=streams_usage)
         return await self._answer(shape, plans, options.stream)
 
     async def _answer(self, shape: Completion | ResponseObject, plans: Sequence[Plan], streams: bool) -> Response:
@@ -155,3 +157,7 @@ class Api:
                 return plan, await self.predictor.run(plan, lambda d: emit(d._replace(choice=first + d.choice)))
 
         return await together(run(plan, position * plan.n) for position, plan in enumerate(plans))
+
+
+def _reply_id(request: Request) -> str:
+    return request.headers.get(REPLY_ID_HEADER) or uuid.uuid4().hex

@@ -20,6 +20,8 @@ class Prompt:
     # The reply begins inside the reasoning.
     opens_reasoning: bool = False
     call_parser: CallParser = CallParser(HERMES)  # noqa: RUF009
+    # How many of the oldest messages were left out, or cut.
+    dropped: int = 0
 
     @property
     def reasons(self) -> bool:

@@ -1,6 +1,6 @@
-"""Requests become token ids here. Only persona chat is ever truncated. Every call blocks."""
+"""Requests become token ids here. Every call blocks."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,9 +11,10 @@ from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.prompts.chat_template import TRACER, ChatTemplate
 from modelyard_predictor.prompts.conversation import Conversation
 from modelyard_predictor.prompts.filled_template import end_of
-from modelyard_predictor.prompts.messages import Chat, Message, is_about_tools
+from modelyard_predictor.prompts.messages import SYSTEM_ROLES, Chat, Message, is_about_tools
 from modelyard_predictor.prompts.prompt import Prompt
 from modelyard_predictor.prompts.tool_messages import as_text, described
+from modelyard_predictor.prompts.truncation import block_start, largest
 from modelyard_predictor.tools.formats import spelled_out
 from modelyard_predictor.tools.parsing import CallParser
 
@@ -50,6 +51,28 @@ class Prompter:
         return _checked(Prompt(self._vocabulary.decode(prompt), prompt) if len(prompt) <= limit else None, limit)
 
     def of_chat(self, chat: Chat, limit: int) -> Prompt:
+        return _checked(self._chat(chat, limit), limit)
+
+    def of_newest(self, chat: Chat, limit: int, hard_limit: int) -> Prompt:
+        """Drops whole turns, so that no tool's result loses its call. System messages and the last turn always stay."""
+        history = [(place, each) for place, each in enumerate(chat.messages) if each["role"] not in SYSTEM_ROLES]
+        openings = [index for index, (_, each) in enumerate(history) if each["role"] == "user"]
+        starts = sorted({0, *openings}, reverse=True)
+
+        def attempt(start: int, limit: int = limit) -> Prompt | None:
+            dropped = {place for place, _ in history[:start]}
+            kept = [each for place, each in enumerate(chat.messages) if place not in dropped]
+            prompt = self._chat(chat._replace(messages=kept), limit)
+            return prompt and replace(prompt, dropped=start)
+
+        _, prompt = largest(range(len(starts)), lambda turns: attempt(starts[turns]))
+        if prompt is None:
+            prompt = attempt(starts[0], hard_limit)
+        elif prompt.dropped:
+            prompt = attempt(block_start([len(each["content"]) for _, each in history], openings, prompt.dropped))
+        return _checked(prompt, hard_limit)
+
+    def _chat(self, chat: Chat, limit: int) -> Prompt | None:
         messages, tools = self._quoted([list(chat.messages), list(chat.tools)])
         variables, parser = self._variables(chat.kwargs, chat.reasoning_effort), None
         if tools or any(map(is_about_tools, messages)):
@@ -61,8 +84,8 @@ class Prompter:
         if chat.continues:
             prompt = self._continued(messages, variables, conversation, limit)
         else:
-            prompt = _checked(self._within(self._text(messages, variables, limit), conversation, limit), limit)
-        return replace(prompt, call_parser=parser) if parser else prompt
+            prompt = self._within(self._text(messages, variables, limit), conversation, limit)
+        return replace(prompt, call_parser=parser) if prompt and parser else prompt
 
     def of_reference(self, messages: Sequence[Message]) -> list[int] | None:
         """The ids that `apply_chat_template` should give at the reference's time. None where a formatter is in use."""
@@ -72,20 +95,28 @@ class Prompter:
         return self._vocabulary.encode(text, add_start=False)
 
     def of_persona(self, conversation: Conversation, limit: int, kwargs: Kwargs | None = None) -> Prompt:
-        """The newest history that fits. Only messages before the newest are ever dropped or cut."""
+        """With the newest history. Only messages before the newest are ever dropped or cut."""
         conversation, variables = conversation.map_text(self._vocabulary.quote), self._variables(kwargs)
         # Each turn takes a token at least, so older ones need not even be tried.
         counts = range(min(len(conversation.turns), 1), min(len(conversation.turns), limit) + 1)
-        kept, prompt = _largest(counts, lambda count: self._whole(conversation.newest(count), variables, limit))
+        kept, prompt = largest(counts, lambda count: self._whole(conversation.newest(count), variables, limit))
         if prompt is None:
             silent = [turn._replace(text="") for turn in conversation.turns[-1:]]
             if self._whole(replace(conversation, turns=silent), variables, limit):
                 raise _too_long("with the memory and the prompt, the newest message is", limit)
             raise _too_long("the memory and the prompt alone are", limit)
-        if kept < len(conversation.turns) and isinstance(self._form, Formatter) and not self._form.truncate_by_message:
-            cut = end_of([conversation.part_of(self._form, conversation.turns[-kept - 1])], _most_characters(limit))
-            prompt = self._with_end_of(cut, conversation.newest(kept), self._form, limit)
-        return _checked(prompt, limit)
+        if not (start := len(conversation.turns) - kept):
+            return _checked(prompt, limit)
+        turns, form = conversation.turns, self._form
+        lengths = [len(turn.text) for turn in turns]
+        # Only a message that outweighs all the later ones is worth the prompt cache that a cut inside it loses.
+        if isinstance(form, Formatter) and not form.truncate_by_message and lengths[start - 1] > sum(lengths[start:]):
+            cut = end_of([conversation.part_of(form, turns[start - 1])], _most_characters(limit))
+            prompt = self._with_end_of(cut, conversation.newest(kept), form, limit)
+        else:
+            start = block_start(lengths, [index for index, turn in enumerate(turns) if not turn.is_bot], start)
+            prompt = self._whole(conversation.newest(len(turns) - start), variables, limit)
+        return replace(_checked(prompt, limit), dropped=start)
 
     def _variables(self, kwargs: Kwargs | None, effort: str | None = None) -> dict[str, object]:
         if kwargs and not isinstance(self._form, ChatTemplate):
@@ -109,7 +140,9 @@ class Prompter:
             return self._form.render(messages, variables)
         return _formatted(Conversation.of_messages(messages), self._form, limit)
 
-    def _continued(self, messages: list[Message], variables: Kwargs, conversation: Conversation, limit: int) -> Prompt:
+    def _continued(
+        self, messages: list[Message], variables: Kwargs, conversation: Conversation, limit: int
+    ) -> Prompt | None:
         *earlier, last = messages
         marked = [*earlier, last | {"content": last["content"] + _CUT}]
         if text := self._text(marked, {**variables, "add_generation_prompt": False}, limit):
@@ -118,7 +151,8 @@ class Prompter:
                 message = "continue_final_message: this model's template does not show the final message"
                 raise InvalidInput(message, code="invalid_request")
             text = text if rest.startswith(" ") else text.rstrip()
-        prompt = _checked(self._within(text, conversation, limit), limit)
+        if (prompt := self._within(text, conversation, limit)) is None:
+            return None
         is_open = self._artifact.reasoning.is_left_open_by(last["content"])
         return replace(prompt, reasoning=prompt.reasoning if is_open else None, opens_reasoning=is_open)
 
@@ -134,7 +168,7 @@ class Prompter:
         def attempt(length: int) -> Prompt | None:
             return self._within(_formatted(shown, form, limit, older=cut[len(cut) - length :]), shown, limit)
 
-        return _largest(range(len(cut) + 1), attempt)[1]
+        return largest(range(len(cut) + 1), attempt)[1]
 
     def _whole(self, conversation: Conversation, variables: Kwargs, limit: int) -> Prompt | None:
         if isinstance(self._form, ChatTemplate):
@@ -170,20 +204,6 @@ def _formatted(conversation: Conversation, form: Formatter, limit: int, older: s
 def _most_characters(limit: int) -> int:
     """At least a million, for tokenizers that drop text, and at most 16, for a request with no limit."""
     return min(max(limit * _MOST_CHARACTERS_PER_TOKEN, 2**20), 2**24)
-
-
-def _largest(amounts: range, attempt: Callable[[int], Prompt | None]) -> tuple[int, Prompt | None]:
-    """The largest of the amounts whose prompt fits, with that prompt, by bisection."""
-    if prompt := attempt(amounts[-1]):
-        return amounts[-1], prompt
-    fits, too_much = amounts[0] - 1, amounts[-1]
-    while too_much - fits > 1:
-        middle = (fits + too_much) // 2
-        if found := attempt(middle):
-            fits, prompt = middle, found
-        else:
-            too_much = middle
-    return fits, prompt
 
 
 def _checked(prompt: Prompt | None, limit: int) -> Prompt:

@@ -8,7 +8,7 @@ from modelyard._domain.formatter import TemplateKwargs
 from modelyard_predictor.prompts.messages import Chat
 from modelyard_predictor.schemas.base import MAX_MESSAGES, Body, Tokens, without_nulls
 from modelyard_predictor.schemas.messages import ChatMessage
-from modelyard_predictor.schemas.options import OpenAIOptions, TopLogprobs
+from modelyard_predictor.schemas.options import OpenAIOptions, TopLogprobs, Truncation
 from modelyard_predictor.schemas.tools import ToolOptions
 
 
@@ -41,6 +41,7 @@ class ChatRequest(OpenAIOptions, _ChatFields):
     messages: list[ChatMessage] = Field(min_length=1, max_length=MAX_MESSAGES)
     logprobs: bool = False
     top_logprobs: TopLogprobs = 0
+    truncation: Truncation = "disabled"
 
     @property
     def logprobs_to_list(self) -> int | None:

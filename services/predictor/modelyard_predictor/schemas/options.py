@@ -9,6 +9,7 @@ from modelyard_predictor.structured.schema import ANY_OBJECT, enforceable
 
 MAX_CHOICES = 16
 TopLogprobs = Annotated[int, Field(ge=0, le=20, strict=True)]
+Truncation = Literal["auto", "disabled"]
 _Count = Annotated[int, Field(ge=1)]
 
 # Fields of OpenAI's and vLLM's that a route may lack, each with the values that ask for nothing.
@@ -20,6 +21,7 @@ _UNSUPPORTED: dict[str, tuple[object, ...]] = {
     "function_call": ("none", "auto"),
     "top_logprobs": (0,),
     "echo": (False,),
+    "truncation": ("disabled",),
     "suffix": ("",),
     "store": (False,),
     "modalities": (["text"],),
@@ -102,9 +104,18 @@ class Options(Body):
         return ([stop] if stop else []) if isinstance(stop, str) else stop
 
 
-class OpenAIOptions(Options):
+class ChoiceOptions(Options):
     n: _Count = Field(1, le=MAX_CHOICES)
     stream: bool = False
+
+    @model_validator(mode="after")
+    def _enough_candidates(self) -> Self:
+        if self.best_of is not None and self.best_of < self.n:
+            raise ValueError("best_of: must be at least n")
+        return self
+
+
+class OpenAIOptions(ChoiceOptions):
     stream_options: StreamOptions = StreamOptions()
     ignore_eos: bool = False
     min_tokens: int = Field(0, ge=0)
@@ -126,12 +137,6 @@ class OpenAIOptions(Options):
         if "max_completion_tokens" in given:
             given["max_tokens"] = given.pop("max_completion_tokens")
         return given
-
-    @model_validator(mode="after")
-    def _enough_candidates(self) -> Self:
-        if self.best_of is not None and self.best_of < self.n:
-            raise ValueError("best_of: must be at least n")
-        return self
 
     @model_validator(mode="after")
     def _only_a_schema_ends_its_reply(self) -> Self:

@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 from modelyard._domain.formatter import TemplateKwargs
 from modelyard_predictor.prompts.conversation import Conversation, Turn
 from modelyard_predictor.schemas.base import MAX_MESSAGES, Name
-from modelyard_predictor.schemas.options import Options
+from modelyard_predictor.schemas.options import ChoiceOptions
 
 
 class HistoryEntry(BaseModel):
@@ -13,13 +13,15 @@ class HistoryEntry(BaseModel):
     message: str
 
 
-class PersonaRequest(Options):
+class PersonaRequest(ChoiceOptions):
     memory: str = ""
     prompt: str = ""
     chat_history: list[HistoryEntry] = Field([], max_length=MAX_MESSAGES)
     bot_name: Name = "Bot"
     user_name: Name = "User"
     chat_template_kwargs: TemplateKwargs = {}
+    # For the gateway.
+    user: str | int | None = None
 
     def conversation(self) -> Conversation:
         turns = [self._turn(entry) for entry in self.chat_history]

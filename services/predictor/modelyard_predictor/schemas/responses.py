@@ -6,14 +6,13 @@ from pydantic import BaseModel, Field, field_validator, model_validator
 
 from modelyard_predictor.schemas.base import MAX_MESSAGES, Body, validated
 from modelyard_predictor.schemas.chat import ChatRequest
-from modelyard_predictor.schemas.options import Options, StreamOptions, without_harmless
+from modelyard_predictor.schemas.options import Options, StreamOptions, Truncation, without_harmless
 
 Json = dict[str, Any]
 
 _UNSUPPORTED: dict[str, tuple[object, ...]] = {
     "store": (False,),
     "background": (False,),
-    "truncation": ("disabled",),
     "top_logprobs": (0,),
     # The reasoning is given in the clear, and taken back so.
     "include": ([], ["reasoning.encrypted_content"]),
@@ -58,6 +57,7 @@ class ResponsesRequest(Options):
     text: _Text = _Text()
     reasoning: _Reasoning = _Reasoning()
     chat_template_kwargs: Json = {}
+    truncation: Truncation = "disabled"
     stream: bool = False
     stream_options: StreamOptions | None = None
     metadata: Json | None = None
@@ -83,6 +83,7 @@ class ResponsesRequest(Options):
             "tool_choice": _chat_tool_choice(self.tool_choice),
             "response_format": _nested(form) if form.get("type") == "json_schema" else form,
             "reasoning_effort": self.reasoning.effort,
+            "truncation": self.truncation,
         }
         return validated(ChatRequest, fields)
 

@@ -1,0 +1,51 @@
+"""Persona chat and truncation, as a chat app uses them."""
+
+import json
+
+import openai
+import pytest
+
+from modelyard._domain.serving import REPLY_ID_HEADER
+from tests.predictor.harness import HELLO
+
+PERSONA = {"memory": "a kind cat", "chat_history": [{"sender": "user", "message": "hello you I"}], "max_tokens": 8}
+
+
+def test_a_persona_streams_the_choices_that_it_gives_whole(predictor):
+    body = PERSONA | {"n": 2, "seed": 3, "user": "al"}
+    whole = predictor.post("/chat", **body)
+    lines = predictor.http.post("/chat", json=body | {"stream": True}).text.split("\n\n")
+    *chunks, last = (json.loads(line.removeprefix("data: ")) for line in lines[:-2])
+    assert lines[-2:] == ["data: [DONE]", ""] and len(chunks) > 2
+    pieces = [piece for chunk in chunks for piece in chunk["choices"]]
+    texts = ["".join(piece["model_output"] for piece in pieces if piece["index"] == index) for index in range(2)]
+    assert texts == [choice["model_output"] for choice in whole["choices"]]
+    assert texts[0] == whole["model_output"] != texts[1]
+    assert (last["model_input"], last["usage"], last["model"]) == (whole["model_input"], whole["usage"], "tiny_v1")
+
+
+def test_every_kind_of_reply_has_the_id_that_the_gateway_gave(predictor):
+    bodies = {
+        "/chat": PERSONA,
+        "/v1/chat/completions": {"messages": HELLO},
+        "/v1/completions": {"prompt": "hello"},
+        "/v1/responses": {"input": "hello"},
+    }
+    replies = [
+        predictor.http.post(path, json=body | {"max_tokens": 1}, headers={REPLY_ID_HEADER: "abc"})
+        for path, body in bodies.items()
+    ]
+    assert [reply.json()["id"] for reply in replies] == ["persona-abc", "chatcmpl-abc", "cmpl-abc", "resp_abc"]
+
+
+def test_openais_routes_drop_history_only_when_asked_to(predictor):
+    history = [*HELLO, {"role": "assistant", "content": "the dog " * 20}] * 200 + HELLO
+    with pytest.raises(openai.BadRequestError, match="too long"):
+        predictor.openai.chat.completions.create(model="any", messages=history, max_tokens=1)
+    chat = predictor.post("/v1/chat/completions", messages=history, max_tokens=1, truncation="auto")
+    response = predictor.post("/v1/responses", input=history, max_output_tokens=1, truncation="auto")
+    assert 0 < chat["truncated_messages"] == response["truncated_messages"] < 400
+    assert chat["usage"]["prompt_tokens"] == response["usage"]["input_tokens"]
+    assert "truncated_messages" not in predictor.post(
+        "/v1/chat/completions", messages=HELLO, max_tokens=1, truncation="auto"
+    )
