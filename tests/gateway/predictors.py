@@ -6,6 +6,8 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
+from modelyard._domain.serving import REPLY_ID_HEADER
+
 KEY = "the-platforms-own-key"
 
 
@@ -57,14 +59,15 @@ class Predictors:
 
 async def _reply(request, id, body):
     cue = body["messages"][-1]["content"] if "messages" in body else body.get("prompt")
+    head = {"id": f"chatcmpl-{request.headers.get(REPLY_ID_HEADER)}", "model": id}
     if not body.get("stream"):
         if cue == "never end":
             await asyncio.Event().wait()
-        return web.json_response({"model": id, "choices": [{"index": 0, "message": {"content": f"You said {cue}"}}]})
+        return web.json_response(head | {"choices": [{"index": 0, "message": {"content": f"You said {cue}"}}]})
     stream = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
     await stream.prepare(request)
     for text in ("You said ", cue):
-        chunk = {"model": id, "choices": [{"index": 0, "delta": {"content": text}}]}
+        chunk = head | {"choices": [{"index": 0, "delta": {"content": text}}]}
         await stream.write(f"data: {json.dumps(chunk)}\n\n".encode())
     if cue == "never end":
         await asyncio.Event().wait()

@@ -55,8 +55,8 @@ class Replica:
         http = httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False, verify=False)
         return self._exits.enter_context(http)
 
-    def key(self, role, name=None):
-        return self.client.request("POST", "/keys", json={"name": name or unique(role), "role": role})["key"]
+    def key(self, role, name=None, **fields):
+        return self.client.request("POST", "/keys", json={"name": name or unique(role), "role": role, **fields})["key"]
 
     def deploy(self, **fields):
         """The label `stress: fail` or `quantize: fail` makes that stage fail.

@@ -70,7 +70,7 @@ def test_a_request_can_switch_ranking_off(predictor):
 
 
 def test_persona_chat_drops_history_to_leave_room_for_the_reply(predictor):
-    history = [{"sender": "User", "message": " the dog" * 50}] * 40
+    history = [{"sender": "User", "message": text} for text in (" the dog" * 2000, "hi")]
     assert predictor.post("/chat", chat_history=history, best_of=2)["usage"]["prompt_tokens"] == 2048 - 6
 
 

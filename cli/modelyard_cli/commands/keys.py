@@ -15,12 +15,15 @@ app.add_typer(key, name="key")
 @key.command()
 def create(
     name: Annotated[str, typer.Argument(help="Who acts with it. Keys of one name share their submissions.")],
-    role: Annotated[Literal["admin", "developer", "evaluator"], typer.Option(help="What it may do.")] = "developer",
+    role: Annotated[
+        Literal["admin", "developer", "evaluator", "app"], typer.Option(help="What it may do.")
+    ] = "developer",
+    project: Annotated[list[str] | None, typer.Option(help="Limit it to this project. May be repeated.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Create a key and print it. It cannot be shown again."""
     with modelyard.Client() as client:
-        created = client.request("POST", "/keys", json={"name": name, "role": role})
+        created = client.request("POST", "/keys", json={"name": name, "role": role, "projects": project or None})
     if as_json:
         print_json(created)
     else:
@@ -48,8 +51,18 @@ def revoke(
 
 
 def _show(page: dict[str, Any], as_json: bool) -> None:
-    rows = [[k["id"], k["name"], k["role"], k["created"][:10], (k["revoked"] or "")[:10]] for k in page["items"]]
+    rows = [
+        [
+            k["id"],
+            k["name"],
+            k["role"],
+            ", ".join(k["projects"] or ["(all)"]),
+            k["created"][:10],
+            (k["revoked"] or "")[:10],
+        ]
+        for k in page["items"]
+    ]
     if as_json:
         print_json(page)
     else:
-        out.print(table(["ID", "NAME", "ROLE", "CREATED", "REVOKED"], rows) if rows else "No stored keys.")
+        out.print(table(["ID", "NAME", "ROLE", "PROJECTS", "CREATED", "REVOKED"], rows) if rows else "No stored keys.")

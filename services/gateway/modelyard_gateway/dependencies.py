@@ -7,6 +7,7 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
 from modelyard._domain.errors import Forbidden
+from modelyard_gateway.confinement import confine
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.keys import KeyHolder, Role
 
@@ -43,6 +44,7 @@ def _with_role(*roles: Role) -> Callable[..., Awaitable[KeyHolder]]:
         caller = await authenticate(request)
         if caller.role not in roles:
             raise Forbidden(f"this needs a key with the role {' or '.join(roles)}, not {caller.role}")
+        await confine(request, caller, request.app.state.gateway.directory)
         return caller
 
     return caller_with_role
@@ -52,6 +54,8 @@ ADMINS: tuple[Role, ...] = ("admin",)
 DEVELOPERS: tuple[Role, ...] = ("admin", "developer")
 
 Context = Annotated[Gateway, Depends(_gateway)]
+# The few routes that an app's key may use take `AppKey`. `AnyKey` is any other key.
+AppKey = Annotated[KeyHolder, Depends(_with_role("admin", "developer", "evaluator", "app"))]
 AnyKey = Annotated[KeyHolder, Depends(_with_role("admin", "developer", "evaluator"))]
 Developer = Annotated[KeyHolder, Depends(_with_role(*DEVELOPERS))]
 Evaluator = Annotated[KeyHolder, Depends(_with_role("admin", "evaluator"))]

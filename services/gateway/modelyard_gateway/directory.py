@@ -1,12 +1,12 @@
 """Records and aliases: which model a name stands for, and who may call it."""
 
 from modelyard._bus.connection import Bus
-from modelyard._bus.envelope import Caller
 from modelyard._bus.topology import ALIASES, RECORDS, SERVING
 from modelyard._domain.errors import Conflict, NotFound, Unavailable
 from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.names import is_id, is_name
 from modelyard._domain.record import Alias
+from modelyard_gateway.keys import KeyHolder
 from modelyard_gateway.mirror import Impatience, Mirror
 
 _ROUTES_KEPT = 1024
@@ -41,14 +41,29 @@ class Directory:
             raise NotFound(f"there is no alias {_shown(name)}")
         return alias
 
-    async def deployed(self) -> list[LiveRecord]:
-        return [record for record in await self.records.values_or_known(SERVING) if record.status == "deployed"]
+    async def deployed(self, caller: KeyHolder) -> list[LiveRecord]:
+        records = await self.records.values_or_known(SERVING)
+        return [record for record in records if record.status == "deployed" and caller.sees(record.submission.project)]
 
-    async def route(self, model: str, caller: Caller) -> LiveRecord:
+    async def aliases_for(self, caller: KeyHolder) -> list[Alias]:
+        aliases = await self.aliases.values()
+        if caller.projects is None:
+            return aliases
+        return [alias for alias in aliases if caller.sees((await self.record(alias.target)).submission.project)]
+
+    async def require_within(self, model: str | None, caller: KeyHolder) -> None:
+        """Refuses an id or an alias of a project that the key may not see. A name that is neither passes."""
+        target = await self._target(model) if model and caller.projects is not None else None
+        if target and (record := await self.records.get(target)) and not caller.sees(record.submission.project):
+            raise caller.outside(str(model))
+
+    async def route(self, model: str, caller: KeyHolder) -> LiveRecord:
         """The record of the model that is to answer. It has a `url`."""
         target = await self._target(model)
         while True:
             record = await self.records.get(target) if target else None
+            if record and not caller.sees(record.submission.project):
+                raise caller.outside(model)
             if record and _serves(record, caller):
                 return record
             # The alias may have moved, and its old target stopped, between the two reads.
@@ -62,7 +77,7 @@ class Directory:
         return alias.target if alias else None
 
 
-def _serves(record: LiveRecord, caller: Caller) -> bool:
+def _serves(record: LiveRecord, caller: KeyHolder) -> bool:
     if record.status == "deployed":
         return record.url is not None and record.removal is None
     return caller.role in ("admin", "evaluator") and is_being_checked(record)

@@ -51,6 +51,11 @@ def refusal(error: ModelyardError, status: int) -> Refusal:
     return Refusal(error=Problem(message="; ".join(reasons), type=kind, code=error.code, reasons=reasons))
 
 
+def error_frame(error: ModelyardError) -> bytes:
+    """Ends a reply's stream. Without it, a client would take the cut-off reply for a whole one."""
+    return f"data: {refusal(error, 401 if isinstance(error, Forbidden) else 503).model_dump_json()}\n\n".encode()
+
+
 def refuse(request: Request, error: Exception) -> JSONResponse:
     known = _translated(request, error)
     of_kind = next((status for kind, status in _STATUS_OF_KIND.items() if isinstance(known, kind)), 500)

@@ -14,23 +14,25 @@ from modelyard._domain.live_record import LiveRecord
 from modelyard._runtime.event_loop import in_background
 from modelyard._store.data import DataStore, open_data_store
 from modelyard_gateway.directory import Directory
-from modelyard_gateway.keys import Keys
+from modelyard_gateway.keys import KeyHolder, Keys
 from modelyard_gateway.limits import RateLimit, Slots
 from modelyard_gateway.mirror import Impatience
 from modelyard_gateway.relay import Relay, predictor_session
 from modelyard_gateway.settings import GatewaySettings
+from modelyard_gateway.signer import Signer
 
 _KIND_OF_CODE: dict[str, type[ModelyardError]] = {"not_found": NotFound, "forbidden": Forbidden}
 
 
 class Gateway:
-    def __init__(self, settings: GatewaySettings, bus: Bus, session: aiohttp.ClientSession) -> None:
+    def __init__(self, settings: GatewaySettings, bus: Bus, session: aiohttp.ClientSession, signer: Signer) -> None:
         self.settings = settings
         self.bus = bus
+        self.signer = signer
         impatience = Impatience()
         self.keys = Keys(bus, impatience, settings.admin_key)
         self.directory = Directory(bus, impatience)
-        self.relay = Relay(self.directory, session, settings.gateway_max_generations)
+        self.relay = Relay(self.directory, session, signer, settings.gateway_max_generations)
         self.streams = Slots("streams", settings.gateway_max_streams)
         self.rate = RateLimit(settings.gateway_requests_per_second)
 
@@ -50,16 +52,16 @@ class Gateway:
             raise InvalidInput(answer.reasons, code=answer.code)
         raise _KIND_OF_CODE.get(answer.code, Conflict)("; ".join(answer.reasons), code=answer.code)
 
-    async def send(self, message: Message, caller: Caller) -> LiveRecord:
+    async def send(self, message: Message, caller: KeyHolder) -> LiveRecord:
         """The id is checked first, because it becomes part of a subject."""
-        await self.directory.record(message.submission_id)
+        caller.require_model(await self.directory.record(message.submission_id))
         return await self.ask(message.subject, message.body(), caller)
 
 
 @asynccontextmanager
 async def open_gateway(settings: GatewaySettings, bus: Bus) -> AsyncIterator[Gateway]:
     async with predictor_session(settings) as session:
-        gateway = Gateway(settings, bus, session)
+        gateway = Gateway(settings, bus, session, await patiently(lambda: Signer.load(bus)))
         keys, aliases, records = gateway.keys.mirror, gateway.directory.aliases, gateway.directory.records
         await patiently(keys.load)
         await patiently(aliases.load)

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, SecretStr
+from pydantic import BaseModel, Field, SecretStr
 
 from modelyard._bus.connection import Bus
 from modelyard._bus.envelope import Caller
 from modelyard._bus.topology import KEYS
 from modelyard._domain.errors import Forbidden, InvalidInput, NotFound
-from modelyard._domain.record import FORMAT_VERSION, utc_now
+from modelyard._domain.record import FORMAT_VERSION, Record, utc_now
 from modelyard_gateway.mirror import Impatience, Mirror
 
-Role = Literal["admin", "developer", "evaluator"]
+Role = Literal["admin", "developer", "evaluator", "app"]
 
 _KEY = re.compile(r"myk_(?P<id>[0-9a-f]{12})_[0-9a-f]{64}")
 # The platform acts under these names. A key that bore one would own its submissions, or pass for it in a history.
@@ -29,6 +29,7 @@ class KeyInfo(BaseModel):
     id: str
     name: str
     role: Role
+    projects: list[str] | None = Field(None, description="Those that it is limited to, if any")
     created: datetime | None = None
     revoked: datetime | None = None
 
@@ -48,6 +49,34 @@ class KeyHolder(Caller):
     key_id: str
     # Raises once the key has been revoked. It does no I/O.
     require_valid: Callable[[], None]
+    # None for a key that is not limited.
+    projects: frozenset[str] | None = None
+
+    @property
+    def is_operator(self) -> bool:
+        """An admin of the whole installation, and not only of some projects."""
+        return self.role == "admin" and self.projects is None
+
+    def sees(self, project: str) -> bool:
+        return self.projects is None or project in self.projects
+
+    def require_project(self, project: str) -> None:
+        if not self.sees(project):
+            raise self.outside(f"the project {project}")
+
+    def require_model(self, record: Record) -> None:
+        if not self.sees(record.submission.project):
+            raise self.outside(record.id)
+
+    def outside(self, what: str) -> Forbidden:
+        return Forbidden(f"{what} is outside this key's projects: {', '.join(sorted(self.projects or ()))}")
+
+    def project_or_usual(self, project: str | None) -> str:
+        """With none named, a key's only project, or else `default`."""
+        own = self.projects or ()
+        project = project or (next(iter(own)) if len(own) == 1 else "default")
+        self.require_project(project)
+        return project
 
 
 def _digest(key: str) -> str:
@@ -80,13 +109,17 @@ class Keys:
 
     def holder_of(self, key: KeyInfo) -> KeyHolder:
         return KeyHolder(
-            key.name, key.role, key_id=key.id, require_valid=lambda: _refuse_revoked(self.mirror.known.get(key.id, key))
+            key.name,
+            key.role,
+            key_id=key.id,
+            require_valid=lambda: _refuse_revoked(self.mirror.known.get(key.id, key)),
+            projects=None if key.projects is None else frozenset(key.projects),
         )
 
-    async def create(self, name: str, role: Role) -> NewKey:
+    async def create(self, name: str, role: Role, projects: list[str] | None = None) -> NewKey:
         if name in _RESERVED_NAMES and not name == role == "admin":
             raise InvalidInput(f"name: {name} is reserved")
-        info = KeyInfo(id=secrets.token_hex(6), name=name, role=role, created=utc_now())
+        info = KeyInfo(id=secrets.token_hex(6), name=name, role=role, projects=projects, created=utc_now())
         key = f"myk_{info.id}_{secrets.token_hex(32)}"
         await self._store(StoredKey(**info.model_dump(), sha256=_digest(key)))
         return NewKey(**info.model_dump(), key=key)

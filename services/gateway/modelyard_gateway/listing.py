@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from modelyard._bus.connection import Bus, Stored
@@ -18,7 +19,7 @@ _ID_PREFIX = "modelyard-id."
 
 @dataclass(frozen=True)
 class Filter:
-    project: str | None
+    projects: Collection[str] | None
     owner: str | None
     labels: list[str]
     status: Status | None
@@ -34,7 +35,7 @@ class Filter:
         fields = json.loads(entry.data)
         labels = {form for name, value in fields["labels"].items() for form in (name, f"{name}={value}")}
         return (
-            self.project in (None, fields["project"])
+            (self.projects is None or fields["project"] in self.projects)
             and self.owner in (None, fields["owner"])
             and labels.issuperset(self.labels)
         )

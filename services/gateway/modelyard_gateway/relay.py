@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -11,19 +11,20 @@ import aiohttp
 import structlog
 from pydantic import BaseModel
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from modelyard._domain.errors import Forbidden, InvalidInput, Unavailable
 from modelyard._domain.live_record import LiveRecord
-from modelyard._domain.serving import KEY_ID_HEADER
+from modelyard._domain.serving import KEY_ID_HEADER, REPLY_ID_HEADER
 from modelyard._inference.endpoint import error_message
 from modelyard._runtime.event_loop import in_background
 from modelyard_gateway.directory import Directory
-from modelyard_gateway.errors import refusal
+from modelyard_gateway.errors import error_frame
 from modelyard_gateway.hangup import until_hangup
 from modelyard_gateway.keys import KeyHolder
 from modelyard_gateway.limits import Slots
 from modelyard_gateway.settings import GatewaySettings
+from modelyard_gateway.signer import Signer
 
 log = structlog.get_logger()
 
@@ -31,6 +32,7 @@ log = structlog.get_logger()
 _PAUSES = (0, 0, 0.1, 0.4)
 _NOT_TAKEN = (502, 503)
 _LOOK_SECONDS = 1.0
+STREAM_HEADERS = {"cache-control": "no-store", "x-accel-buffering": "no"}
 
 
 def predictor_session(settings: GatewaySettings) -> aiohttp.ClientSession:
@@ -51,11 +53,14 @@ class Limits(BaseModel):
 
 
 @dataclass
-class _Call:
+class Call:
     model: str
     caller: KeyHolder
     path: str
     body: bytes
+    # The request's `user` and `n`.
+    user: str | None = None
+    choices: int = 1
     # Where the name last led.
     submission_id: str = ""
 
@@ -63,6 +68,7 @@ class _Call:
 @dataclass(frozen=True)
 class _Reply:
     submission_id: str
+    id: str
     response: aiohttp.ClientResponse
     # The first piece of a stream, or the whole of any other reply.
     start: bytes
@@ -73,37 +79,41 @@ def _is_stream(response: aiohttp.ClientResponse) -> bool:
 
 
 class Relay:
-    def __init__(self, directory: Directory, session: aiohttp.ClientSession, most_open: int) -> None:
+    def __init__(self, directory: Directory, session: aiohttp.ClientSession, signer: Signer, most_open: int) -> None:
         self._directory = directory
         self._session = session
+        self._signer = signer
         self._slots = Slots("generations", most_open)
 
-    async def call(self, model: str, caller: KeyHolder, path: str, body: dict[str, Any]) -> dict[str, Any]:
-        """One whole reply, for routes that read it."""
-        async with self._replied(_Call(model, caller, path, json.dumps(body).encode())) as reply:
-            answer: Any = reply.start.decode(errors="replace")
-        with suppress(ValueError):
-            answer = json.loads(answer)
-        if reply.response.ok and isinstance(answer, dict):
-            return answer
-        if reply.response.status in (400, 413, 422):
-            raise InvalidInput(error_message(answer))
-        code = "overloaded" if reply.response.status == 429 else "model_unavailable"
-        raise Unavailable(error_message(answer), code=code)
+    async def read(self, call: Call, on_json: Callable[[bytes], None]) -> None:
+        """For routes that read the reply. `on_json` is given the whole of it, or each chunk of a stream."""
 
-    async def forward(self, model: str, caller: KeyHolder, path: str, body: bytes, send: Send) -> None:
+        async def parse(message: Message) -> None:
+            for frame in message["body"].split(b"\n\n"):
+                if (data := frame.removeprefix(b"data: ")).startswith(b'{"error":'):
+                    raise _refusal(data, 503)
+                if data.startswith(b"{"):
+                    on_json(data)
+
+        async with self._replied(call) as reply:
+            if not reply.response.ok:
+                raise _refusal(reply.start, reply.response.status)
+            if _is_stream(reply.response):
+                await _pump(reply, parse)
+            else:
+                on_json(reply.start)
+
+    async def forward(self, call: Call, send: Send) -> None:
         has_begun = False
         try:
-            async with self._replied(_Call(model, caller, path, body)) as reply:
+            async with self._replied(call) as reply:
                 await send({"type": "http.response.start", "status": reply.response.status, "headers": _headers(reply)})
                 has_begun = True
                 rest = await _pump(reply, send) if _is_stream(reply.response) else reply.start
         except (Forbidden, Unavailable) as error:
             if not has_begun:
                 raise
-            # Without an error frame, a client would take the cut-off reply for a whole one.
-            status = 401 if isinstance(error, Forbidden) else 503
-            rest = f"data: {refusal(error, status).model_dump_json()}\n\n".encode()
+            rest = error_frame(error)
         await send({"type": "http.response.body", "body": rest})
 
     async def limits(self, record: LiveRecord) -> Limits:
@@ -114,7 +124,7 @@ class Relay:
         return Limits(max_input_tokens=record.submission.generation_params.max_input_tokens)
 
     @asynccontextmanager
-    async def _replied(self, call: _Call) -> AsyncIterator[_Reply]:
+    async def _replied(self, call: Call) -> AsyncIterator[_Reply]:
         """The wait, and then the block, end with an error if the key is revoked or the model goes down."""
         with self._slots.hold(call.caller.key_id):
             async with in_background(self._watch(call)):
@@ -122,7 +132,7 @@ class Relay:
                 async with reply.response:  # Leaving early closes the connection, which is what stops the generation.
                     yield reply
 
-    async def _watch(self, call: _Call) -> None:
+    async def _watch(self, call: Call) -> None:
         while True:
             await asyncio.sleep(_LOOK_SECONDS)
             call.caller.require_valid()
@@ -140,7 +150,7 @@ class Relay:
         cause = record.health_reason or "it is being restarted"
         raise Unavailable(f"the server of {record.id} is down: {cause}", code="model_unavailable")
 
-    async def _open(self, call: _Call) -> _Reply:
+    async def _open(self, call: Call) -> _Reply:
         """Until the client has been sent a byte, a request can still go to wherever the name points by now."""
         for pause in _PAUSES:
             await asyncio.sleep(pause)
@@ -154,11 +164,12 @@ class Relay:
         log.warning("a model server did not answer", model=record.id, cause=cause)
         raise Unavailable(f"the server of {record.id} is not answering", code="model_unavailable")
 
-    async def _post(self, record: LiveRecord, call: _Call) -> _Reply:
+    async def _post(self, record: LiveRecord, call: Call) -> _Reply:
+        reply_id = self._signer.issue(record.id, call.choices)
         response = await self._session.post(
             f"{record.url}{call.path}",
             data=call.body,
-            headers={KEY_ID_HEADER: call.caller.key_id},
+            headers={KEY_ID_HEADER: call.caller.key_id, REPLY_ID_HEADER: reply_id},
             allow_redirects=False,
         )
         try:
@@ -171,14 +182,25 @@ class Relay:
         except BaseException:
             response.close()
             raise
-        return _Reply(record.id, response, start)
+        return _Reply(record.id, reply_id, response, start)
+
+
+def _refusal(body: bytes, status: int) -> InvalidInput | Unavailable:
+    answer: Any = body.decode(errors="replace")
+    code = None
+    with suppress(ValueError, LookupError, TypeError):
+        answer = json.loads(answer)
+        code = answer["error"]["code"]
+    if status in (400, 413, 422):
+        return InvalidInput(error_message(answer), code=code)
+    return Unavailable(error_message(answer), code="overloaded" if status == 429 else "model_unavailable")
 
 
 def _headers(reply: _Reply) -> list[tuple[bytes, bytes]]:
     headers = {name: value for name in ("content-type", "retry-after") if (value := reply.response.headers.get(name))}
-    headers["modelyard-model"] = reply.submission_id
+    headers |= {"modelyard-model": reply.submission_id, REPLY_ID_HEADER.lower(): reply.id}
     if _is_stream(reply.response):
-        headers |= {"cache-control": "no-store", "x-accel-buffering": "no"}
+        headers |= STREAM_HEADERS
     else:
         headers["content-length"] = str(len(reply.start))
     return [(name.encode(), value.encode()) for name, value in headers.items()]
@@ -199,10 +221,10 @@ async def _pump(reply: _Reply, send: Send) -> bytes:
 
 
 class RelayedResponse(Response):
-    def __init__(self, relay: Relay, model: str, caller: KeyHolder, path: str, body: bytes) -> None:
+    def __init__(self, relay: Relay, call: Call) -> None:
         super().__init__()
         self._relay = relay
-        self._request = (model, caller, path, body)
+        self._call = call
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await until_hangup(receive, self._relay.forward(*self._request, send))
+        await until_hangup(receive, self._relay.forward(self._call, send))

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Collection
 from contextlib import aclosing, suppress
 from typing import Any
 
@@ -22,6 +22,7 @@ from modelyard_gateway.privacy import hide_calibration_text
 Frames = AsyncGenerator[ServerSentEvent, None]
 
 _PING_SECONDS = 5
+_IDS_REMEMBERED = 1024
 
 
 def _fields(data: bytes) -> dict[str, Any]:
@@ -63,6 +64,19 @@ async def progress_frames(bus: Bus, subject: str) -> Frames:
         while True:
             fields = _fields((await messages.get()).data) | {"type": "progress"}
             yield ServerSentEvent(json.dumps(fields), event="progress")
+
+
+async def of_projects(bus: Bus, projects: Collection[str], source: Frames) -> Frames:
+    """Without the frames about other projects' submissions, or about none."""
+    is_shown: dict[str, bool] = {}
+    async with aclosing(source):
+        async for frame in source:
+            id = frame.data and str(json.loads(frame.data).get("submission_id"))
+            if id and id not in is_shown and (record := await bus.record(id)):
+                is_shown = {} if len(is_shown) > _IDS_REMEMBERED else is_shown
+                is_shown[id] = record.submission.project in projects
+            if not id or is_shown.get(id):
+                yield frame
 
 
 def _error_frame(error: ModelyardError) -> ServerSentEvent:

@@ -62,6 +62,8 @@ RECORDS = Bucket("modelyard-records")
 SERVING = Bucket("modelyard-serving")
 ALIASES = Bucket("modelyard-aliases")
 KEYS = Bucket("modelyard-keys")
+# The gateways' key for reply ids and for hashing users.
+SECRETS = Bucket("modelyard-secrets")
 # Declared with `lease_seconds` as its time to live.
 LEASES = Bucket("modelyard-leases")
 CHECKPOINTS = Bucket("modelyard-checkpoints", ttl=2 * _DAY)
@@ -77,7 +79,7 @@ WEBHOOKS = Bucket("modelyard-webhooks")
 DELIVERIES = Bucket("modelyard-deliveries")
 BUCKETS = (
     *(RECORDS, SERVING, ALIASES, KEYS, LEASES, CHECKPOINTS, BATTLES, ARENA, SUITES, PROJECTS, SCORES),
-    *(WEBHOOKS, DELIVERIES),
+    *(SECRETS, WEBHOOKS, DELIVERIES),
 )
 
 SUBMISSIONS_CONSUMER = Consumer("manager--submissions", EVENTS, SUBMIT_SUBJECT)

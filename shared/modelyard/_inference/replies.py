@@ -55,6 +55,26 @@ class _PersonaReply(BaseModel):
     finish_reason: str | None = None
 
 
+class _Piece(_Message):
+    """Of a chat completion, with a `delta`, or of a persona chat."""
+
+    index: int = 0
+    delta: _Message = _Message()
+    model_output: str = ""
+    finish_reason: str | None = None
+
+
+class _Chunk(BaseModel):
+    choices: list[_Piece]
+
+
+def read_chunk(body: bytes | str, index: int = 0) -> Reply:
+    """What one event of a predictor's stream adds to that choice."""
+    piece = next((each for each in _Chunk.model_validate_json(body).choices if each.index == index), _Piece())
+    reasoning = piece.delta.reasoning_content or piece.reasoning_content or ""
+    return Reply(piece.delta.content or piece.model_output, None, reasoning, piece.finish_reason)
+
+
 def read_completion(body: bytes | str) -> Reply:
     choice = _Completion.model_validate_json(body).choices[0]
     message = choice.message

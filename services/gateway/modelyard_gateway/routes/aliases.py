@@ -12,6 +12,7 @@ from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.names import is_id, is_name
 from modelyard._domain.pipeline import Task
 from modelyard._domain.record import Alias
+from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import Admin, AnyKey, Context
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.hangup import until_hangup
@@ -34,8 +35,9 @@ class Move(Rollback):
 
 
 @router.get("")
-async def list_aliases(_: AnyKey, gateway: Context) -> Page[Alias]:
-    return Page(items=await gateway.directory.aliases.values())
+@keeps_to_projects
+async def list_aliases(caller: AnyKey, gateway: Context) -> Page[Alias]:
+    return Page(items=await gateway.directory.aliases_for(caller))
 
 
 @router.get("/{name}")

@@ -6,8 +6,9 @@ from sse_starlette import EventSourceResponse
 
 from modelyard._bus.topology import EVENTS, LOGS, log_subject, progress_subject
 from modelyard._domain.names import EVENT_TYPE_PATTERN
+from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import AnyKey, Context
-from modelyard_gateway.streams import EventStream, event_frame, log_frame, progress_frames, stored_frames
+from modelyard_gateway.streams import EventStream, event_frame, log_frame, of_projects, progress_frames, stored_frames
 
 router = APIRouter(tags=["events"])
 
@@ -27,11 +28,17 @@ class EventQuery(StreamQuery):
 
 
 @router.get("/events", response_class=EventSourceResponse, status_code=200)
+@keeps_to_projects
 async def events(
-    query: Annotated[EventQuery, Query()], request: Request, _: AnyKey, gateway: Context, last_event_id: _Resume = None
+    query: Annotated[EventQuery, Query()],
+    request: Request,
+    caller: AnyKey,
+    gateway: Context,
+    last_event_id: _Resume = None,
 ) -> EventStream:
     """Server-sent events. Without `submission` or a position, a stream that follows starts from now."""
     bus = gateway.bus
+    await gateway.directory.require_within(query.submission, caller)
     which = "*" if query.submission is None else (await gateway.directory.record(query.submission)).id
     newest = await bus.last_seq(EVENTS)
     start = query.after if last_event_id is None else last_event_id
@@ -40,6 +47,8 @@ async def events(
     sources = [stored_frames(bus, EVENTS, f"modelyard.{query.type}.{which}", start, query.follow, event_frame)]
     if query.progress:
         sources.append(progress_frames(bus, progress_subject(which)))
+    if caller.projects is not None:
+        sources = [of_projects(bus, caller.projects, source) for source in sources]
     return EventStream(gateway, request, *sources)
 
 

@@ -1,15 +1,17 @@
 """Talking to models. The gateway only finds the model: its predictor validates and answers the request."""
 
 import asyncio
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Body, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from modelyard._domain.live_record import LiveRecord
-from modelyard_gateway.dependencies import AnyKey, Context
+from modelyard_gateway.confinement import keeps_to_projects
+from modelyard_gateway.dependencies import AppKey, Context
 from modelyard_gateway.gateway import Gateway
-from modelyard_gateway.relay import RelayedResponse
+from modelyard_gateway.keys import KeyHolder
+from modelyard_gateway.relay import Call, RelayedResponse
 
 router = APIRouter(tags=["inference"])
 
@@ -27,10 +29,17 @@ _PERSONA = {
 }
 
 
-class OpenAIRequest(BaseModel):
-    """The other fields are those of OpenAI's API."""
+class ModelRequest(BaseModel):
+    """What the gateway reads of it."""
 
     model_config = ConfigDict(extra="allow")
+
+    user: str | None = Field(None, coerce_numbers_to_str=True, description="The app's own name for its user")
+    n: int | None = Field(None, ge=1, description="How many replies")
+
+
+class OpenAIRequest(ModelRequest):
+    """The other fields are those of OpenAI's API."""
 
     model: str = Field(description="An id or an alias")
 
@@ -51,59 +60,68 @@ class Models(BaseModel):
 
 
 @router.post("/v1/chat/completions")
+@keeps_to_projects
 async def chat_completions(
-    body: Annotated[OpenAIRequest, Body(examples=[_CHAT])], request: Request, caller: AnyKey, gateway: Context
+    body: Annotated[OpenAIRequest, Body(examples=[_CHAT])], request: Request, caller: AppKey, gateway: Context
 ) -> Response:
-    return RelayedResponse(gateway.relay, body.model, caller, "/v1/chat/completions", await request.body())
+    return await _relayed(gateway, caller, body.model, "/v1/chat/completions", body, request)
 
 
 @router.post("/v1/completions")
+@keeps_to_projects
 async def completions(
-    body: Annotated[OpenAIRequest, Body(examples=[_COMPLETION])], request: Request, caller: AnyKey, gateway: Context
+    body: Annotated[OpenAIRequest, Body(examples=[_COMPLETION])], request: Request, caller: AppKey, gateway: Context
 ) -> Response:
-    return RelayedResponse(gateway.relay, body.model, caller, "/v1/completions", await request.body())
+    return await _relayed(gateway, caller, body.model, "/v1/completions", body, request)
 
 
 @router.post("/v1/responses")
+@keeps_to_projects
 async def responses(
-    body: Annotated[OpenAIRequest, Body(examples=[_RESPONSE])], request: Request, caller: AnyKey, gateway: Context
+    body: Annotated[OpenAIRequest, Body(examples=[_RESPONSE])], request: Request, caller: AppKey, gateway: Context
 ) -> Response:
     """Without stored state: each request carries the whole conversation."""
-    return RelayedResponse(gateway.relay, body.model, caller, "/v1/responses", await request.body())
+    return await _relayed(gateway, caller, body.model, "/v1/responses", body, request)
 
 
 @router.post("/tokenize")
+@keeps_to_projects
 async def tokenize(
-    body: Annotated[OpenAIRequest, Body(examples=[_TEXT])], request: Request, caller: AnyKey, gateway: Context
+    body: Annotated[OpenAIRequest, Body(examples=[_TEXT])], request: Request, caller: AppKey, gateway: Context
 ) -> Response:
     """`{tokens, count, max_model_len}` for a `prompt`, or for `messages` and `tools`, as at vLLM."""
-    return RelayedResponse(gateway.relay, body.model, caller, "/tokenize", await request.body())
+    return await _relayed(gateway, caller, body.model, "/tokenize", body, request)
 
 
 @router.post("/detokenize")
+@keeps_to_projects
 async def detokenize(
-    body: Annotated[OpenAIRequest, Body(examples=[_TOKENS])], request: Request, caller: AnyKey, gateway: Context
+    body: Annotated[OpenAIRequest, Body(examples=[_TOKENS])], request: Request, caller: AppKey, gateway: Context
 ) -> Response:
     """`{prompt}`, as at vLLM."""
-    return RelayedResponse(gateway.relay, body.model, caller, "/detokenize", await request.body())
+    return await _relayed(gateway, caller, body.model, "/detokenize", body, request)
 
 
 @router.post("/submissions/{id}/chat")
+@keeps_to_projects
 async def persona_chat(
     id: str,
-    body: Annotated[dict[str, Any], Body(examples=[_PERSONA])],
+    body: Annotated[ModelRequest, Body(examples=[_PERSONA])],
     request: Request,
-    caller: AnyKey,
+    caller: AppKey,
     gateway: Context,
 ) -> Response:
-    """`{model_input, model_output}`, through the formatter and the reward model. `id` may be an alias."""
-    return RelayedResponse(gateway.relay, id, caller, "/chat", await request.body())
+    """`{id, model, model_input, model_output, choices}`, or a stream of `choices`. `id` may be an alias."""
+    return await _relayed(gateway, caller, id, "/chat", body, request)
 
 
 @router.get("/v1/models")
-async def list_models(_: AnyKey, gateway: Context) -> Models:
+@keeps_to_projects
+async def list_models(caller: AppKey, gateway: Context) -> Models:
     """The deployed models, and the aliases that point at them."""
-    described = await asyncio.gather(*(_describe(gateway, record) for record in await gateway.directory.deployed()))
+    described = await asyncio.gather(
+        *(_describe(gateway, record) for record in await gateway.directory.deployed(caller))
+    )
     models = {model.id: model for model in described}
     for alias in await gateway.directory.aliases.values_or_known():
         if target := models.get(alias.target):
@@ -112,9 +130,16 @@ async def list_models(_: AnyKey, gateway: Context) -> Models:
 
 
 @router.get("/v1/models/{model}")
-async def get_model(model: str, caller: AnyKey, gateway: Context) -> Model:
+@keeps_to_projects
+async def get_model(model: str, caller: AppKey, gateway: Context) -> Model:
     described = await _describe(gateway, await gateway.directory.route(model, caller))
     return described.model_copy(update={"id": model})
+
+
+async def _relayed(
+    gateway: Gateway, caller: KeyHolder, model: str, path: str, body: ModelRequest, request: Request
+) -> Response:
+    return RelayedResponse(gateway.relay, Call(model, caller, path, await request.body(), body.user, body.n or 1))
 
 
 async def _describe(gateway: Gateway, record: LiveRecord) -> Model:

@@ -1,8 +1,11 @@
+from typing import Annotated
+
 import structlog
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
-from modelyard._domain.names import KEY_NAME_PATTERN
+from modelyard._domain.names import KEY_NAME_PATTERN, NAME_PATTERN
+from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import Admin, AnyKey, Context
 from modelyard_gateway.keys import KeyInfo, NewKey, Role, StoredKey
 from modelyard_gateway.pages import Page
@@ -19,11 +22,15 @@ class KeyRequest(BaseModel):
         description="Who acts with the key. Keys of one name share their submissions and quota.",
     )
     role: Role = "developer"
+    projects: list[Annotated[str, Field(pattern=NAME_PATTERN)]] | None = Field(
+        None, min_length=1, max_length=100, description="Limits it to these"
+    )
 
 
 class Identity(BaseModel):
     name: str
     role: str
+    projects: list[str] | None = Field(description="Only for a key that is limited", exclude_if=lambda it: it is None)
 
 
 def _page(keys: list[StoredKey]) -> Page[KeyInfo]:
@@ -34,8 +41,15 @@ def _page(keys: list[StoredKey]) -> Page[KeyInfo]:
 @router.post("", status_code=201)
 async def create_key(body: KeyRequest, caller: Admin, gateway: Context) -> NewKey:
     """The key is shown this once: only its hash is stored."""
-    created = await gateway.keys.create(body.name, body.role)
-    log.info("key created", id=created.id, name=created.name, role=created.role, actor=caller.actor)
+    created = await gateway.keys.create(body.name, body.role, body.projects and sorted(set(body.projects)))
+    log.info(
+        "key created",
+        id=created.id,
+        name=created.name,
+        role=created.role,
+        projects=created.projects,
+        actor=caller.actor,
+    )
     return created
 
 
@@ -45,8 +59,9 @@ async def list_keys(_: Admin, gateway: Context) -> Page[KeyInfo]:
 
 
 @router.get("/self")
+@keeps_to_projects
 async def get_own_key(caller: AnyKey) -> Identity:
-    return Identity(name=caller.actor, role=caller.role)
+    return Identity(name=caller.actor, role=caller.role, projects=sorted(caller.projects) if caller.projects else None)
 
 
 @router.delete("/{id}")

@@ -1,5 +1,6 @@
 """A project's policy. The manager applies it to each submission as that comes."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 import structlog
@@ -14,6 +15,7 @@ from modelyard._domain.errors import InvalidInput, NotFound
 from modelyard._domain.events import HoldRequested
 from modelyard._domain.names import NAME_PATTERN, is_id
 from modelyard._domain.policy import ProjectPolicy, parse_policy
+from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import Admin, AnyKey, Context
 from modelyard_gateway.pages import Page
 from modelyard_gateway.routes.suites import find_suite
@@ -32,9 +34,12 @@ class Project(BaseModel):
 
 
 @router.get("")
+@keeps_to_projects
 async def list_projects(caller: AnyKey, gateway: Context) -> Page[Project]:
     """Those that have a policy."""
-    projects = [await get_project(name, caller, gateway) for name in await gateway.bus.keys(PROJECTS)]
+    projects = [
+        await get_project(name, caller, gateway) for name in await gateway.bus.keys(PROJECTS) if caller.sees(name)
+    ]
     return Page(items=[project for project in projects if project.quality or project.gates])
 
 
@@ -55,6 +60,8 @@ async def set_project(
     if isinstance(fields, dict) and fields.get("name") == name:  # As `GET` gives it.
         del fields["name"]
     policy = parse_policy(fields)
+    for model in (policy.quality.baseline, policy.quality.judge):
+        await gateway.directory.require_within(model, caller)
     try:
         await find_suite(gateway, policy.quality.suite)
     except NotFound as error:
@@ -65,6 +72,7 @@ async def set_project(
         await gateway.send(Message(new, HoldRequested(project=name, is_held=True)), caller)
     await gateway.bus.put(PROJECTS, name, to_json(policy.as_set()))
     if old and old != new and is_id(old) and await gateway.bus.record(old):
-        await gateway.send(Message(old, HoldRequested(project=name, is_held=False)), caller)
+        # Someone with a wider key may have chosen it from another project.
+        await gateway.send(Message(old, HoldRequested(project=name, is_held=False)), replace(caller, projects=None))
     log.info("policy set", project=name, actor=caller.actor, **policy.as_set())
     return Project(name=name, **policy.as_set())

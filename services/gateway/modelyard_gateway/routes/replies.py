@@ -64,6 +64,7 @@ async def comparison(
     id: str, query: Annotated[ComparisonQuery, Query()], caller: AnyKey, gateway: Context
 ) -> Comparison:
     """Its stored replies against another model's, on a suite that both have answered. Neither model is asked."""
+    await gateway.directory.require_within(query.baseline, caller)
     baseline_id = query.baseline if is_id(query.baseline) else (await gateway.directory.alias(query.baseline)).target
     record, baseline = await gateway.directory.record(id), await gateway.directory.record(baseline_id)
     compared = await asyncio.to_thread(_compare, await gateway.data_store(), record, baseline)

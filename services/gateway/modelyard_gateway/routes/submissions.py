@@ -7,7 +7,7 @@ from fastapi import APIRouter, Body, Header, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
 from modelyard._bus.connection import Unconfirmed
-from modelyard._bus.envelope import ENVELOPE_FIELDS, SUBMIT_SUBJECT, Caller, Message
+from modelyard._bus.envelope import ENVELOPE_FIELDS, SUBMIT_SUBJECT, Message
 from modelyard._domain.errors import Forbidden, InvalidInput, Unavailable
 from modelyard._domain.events import ActionRequested, VerdictReached
 from modelyard._domain.names import HEADER_PATTERN, is_name
@@ -15,8 +15,10 @@ from modelyard._domain.pipeline import BUILT_IN_VERDICTS
 from modelyard._domain.record import Action, Record, Status
 from modelyard._domain.submission import MAX_VERDICT_BYTES, Submission, folders_named, parse_submission, resend_advice
 from modelyard._domain.verdicts import Verdict
+from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import Admin, AnyKey, Context, Developer, Evaluator
 from modelyard_gateway.gateway import Gateway
+from modelyard_gateway.keys import KeyHolder
 from modelyard_gateway.listing import Filter, list_records
 from modelyard_gateway.pages import Page
 from modelyard_gateway.privacy import record_for
@@ -29,6 +31,7 @@ _RequestId = Annotated[
 
 
 @router.post("", status_code=202)
+@keeps_to_projects
 async def submit(
     # The annotation documents the body. Its validation is the manager's, which reports unknown keys too.
     body: Annotated[SkipValidation[Submission], Body(examples=[{"model_repo": "HuggingFaceTB/SmolLM2-135M-Instruct"}])],
@@ -40,8 +43,11 @@ async def submit(
 ) -> Record:
     """Start a model through the pipeline. Sending the same body again under its `request_id` is harmless."""
     submission = parse_submission(body)
+    caller.require_project(submission.project)
+    for model in (submission.quality.baseline, submission.quality.judge):
+        await gateway.directory.require_within(model, caller)
     folders = folders_named(submission)
-    if folders and caller.role != "admin":
+    if folders and not caller.is_operator:
         raise Forbidden(f"{', '.join(folders)}: only an admin may name a folder on the server")
     caller = replace(caller, request_id=idempotency_key or uuid.uuid4().hex)
     try:
@@ -66,14 +72,18 @@ class ListQuery(BaseModel):
     limit: int = Field(50, ge=1, le=200)
     cursor: int | None = Field(None, ge=0, description="The `next` of the page before")
 
-    def filter(self) -> Filter:
-        return Filter(self.project, self.owner, self.label, self.status, self.awaiting, self.search)
+    def filter(self, caller: KeyHolder) -> Filter:
+        if self.project:
+            caller.require_project(self.project)
+        projects = {self.project} if self.project else caller.projects
+        return Filter(projects, self.owner, self.label, self.status, self.awaiting, self.search)
 
 
 @router.get("")
+@keeps_to_projects
 async def list_submissions(query: Annotated[ListQuery, Query()], caller: AnyKey, gateway: Context) -> Page[Record]:
     """Newest first. A filtered page may be short or empty: the list ends only where `next` is null."""
-    page = await list_records(gateway.bus, query.filter(), query.limit, query.cursor)
+    page = await list_records(gateway.bus, query.filter(caller), query.limit, query.cursor)
     return Page(items=[record_for(caller, record) for record in page.items], next=page.next)
 
 
@@ -89,7 +99,7 @@ class Operation(BaseModel):
     force: bool = Field(default=False, description="Deactivate or tear down even a model that an alias needs (admin)")
 
 
-async def _operate(gateway: Gateway, caller: Caller, id: str, action: Action, body: Operation | None) -> Record:
+async def _operate(gateway: Gateway, caller: KeyHolder, id: str, action: Action, body: Operation | None) -> Record:
     request = ActionRequested(action=action, **(body or Operation()).model_dump())
     if request.force and action not in ("deactivate", "teardown"):
         raise InvalidInput("force: applies only to deactivate and teardown")

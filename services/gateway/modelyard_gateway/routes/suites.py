@@ -7,7 +7,6 @@ from fastapi import APIRouter, Request
 from fastapi.responses import StreamingResponse
 
 from modelyard._bus.connection import Raced
-from modelyard._bus.envelope import Caller
 from modelyard._bus.quality import project_policy, stored_suite
 from modelyard._bus.topology import PROJECTS, SUITES
 from modelyard._domain.errors import Conflict, Forbidden, InvalidInput, NotFound
@@ -19,8 +18,10 @@ from modelyard._domain.verdicts import QualityVerdict
 from modelyard._runtime.cpu_limit import run_limited
 from modelyard._store.replies import delete_suite
 from modelyard._store.suites import built_in_suite, prepare_suite, suite_key, suite_lines
+from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import Context, Developer
 from modelyard_gateway.gateway import Gateway
+from modelyard_gateway.keys import KeyHolder
 from modelyard_gateway.listing import MOST_SCANNED, Filter, list_records
 from modelyard_gateway.pages import Page, streamed_page
 
@@ -32,26 +33,30 @@ _FILE = {"requestBody": {"required": True, "content": {"text/plain": {"schema": 
 
 
 @router.get("")
+@keeps_to_projects
 async def list_suites(_: Developer, gateway: Context) -> Page[SuiteInfo]:
     stored = await asyncio.gather(*(stored_suite(gateway.bus, name) for name in await gateway.bus.keys(SUITES)))
     return Page(items=[built_in_suite().info(), *filter(None, stored)])
 
 
 @router.get("/{name}")
+@keeps_to_projects
 async def get_suite(name: str, _: Developer, gateway: Context) -> SuiteInfo:
     return await find_suite(gateway, name)
 
 
 @router.get("/{name}/rows", response_model=Page[SuiteRow])
+@keeps_to_projects
 async def suite_rows(name: str, caller: Developer, gateway: Context) -> StreamingResponse:
     """In the order of asking. For admins, the suite's owner, and whoever has a submission that was scored on it."""
     suite = await find_suite(gateway, name)
-    if not (caller.role == "admin" or suite.owner in (None, caller.actor) or await _was_scored(gateway, caller, suite)):
+    if not (caller.is_operator or suite.owner in (None, caller.actor) or await _was_scored(gateway, caller, suite)):
         raise Forbidden(f"{name} is private: you see its rows once a submission of yours is scored on it")
     return await streamed_page(suite_lines(await gateway.data_store(), suite.version), f"the rows of {name}")
 
 
 @router.put("/{name}", openapi_extra=_FILE)
+@keeps_to_projects
 async def add_suite(name: str, request: Request, caller: Developer, gateway: Context) -> SuiteInfo:
     """The body is the file, as JSON Lines or CSV. New content is a new version, which later submissions get."""
     if not is_name(name):
@@ -66,7 +71,7 @@ async def add_suite(name: str, request: Request, caller: Developer, gateway: Con
     earlier = await stored_suite(gateway.bus, name)  # An admin's edit does not publish a developer's suite.
     suite.owner, suite.shared, suite.time = (
         caller.actor,
-        earlier.shared if earlier else caller.role == "admin",
+        earlier.shared if earlier else caller.is_operator,
         utc_now(),
     )
     await asyncio.to_thread((await gateway.data_store()).write, suite_key(suite.version), [lines])
@@ -79,6 +84,7 @@ async def add_suite(name: str, request: Request, caller: Developer, gateway: Con
 
 
 @router.delete("/{name}")
+@keeps_to_projects
 async def remove_suite(name: str, caller: Developer, gateway: Context) -> SuiteInfo:
     """Delete every version, and all models' answers to it. The replies behind a verdict stay until teardown."""
     suite = await find_suite(gateway, name)
@@ -98,10 +104,10 @@ async def find_suite(gateway: Gateway, name: str) -> SuiteInfo:
     return suite
 
 
-async def require_changeable(gateway: Gateway, caller: Caller, name: str) -> None:
+async def require_changeable(gateway: Gateway, caller: KeyHolder, name: str) -> None:
     if name == BUILT_IN_SUITE:
         raise Conflict(f"{name} is built in, and cannot be changed")
-    if caller.role != "admin" and (suite := await stored_suite(gateway.bus, name)):
+    if not caller.is_operator and (suite := await stored_suite(gateway.bus, name)):
         if suite.shared or suite.owner != caller.actor:
             raise Forbidden(f"only its owner or an admin may change the suite {name}")
         if projects := await _projects_with(gateway, name):
@@ -113,8 +119,8 @@ async def _projects_with(gateway: Gateway, suite: str) -> str:
     return ", ".join([name for name in names if (await project_policy(gateway.bus, name)).quality.suite == suite])
 
 
-async def _was_scored(gateway: Gateway, caller: Caller, suite: SuiteInfo) -> bool:
-    own, cursor = Filter(project=None, owner=caller.actor, labels=[], status=None, awaiting=None, search=None), None
+async def _was_scored(gateway: Gateway, caller: KeyHolder, suite: SuiteInfo) -> bool:
+    own, cursor = Filter(caller.projects, caller.actor, labels=[], status=None, awaiting=None, search=None), None
     while True:
         page = await list_records(gateway.bus, own, MOST_SCANNED, cursor)
         verdicts = [record.verdicts.get(QualityVerdict.verdict_name) for record in page.items]

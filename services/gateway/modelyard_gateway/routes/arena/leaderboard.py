@@ -20,8 +20,10 @@ from modelyard._domain.votes import (
     leaderboard_csv,
     report_key,
 )
+from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import AnyKey, Context
 from modelyard_gateway.gateway import Gateway
+from modelyard_gateway.keys import KeyHolder
 from modelyard_gateway.pages import Page
 from modelyard_gateway.routes.arena.wire import ask_arena
 
@@ -46,23 +48,27 @@ class Leaderboard(Page[LeaderboardRow]):
 
 
 @router.get("/leaderboard", response_model=Leaderboard, responses={200: {"content": {"text/csv": {}}}})
+@keeps_to_projects
 async def leaderboard(
-    query: Annotated[LeaderboardQuery, Query()], _: AnyKey, gateway: Context
+    query: Annotated[LeaderboardQuery, Query()], caller: AnyKey, gateway: Context
 ) -> Leaderboard | Response:
     """A project's deployed models and all that were ever voted on, best first, and the unrated last."""
     if query.format == "json":
-        return await leaderboard_page(gateway, query, query.cursor, query.limit)
+        return await leaderboard_page(gateway, caller, query, query.cursor, query.limit)
     rows: dict[str, LeaderboardRow] = {}
     cursor = str(query.cursor)
     while cursor:
-        page = await leaderboard_page(gateway, query, int(cursor), _LARGEST_PAGE)
+        page = await leaderboard_page(gateway, caller, query, int(cursor), _LARGEST_PAGE)
         rows, cursor = rows | {row.id: row for row in page.items}, page.next or ""
     disposition = {"Content-Disposition": f'attachment; filename="leaderboard-{query.project}.csv"'}
     return Response(leaderboard_csv(list(rows.values())), media_type="text/csv", headers=disposition)
 
 
-async def leaderboard_page(gateway: Gateway, query: LeaderboardQuery, skip: int, limit: int) -> Leaderboard:
-    projects = {record.id: record.submission.project for record in await gateway.directory.deployed()}
+async def leaderboard_page(
+    gateway: Gateway, caller: KeyHolder, query: LeaderboardQuery, skip: int, limit: int
+) -> Leaderboard:
+    caller.require_project(query.project)
+    projects = {record.id: record.submission.project for record in await gateway.directory.deployed(caller)}
     deployed = [model for model, project in projects.items() if project == query.project]
     question = RankingQuestion(project=query.project, deployed=deployed, only=query.id, skip=skip, limit=limit)
     ranking = await ask_arena(gateway.bus, RANKING_SUBJECT, question, Ranking)
@@ -75,7 +81,7 @@ async def leaderboard_page(gateway: Gateway, query: LeaderboardQuery, skip: int,
         next=str(skip + limit) if skip + limit < ranking.total else None,
         project=query.project,
         votes=ranking.votes,
-        projects=sorted({*ranking.projects, *projects.values()}),
+        projects=sorted(filter(caller.sees, {*ranking.projects, *projects.values()})),
     )
 
 

@@ -8,9 +8,10 @@ from pydantic import BaseModel
 from modelyard._domain.plot import Element, Point, plot
 from modelyard._domain.verdicts import VERDICT_MODELS
 from modelyard._domain.votes import LeaderboardRow
+from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import AnyKey, Context
-from modelyard_gateway.routes.arena.battles import can_battle, too_few_models
 from modelyard_gateway.routes.arena.leaderboard import Leaderboard, LeaderboardQuery, leaderboard_page
+from modelyard_gateway.routes.arena.pairs import can_battle, too_few_models
 
 router = APIRouter()
 
@@ -35,18 +36,22 @@ class BattleView(BaseModel):
 
 
 @router.get("/leaderboard")
-async def leaderboard_view(query: Annotated[LeaderboardQuery, Query()], _: AnyKey, gateway: Context) -> LeaderboardView:
-    page = await leaderboard_page(gateway, query, query.cursor, query.limit)
+@keeps_to_projects
+async def leaderboard_view(
+    query: Annotated[LeaderboardQuery, Query()], caller: AnyKey, gateway: Context
+) -> LeaderboardView:
+    page = await leaderboard_page(gateway, caller, query, query.cursor, query.limit)
     figures = [figure for model in VERDICT_MODELS.values() for figure in model.headline]
     columns = [FigureColumn(**figure._asdict()) for figure in figures if figure.title and figure.column]
     return LeaderboardView(**dict(page), figures=columns, plot=_trade_off(page.items))
 
 
 @router.get("/battle")
-async def battle_view(_: AnyKey, gateway: Context, project: str | None = None) -> BattleView:
+@keeps_to_projects
+async def battle_view(caller: AnyKey, gateway: Context, project: str | None = None) -> BattleView:
     """Without a project, it chooses one."""
     deployed = defaultdict(list)
-    for record in await gateway.directory.deployed():
+    for record in await gateway.directory.deployed(caller):
         deployed[record.submission.project].append(record)
     ready = sorted(name for name, records in deployed.items() if sum(map(can_battle, records)) >= 2)
     project = project or ("default" if "default" in ready or not ready else ready[0])

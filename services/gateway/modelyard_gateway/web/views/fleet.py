@@ -10,6 +10,7 @@ from modelyard._domain.capacity import Capacity
 from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.pipeline import Task
 from modelyard._domain.record import Alias
+from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import AnyKey, Context
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.routes.capacity import survey
@@ -49,14 +50,16 @@ class CapacityView(Capacity):
 
 
 @router.get("/deployed")
-async def deployed_view(_: AnyKey, gateway: Context) -> DeployedModels:
-    records = sorted(await gateway.directory.deployed(), key=lambda record: record.history[0].time, reverse=True)
+@keeps_to_projects
+async def deployed_view(caller: AnyKey, gateway: Context) -> DeployedModels:
+    records = sorted(await gateway.directory.deployed(caller), key=lambda record: record.history[0].time, reverse=True)
     return DeployedModels(items=list(map(_deployed, records)))
 
 
 @router.get("/aliases")
-async def aliases_view(_: AnyKey, gateway: Context) -> AliasesView:
-    aliases = await gateway.directory.aliases.values()
+@keeps_to_projects
+async def aliases_view(caller: AnyKey, gateway: Context) -> AliasesView:
+    aliases = await gateway.directory.aliases_for(caller)
     return AliasesView(items=await asyncio.gather(*(_alias_row(gateway, alias) for alias in aliases)))
 
 

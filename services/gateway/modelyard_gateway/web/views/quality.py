@@ -5,6 +5,7 @@ from pydantic import BaseModel
 
 from modelyard._domain.errors import Conflict, Forbidden
 from modelyard._domain.suite import SuiteInfo
+from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import DEVELOPERS, AnyKey, Context
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.keys import KeyHolder
@@ -27,12 +28,13 @@ class QualityView(BaseModel):
 
 
 @router.get("/quality")
+@keeps_to_projects
 async def quality_view(caller: AnyKey, gateway: Context) -> QualityView:
     suites = None
     if caller.role in DEVELOPERS:
         listed = (await list_suites(caller, gateway)).items
         suites = [SuiteOffer(**dict(each), may_change=await _may_change(gateway, caller, each.name)) for each in listed]
-    deployed = await gateway.directory.deployed()
+    deployed = await gateway.directory.deployed(caller)
     aliases = sorted(alias for record in deployed for alias in record.aliases)
     baselines = [*aliases, *gateway.settings.endpoints, *(record.id for record in deployed)]
     return QualityView(suites=suites, policies=(await list_projects(caller, gateway)).items, baselines=baselines)

@@ -1,6 +1,7 @@
 from fastapi import APIRouter
 from pydantic import BaseModel
 
+from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import ADMINS, DEVELOPERS, AnyKey
 
 router = APIRouter()
@@ -15,6 +16,7 @@ class Session(BaseModel):
 
 
 @router.get("/session")
+@keeps_to_projects
 async def session_view(caller: AnyKey) -> Session:
     is_admin = caller.role in ADMINS
     may = {"may_submit": caller.role in DEVELOPERS, "may_move_aliases": is_admin, "may_set_policies": is_admin}

@@ -10,6 +10,7 @@ from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.plot import Element
 from modelyard._domain.record import Record
 from modelyard._domain.verdicts import QualityVerdict
+from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import DEVELOPERS, AnyKey, Context
 from modelyard_gateway.listing import list_records
 from modelyard_gateway.privacy import is_owner_or_admin, record_for
@@ -66,8 +67,9 @@ class SubmissionView(Brief):
 
 
 @router.get("/submissions")
-async def list_view(query: Annotated[ListQuery, Query()], _: AnyKey, gateway: Context) -> SubmissionList:
-    page = await list_records(gateway.bus, query.filter(), query.limit, query.cursor)
+@keeps_to_projects
+async def list_view(query: Annotated[ListQuery, Query()], caller: AnyKey, gateway: Context) -> SubmissionList:
+    page = await list_records(gateway.bus, query.filter(caller), query.limit, query.cursor)
     return SubmissionList(items=list(map(_row, page.items)), next=page.next)
 
 
