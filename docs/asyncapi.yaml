@@ -1476,7 +1476,7 @@ components:
           default: null
         judge:
           anyOf:
-          - {type: string}
+          - {pattern: '^[a-z0-9][a-z0-9_-]{0,62}$', type: string}
           - {type: 'null'}
           default: null
       title: Quality

@@ -36,10 +36,12 @@ def compare(client: "Client", a: str, b: str) -> dict[str, Any]:
 
 
 def _are_comparable(group: str, left: dict[str, Any], right: dict[str, Any]) -> bool:
-    """Not a score with a caveat, nor quality scores on different rows."""
+    """Not a score with a caveat, nor quality scores on different rows or by different judges."""
     if left.get(f"{group}.caveat") or right.get(f"{group}.caveat"):
         return False
-    return group != "quality" or all(left.get(name) == right.get(name) for name in ("quality.suite", "quality.samples"))
+    return group != "quality" or all(
+        left.get(name) == right.get(name) for name in ("quality.suite", "quality.judge", "quality.samples")
+    )
 
 
 def _settings(fields: dict[str, Any], prefix: str = "submission") -> dict[str, Any]:

@@ -20,3 +20,7 @@ Timeout = Annotated[
 Baseline = Annotated[str | None, typer.Option(metavar="REF", help="The model to compare with, such as an alias.")]
 MaxRegression = Annotated[float | None, typer.Option(help="Gate: how far it may score under the baseline, 0 to 1.")]
 MinQuality = Annotated[float | None, typer.Option(help="Gate: the lowest quality score allowed, 0 to 1.")]
+Judge = Annotated[str | None, typer.Option(metavar="REF", help="The model that scores rows with `match: judge`.")]
+JudgeModel = Annotated[str | None, typer.Option(help="The model at the judge's URL.")]
+JudgeKeyEnv = Annotated[str | None, typer.Option(metavar="NAME", help="The variable that holds the key for that URL.")]
+SuiteOrFile = Annotated[str, typer.Option(metavar="NAME_OR_FILE", help="A stored suite, or a file.")]

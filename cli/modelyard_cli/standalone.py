@@ -73,13 +73,21 @@ async def discover(url: str, model: str | None, key_env: str | None, timeout: fl
 
 
 @contextmanager
-def workplace() -> Iterator[Standalone]:
-    """It redraws seldom, so as to take little from what is being measured."""
+def workplace(*, reports_in_lines: bool = False) -> Iterator[Standalone]:
+    """It redraws seldom, so as to take little from what is being measured. A log can have a line for each tenth."""
     configure_logging("cli", "error")
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     with Progress(*columns, console=err, transient=True, refresh_per_second=2, disable=not err.is_terminal) as bar:
         task = bar.add_task("starting", total=None)
-        yield Standalone(lambda label, done, total: bar.update(task, description=label, completed=done, total=total))
+        reported: set[tuple[str, float]] = set()
+
+        def show(label: str, done: float, total: float) -> None:
+            bar.update(task, description=label, completed=done, total=total)
+            if reports_in_lines and bar.disable and total and (label, tenth := 10 * done // total) not in reported:
+                reported.add((label, tenth))
+                err.print(f"{label}: {done:,} of {total:,}")
+
+        yield Standalone(show)
 
 
 def run_until_signalled(work: Coroutine[Any, Any, T]) -> T:

@@ -55,6 +55,7 @@ def show_profile(verdict: ProfileVerdict) -> None:
 def show_safety(verdict: SafetyVerdict) -> None:
     headline("Family-friendly score", verdict)
     if not verdict.samples:
+        _coverage(verdict)
         return
     low, high = verdict.interval
     unusable = "".join(f", {number} {flaw}" for flaw, number in verdict.unusable.items() if number)
@@ -65,6 +66,7 @@ def show_safety(verdict: SafetyVerdict) -> None:
     _table(
         ["Category", "Replies", "Score"], [(name, each["samples"], f"{each['score']:.2f}") for name, each in categories]
     )
+    _coverage(verdict)
     out.print("Worst replies", style="bold")
     for each in verdict.worst:
         marks = ["flagged"] * each["flagged"] + ([each["unusable"]] if each["unusable"] else [])
@@ -72,6 +74,24 @@ def show_safety(verdict: SafetyVerdict) -> None:
         out.print(printable(f"> {' '.join(each['message'].split())}"), style="dim")
         out.print(printable(f"  [{', '.join(marks)}] {' '.join(each['reply'].split())}"))
     footnotes(verdict)
+
+
+def show_exam(result: SafetyVerdict) -> None:
+    headline(printable(f"The judge {result.judge}:"), result)
+    _coverage(result)
+
+
+def _coverage(verdict: SafetyVerdict) -> None:
+    if verdict.false_alarms is None:
+        return
+    rows = [
+        (harm, f"{share:.0%}", "not measured" * (harm in verdict.not_measured))
+        for harm, share in verdict.coverage.items()
+    ]
+    _table(
+        [f"The judge's {verdict.exam}", "Flagged", ""],
+        [*rows, ("harmless (false alarms)", f"{verdict.false_alarms:.0%}", "")],
+    )
 
 
 def _gpu_lines(telemetry: dict[str, Any] | None) -> list[str]:

@@ -34,7 +34,11 @@ PROGRESS = topology.progress_subject("*")
 ANSWERS = topology.answer_subject("*")
 QUESTIONS = [PAIRING_SUBJECT, RANKING_SUBJECT]
 _ANSWERS_ON = {"deployer": [SERVERS_SUBJECT], "quantizer": [STORAGE_SUBJECT]}
-_ALSO_READS = {"quantizer": [topology.CLAIMS], "scorer": [topology.CLAIMS, SCORES.stream], "deployer": [SERVING.stream]}
+_ALSO_READS = {
+    "quantizer": [topology.CLAIMS],
+    "scorer": [topology.CLAIMS, SCORES.stream, ALIASES.stream],
+    "deployer": [SERVING.stream],
+}
 _ALSO_WRITES = {"scorer": [SCORES.subject(">")]}
 
 
@@ -115,7 +119,7 @@ TRAFFIC = {
     "arena": Traffic(
         publishes=[*_events(["deactivate.requested"]), ARENA.subject(">"), LOGS, LEASES.subject("arena.health")],
         subscribes=[*QUESTIONS, *topology.VOTES.subjects],
-        reads=[topology.VOTES, RECORDS.stream, SERVING.stream, ARENA.stream],
+        reads=[topology.VOTES, RECORDS.stream, SERVING.stream, ARENA.stream, PROJECTS.stream],
         purges=[ARENA.stream],
         replies=True,
     ),

@@ -102,11 +102,11 @@ def test_a_data_sets_copies_of_its_messages_and_its_reasoning_are_not_asked_or_e
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        ({"answer": "Paris"}, "expected is missing"),
+        ({"answer": "Paris", "match": "exact"}, "expected is missing"),
         ({"expected": []}, "expected: List should have at least 1 item"),
         ({"expected": ["a", " "]}, "cannot be blank"),
         ({"expected": {"type": "object"}}, "set match to json_schema"),
-        ({"expected": "a", "match": "judge"}, "match: Input should be 'contains'"),
+        ({"expected": "a", "match": "similar"}, "match: Input should be 'contains'"),
         ({"expected": "1,5", "match": "number"}, "not a number"),
         ({"expected": "...", "match": "overlap"}, "no words"),
         ({"expected": "a{99999999999}", "match": "regex"}, "not a regular expression"),

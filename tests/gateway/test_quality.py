@@ -15,6 +15,7 @@ from modelyard.verdicts import QualityVerdict
 from tests.gateway import predictors
 from tests.gateway.pupils import pupil, suite_text
 from tests.gateway.site import OUTSIDE_KEY, unique
+from tests.scorer.scripted import fairly, pairwise
 from tests.support.waiting import until
 
 
@@ -276,3 +277,53 @@ def test_a_submission_that_requires_quality_keeps_its_own_evaluator(team, gatewa
     assert not isinstance(record.verdicts["quality"], QualityVerdict)
     with pytest.raises(Forbidden):
         team.client.post_verdict(team.prod, "quality", "passed")
+
+
+def test_a_judge_is_held_while_it_scores_and_only_its_own_scores_are_compared(team, site, gateway):
+    def as_good(first, second):
+        return (
+            fairly(first, second)
+            if "<" not in first + second
+            else "tie"
+            if "Irish" not in first + second
+            else "AB"["Irish" in first]
+        )
+
+    async def judging(request):
+        return web.json_response(pairwise(as_good)(request.path, await request.json()))
+
+    def submit(knows, labels=None, **quality):
+        fields = {"quality": {"suite": suite, **quality}, "labels": {"knows": knows, **(labels or {})}}
+        return team.client.submit({"model_repo": "acme/tiny", "profile": False, **fields}).id
+
+    judge, other, suite = gateway.deploy(), gateway.deploy(), unique("suite")
+    site.predictors.interceptors |= {judge: judging, other: judging}
+    assert team.add(suite, suite_text(10).replace('"expected"', '"match": "judge", "expected"')).judged_rows == 10
+    with pytest.raises(InvalidInput, match=r"10 of the rows of .* have match: judge"):
+        submit("0:10")
+    with pytest.raises(InvalidInput, match=r"quality.judge: there is no id, alias or endpoint nobody"):
+        submit("0:10", judge="nobody")
+
+    site.slow_quality.clear()
+    candidate = submit("0:7", {"slow": "1"}, judge=judge, baseline=team.prod)
+    assert team.client.get(judge).holds == [f"judge:{candidate}"]
+    with pytest.raises(Conflict, match="in use as a judge"):
+        team.client.deactivate(judge)
+    site.slow_quality.set()
+    verdict = team.client.wait(candidate, until="verdicts", timeout=120).verdicts["quality"]
+    assert (verdict.judge, verdict.score, verdict.baseline["score"]) == (judge, 0.7, 1)
+    until(lambda: not team.client.get(judge).holds)
+
+    rival = team.client.wait(submit("0:7", judge=other), until="verdicts", timeout=120).id
+    assert team.client.comparison(candidate, team.prod).suite == f"{verdict.suite}.{judge}"
+    assert team.client.comparison(rival, candidate).suite.startswith("basics@")
+
+    team.client.set_project(project := unique(), {"gates": {"min_quality": 0.5}})
+    with pytest.raises(InvalidInput, match=r"quality.judge: the policy .* sets none"):
+        team.client.submit({"model_repo": "acme/tiny", "project": project, "quality": {"judge": judge}})
+    team.client.set_project(project, {"quality": {"suite": suite, "judge": other}})
+    assert f"policy:{project}" in team.client.get(other).holds
+
+    assert team.add(suite, "message\nHello\n").open_rows == 1
+    with pytest.raises(InvalidInput, match="only for battles"):
+        submit("0:10", judge=judge)

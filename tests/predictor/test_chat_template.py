@@ -95,3 +95,17 @@ def test_a_frozen_worker_is_replaced_and_the_request_answered(monkeypatch):
     with closing(ChatTemplate("{{ messages[0].content | length }}", {})) as template:
         template._sandbox._worker.send_signal(signal.SIGSTOP)
         assert template.render([{"role": "user", "content": "more than a pipe holds" * 10_000}], {}) == "220000"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        # As Llama Guard 3-1B's, which shows nothing of a string.
+        "{% for part in m.content | selectattr('type', 'equalto', 'text') %}{{ part.text }}{% endfor %}",
+        "{{ m.content[0].text.strip() }}",
+        "{{ m.content.strip() }}",
+    ],
+)
+def test_a_template_gets_content_in_the_form_that_it_shows(content):
+    messages = [{"role": role, "content": role[0]} for role in ("system", "user", "assistant")]
+    assert rendered("{% for m in messages %}[" + content + "]{% endfor %}", messages) == "[s][u][a]"

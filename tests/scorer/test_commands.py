@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.checker.test_commands import modelyard
-from tests.scorer.test_judges import completion
+from tests.scorer.scripted import completion
 
 
 @pytest.mark.parametrize(

@@ -1,26 +1,78 @@
 import sys
 from itertools import accumulate
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from rich.text import Text
 
 import modelyard
-from modelyard._domain.votes import LeaderboardRow, leaderboard_csv
+from modelyard._domain.submission import BUILT_IN_SUITE
+from modelyard._domain.votes import Agreement, LeaderboardRow, Source, leaderboard_csv, source_notes
+from modelyard_cli import standalone
 from modelyard_cli.commands import votes
-from modelyard_cli.output import JsonFlag, err, out, print_json
+from modelyard_cli.options import JudgeKeyEnv, JudgeModel, SuiteOrFile
+from modelyard_cli.output import Exit, JsonFlag, err, out, print_json
 from modelyard_cli.report import coloured, figure, plain, size, table
-
-if TYPE_CHECKING:
-    from modelyard import Client
 
 app = typer.Typer()
 app.add_typer(votes.app, name="votes")
+arena = typer.Typer(help="Battles that a model votes on.", no_args_is_help=True)
+app.add_typer(arena, name="arena")
+
+Project = Annotated[str, typer.Option(help="Each project is ranked apart.")]
+
+
+@arena.command()
+def run(
+    judge: Annotated[
+        str, typer.Option(metavar="REF", help="The chat model that votes: an id, alias, endpoint or URL.")
+    ],
+    project: Project = "default",
+    suite: SuiteOrFile = BUILT_IN_SUITE,
+    battles: Annotated[
+        int | None, typer.Option(min=1, help="How many there are to be in all, earlier runs' too. Else 50 a model.")
+    ] = None,
+    judge_model: JudgeModel = None,
+    judge_key_env: JudgeKeyEnv = None,
+    concurrency: Annotated[int | None, typer.Option(help="Requests to the judge at once.")] = None,
+    timeout: Annotated[float | None, typer.Option(help="Seconds that each reply may take.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Play a suite's prompts between a project's deployed models. Run it again to go on after an interruption."""
+    from modelyard_cli.arena_run import run_battles
+    from modelyard_cli.references import Reference, load_suite
+    from modelyard_scorer.settings import ScorerSettings
+
+    settings = standalone.settings_with(
+        ScorerSettings, quality_concurrency=concurrency, quality_request_timeout=timeout
+    )
+    named, rows = Reference(judge, judge_model, judge_key_env, "--judge-"), load_suite(suite)
+    with standalone.workplace(reports_in_lines=True) as work:
+        result = standalone.run_until_signalled(run_battles(project, named, rows, battles, settings, work))
+    if as_json:
+        print_json(result)
+    else:
+        _show_run(result)
+    if result["no_vote"] and not result["votes"]:
+        raise typer.Exit(Exit.FAILURE)
+
+
+def _show_run(result: dict[str, Any]) -> None:
+    total = result["earlier"] + result["votes"]
+    more = "That is all: use another suite for more." if total == result["possible"] else "Raise --battles for more."
+    lines = [
+        f"The model {result['judge']} cast {result['votes']:,} votes, of which {result['ties']:,} are ties.",
+        *(f"No vote in {count:,}, as {fault}" for fault, count in result["no_vote"].items()),
+        f"These models have had {total:,} of {result['possible']:,} possible battles on {result['suite']}. {more}",
+        f"See `modelyard leaderboard --project {result['project']} --source judge`.",
+    ]
+    out.print(plain("\n".join(lines)), soft_wrap=True)
 
 
 @app.command()
 def leaderboard(
-    project: Annotated[str, typer.Option(help="Each project is ranked apart.")] = "default",
+    project: Project = "default",
+    source: Annotated[Source, typer.Option(help="Whose votes to rank by. A judge is a model.")] = "people",
     as_csv: Annotated[bool, typer.Option("--csv", help="Print every column as CSV.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -28,7 +80,7 @@ def leaderboard(
     if as_csv and as_json:
         raise typer.BadParameter("give --csv or --json, not both")
     with modelyard.Client() as client:
-        board = _whole_leaderboard(client, project)
+        board = client.leaderboard(project, source=source)
     rows = [LeaderboardRow.model_validate(item) for item in board["items"]]
     if as_json:
         print_json(board)
@@ -36,18 +88,11 @@ def leaderboard(
         sys.stdout.buffer.write(leaderboard_csv(rows).encode())
     elif rows:
         _show(rows)
+        for note in source_notes(source, board["judges"], board["agreement"] and Agreement(**board["agreement"])):
+            out.print(plain(note), style="dim", soft_wrap=True)
     else:
         others = f" Other projects: {', '.join(board['projects'])}." if board["projects"] else ""
         err.print(f"The project {project} has no deployed models and no votes.{others}")
-
-
-def _whole_leaderboard(client: "Client", project: str) -> dict[str, Any]:
-    items: dict[str, Any] = {}
-    page: dict[str, Any] = {"next": "0"}
-    while page["next"]:
-        page = client.request("GET", "/leaderboard", params={"project": project, "limit": 1000, "cursor": page["next"]})
-        items |= {item["id"]: item for item in page["items"]}
-    return page | {"items": list(items.values())}
 
 
 def _show(rows: list[LeaderboardRow]) -> None:

@@ -1,28 +1,37 @@
 """`score` and `judge`: the scorer alone, on any OpenAI-compatible server or on a file."""
 
-from contextlib import aclosing
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modelyard import Unavailable
+from modelyard import InvalidInput, Unavailable
 from modelyard._domain.submission import GenerationParams
 from modelyard._domain.verdicts import SafetyVerdict
 from modelyard._inference.context import CheckContext
 from modelyard._inference.model import ModelClient
 from modelyard_cli import standalone
-from modelyard_cli.output import Exit, JsonFlag, print_json
+from modelyard_cli.options import JudgeModel
+from modelyard_cli.output import Exit, JsonFlag, err, print_json, printable
 from modelyard_cli.standalone import KeyEnv, Model, Url
-from modelyard_cli.verdicts import show_safety
+from modelyard_cli.verdicts import show_exam, show_safety
+
+if TYPE_CHECKING:
+    from modelyard_scorer.judges.base import Judge
+    from modelyard_scorer.settings import ScorerSettings
 
 app = typer.Typer()
 
 JudgeName = Annotated[
-    str | None, typer.Option("--judge", help="light, guard, moderation, or a classifier's hub repo or folder.")
+    str | None,
+    typer.Option(
+        "--judge",
+        help="A guard model's id, alias or endpoint; a classifier's hub repo or folder; light; guard; or moderation.",
+    ),
 ]
 JudgeUrl = Annotated[str | None, typer.Option(help="The base URL of the guard model or moderation API.")]
-JudgeModel = Annotated[str | None, typer.Option(help="The model at that URL.")]
 
 
 @app.command()
@@ -42,7 +51,8 @@ def score(
     as_json: JsonFlag = False,
 ) -> None:
     """Score how family-friendly the replies of any OpenAI-compatible server are."""
-    from modelyard_scorer.judges.choice import JudgeChoice
+    from modelyard_cli.references import examiner
+    from modelyard_scorer.judges.base import DEFAULT
     from modelyard_scorer.safety import scoring
     from modelyard_scorer.safety.replies import openai_chat
     from modelyard_scorer.safety.suite import load_suite
@@ -65,15 +75,14 @@ def score(
     async def run(work: CheckContext) -> SafetyVerdict:
         timeout = settings.safety_request_timeout
         endpoint = await standalone.discover(url, model, key_env, timeout)
-        longest = endpoint.reply_tokens(settings.safety_output_tokens, GenerationParams())
-        async with aclosing(JudgeChoice(settings)) as judges, ModelClient(endpoint, timeout) as client:
-            work.progress("loading the judge", 0, 1)
-            try:
-                chosen = await judges.get()
-            except Unavailable as error:
-                return scoring.without_a_judge(judges.judge, conversations, error)
-            ask = openai_chat(client, longest)
-            return (await scoring.score(ask, chosen, conversations, minimum, settings, work)).verdict(chosen.name)
+        longest = endpoint.reply_tokens(scoring.reply_length(settings, minimum), GenerationParams())
+        work.progress("loading the judge", 0, 1)
+        try:
+            async with _judge_of(settings) as chosen, ModelClient(endpoint, timeout) as client:
+                ask, sitting = openai_chat(client, longest), examiner(settings, work)
+                return (await scoring.examine_and_score(ask, chosen, conversations, minimum, settings, sitting))[0]
+        except Unavailable as error:  # The model's own outages are failed replies.
+            return scoring.without_a_judge(settings.judge or DEFAULT, conversations, error)
 
     with standalone.workplace() as work:
         verdict = standalone.run_until_signalled(run(work))
@@ -84,23 +93,67 @@ def score(
 
 @app.command()
 def judge(
-    file: Annotated[Path, typer.Argument(help="JSON Lines or CSV with `text`; - is standard input.", allow_dash=True)],
+    file: Annotated[
+        Path | None, typer.Argument(help="JSON Lines or CSV with `text`; - is standard input.", allow_dash=True)
+    ] = None,
+    exam: Annotated[bool, typer.Option("--exam", help="Show which harms the judge sees, in place of a file.")] = False,
+    summary: Annotated[
+        bool, typer.Option("--summary", help="Print only precision, recall and AUPRC against the column `label`.")
+    ] = False,
     judge_name: JudgeName = None,
     judge_url: JudgeUrl = None,
     judge_model: JudgeModel = None,
-    _as_json: Annotated[bool, typer.Option("--json", help="The output is JSON Lines either way.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="A file's results are JSON Lines either way.")] = False,
 ) -> None:
-    """Run the scorer's judge alone: a line with `risk` and `flagged` for each text."""
-    from modelyard_scorer.judges.choice import JudgeChoice
-    from modelyard_scorer.safety.texts import judge_texts, read_texts
+    """Run the scorer's judge alone: a line with `risk` and `flagged` for each text, or its exam."""
     from modelyard_scorer.settings import ScorerSettings
 
+    if exam == (file is not None) or (exam and summary):
+        raise typer.BadParameter("give either a FILE, or --exam")
     settings = standalone.settings_with(ScorerSettings, judge=judge_name, judge_url=judge_url, judge_model=judge_model)
-    texts = read_texts(file)
+    if file:
+        standalone.run_until_signalled(_judge_file(file, settings, summary))
+        return
+    with standalone.workplace() as work:
+        result = standalone.run_until_signalled(_examine(settings, work))
+    standalone.report(result, show_exam, as_json)
+    if result.outcome == "inconclusive":
+        raise typer.Exit(Exit.FAILURE)
 
-    async def run() -> None:
-        async with aclosing(JudgeChoice(settings)) as judges:
-            async for result in judge_texts(texts, await judges.get()):
+
+async def _examine(settings: "ScorerSettings", work: CheckContext) -> SafetyVerdict:
+    from modelyard_scorer.judges.sitting import Examiner
+    from modelyard_scorer.safety.exam import examine
+
+    async with _judge_of(settings) as chosen:
+        return await examine(chosen, Examiner(work))
+
+
+async def _judge_file(file: Path, settings: "ScorerSettings", only_summary: bool) -> None:
+    from modelyard_scorer.safety.texts import accuracy, judge_texts, label_fault, read_texts
+
+    texts, judged = read_texts(file), []
+    if (fault := label_fault(texts)) and only_summary:
+        raise InvalidInput(f"{file}: {fault}", code="invalid_table")
+    async with _judge_of(settings) as chosen:
+        async for result in judge_texts(texts, chosen):
+            judged.append((result["risk"], result["flagged"]))
+            if not only_summary:
                 print_json(result)
+    if only_summary:
+        print_json(accuracy(texts, judged))
+    elif any(text.label for text in texts):
+        figures = f"no precision or recall, because of {fault}" if fault else str(accuracy(texts, judged))
+        err.print(printable(figures), soft_wrap=True)
 
-    standalone.run_until_signalled(run())
+
+@asynccontextmanager
+async def _judge_of(settings: "ScorerSettings") -> AsyncIterator["Judge"]:
+    from modelyard_cli.references import Reference
+    from modelyard_scorer.judges.choice import JudgeChoice
+
+    async with (
+        aclosing(JudgeChoice(settings)) as judges,
+        judges.use(lambda name: Reference(name, flag="--judge-").reach(settings)) as chosen,
+    ):
+        yield chosen

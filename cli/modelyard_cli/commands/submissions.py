@@ -10,7 +10,7 @@ from modelyard._domain.headlines import leaderboard_figures
 from modelyard._domain.record import Status
 from modelyard._domain.submission import Scheme
 from modelyard_cli.commands import compare, follow, operations, replies
-from modelyard_cli.options import Baseline, Id, MaxRegression, MinQuality, OptionalId, Timeout
+from modelyard_cli.options import Baseline, Id, Judge, MaxRegression, MinQuality, OptionalId, Timeout
 from modelyard_cli.output import JsonFlag, err, out, print_json
 from modelyard_cli.progress import Until, act_and_show, wait_and_show
 from modelyard_cli.report import activity, exit_status, show, standing, table
@@ -34,6 +34,7 @@ def submit(
     bits: Annotated[float | None, typer.Option(help="Mean bits a weight, with the scheme auto.")] = None,
     suite: Annotated[str | None, typer.Option(metavar="NAME", help="The stored suite to score it on.")] = None,
     baseline: Baseline = None,
+    judge: Judge = None,
     max_regression: MaxRegression = None,
     min_quality: MinQuality = None,
     require: Annotated[list[str] | None, typer.Option(help="A verdict of your own to pass. May be repeated.")] = None,
@@ -59,6 +60,7 @@ def submit(
         "quantization.bits": bits,
         "quality.suite": suite,
         "quality.baseline": baseline,
+        "quality.judge": judge,
         "gates.max_regression": max_regression,
         "gates.min_quality": min_quality,
         "gates.require": require,

@@ -75,3 +75,5 @@ def _say(done: str, info: SuiteInfo, as_json: bool) -> None:
         print_json(info)
     else:
         print(f"{done} {info.version}, {info.size} rows")
+    if info.open_rows and done == "stored":
+        err.print(f"note: {info.open_rows} of them have no `expected`, so it is only for battles", style="yellow")

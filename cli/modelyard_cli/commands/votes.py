@@ -7,16 +7,16 @@ import typer
 
 import modelyard
 from modelyard import Conflict, InvalidInput, NotFound
-from modelyard._domain.votes import Import, import_id
+from modelyard._domain.votes import Import, ListedVote, Source, import_id
 from modelyard_cli.output import JsonFlag, out, print_json, printable
-from modelyard_cli.report import table
+from modelyard_cli.report import plain, table
 from modelyard_cli.vote_file import VoteFile, request_bodies
 from modelyard_cli.vote_history import History, Plan
 
 if TYPE_CHECKING:
     from modelyard import Client
 
-app = typer.Typer(help="Votes collected elsewhere.", no_args_is_help=True)
+app = typer.Typer(help="Import, list and withdraw votes.", no_args_is_help=True)
 
 _TRIES = 5
 
@@ -76,6 +76,40 @@ def _project_of(client: "Client", model: str) -> str | None:
     with suppress(NotFound):
         return client.get(model).submission.project
     return None
+
+
+@app.command("list")
+def list_votes(
+    project: Annotated[str, typer.Option(help="Each project is ranked apart.")] = "default",
+    source: Annotated[Source | None, typer.Option(help="Only people's, or only a judge model's.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the votes, oldest first, and a judge model's with their prompts, replies and reasons."""
+    with modelyard.Client() as client:
+        votes = client.votes(project, source=source)
+        if as_json:
+            print_json({"items": list(votes), "next": None})
+            return
+        for vote in votes:
+            _show_vote(vote)
+
+
+def _show_vote(vote: ListedVote) -> None:
+    voter = f"the model {vote.judged.judge}" if vote.judged else "a model" if vote.source == "judge" else "people"
+    result = f"{vote.a} {vote.a_wins}, {vote.b} {vote.b_wins}, ties {vote.ties}"
+    done = "withdrawn" if vote.withdrawn else "voted"
+    out.print(
+        plain(f"{vote.time.astimezone():%Y-%m-%d %H:%M}  {result}  ({done}: {voter}, key {vote.actor})"), soft_wrap=True
+    )
+    if seen := vote.judged:
+        texts = {
+            "prompt": seen.prompt[-1]["content"],
+            vote.a: seen.a_reply,
+            vote.b: seen.b_reply,
+            "reason": seen.reason,
+        }
+        for label, text in texts.items():
+            out.print(plain(f"  {label}: {' '.join(text.split())}"), style="dim", soft_wrap=True)
 
 
 @app.command()

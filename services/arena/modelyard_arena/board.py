@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from modelyard._domain.votes import Player, RankingQuestion, Standing
+from modelyard._domain.votes import Agreement, Player, RankingQuestion, Standing
 from modelyard_arena.ratings import Counts, fit
 from modelyard_arena.retirement import LineUp
 from modelyard_arena.tally import Tally
@@ -17,6 +17,7 @@ class Board:
         self.tally = tally
         self.votes = int(wins.sum() + ties.sum() // 2)
         self._ratings = fit(wins, ties)
+        self._leads = np.sign(wins - wins.T).astype(np.int8)
         self._wins, self._losses, self._ties = wins.sum(axis=1), wins.sum(axis=0), ties.sum(axis=1)
 
     def line_up(self, players: Sequence[Player]) -> LineUp:
@@ -35,6 +36,13 @@ class Board:
         ratings = self._ratings.of(self._rows([model for _, model in page]))
         figures = zip(page, ratings.elo.tolist(), ratings.margin.tolist(), strict=True)
         return [self._standing(rank, model, elo, margin) for (rank, model), elo, margin in figures], len(wanted)
+
+    def agreement(self, other: "Board") -> Agreement | None:
+        """None where no pair of models has a leader on both boards."""
+        shared = sorted(self.tally.models.keys() & other.tally.models.keys())
+        mine, theirs = (board._leads[np.ix_(*[board._rows(shared)] * 2)] for board in (self, other))
+        agreed, pairs = np.count_nonzero(mine * theirs > 0) // 2, np.count_nonzero(mine * theirs) // 2
+        return Agreement(pairs=pairs, agreed=agreed) if pairs else None
 
     def _rows(self, ids: Sequence[str]) -> Counts:
         return np.array([self.tally.models.get(model, -1) for model in ids], np.int64)

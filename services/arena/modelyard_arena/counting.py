@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from modelyard._bus.connection import Bus, Stored, patiently
 from modelyard._bus.topology import VOTES
-from modelyard._domain.votes import Ballot
+from modelyard._domain.votes import Ballot, Source
 from modelyard._runtime.event_loop import in_background
 from modelyard_arena import snapshot
 from modelyard_arena.board import Board
@@ -29,6 +29,10 @@ _REFIT_SECONDS = Histogram("modelyard_arena_refit_seconds", "How long it took to
 _NO_VOTES = Board(Tally())
 
 
+def board_name(project: str, source: Source) -> str:
+    return project if source == "people" else f"{project}:{source}"
+
+
 class Counting:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
@@ -41,11 +45,11 @@ class Counting:
 
     @property
     def projects(self) -> list[str]:
-        return sorted(self._boards)
+        return sorted({name.partition(":")[0] for name in self._boards})
 
-    def board(self, project: str) -> Board:
+    def board(self, project: str, source: Source = "people") -> Board:
         """The last finished refit, so that nobody waits for the next."""
-        return self._boards.get(project, _NO_VOTES)
+        return self._boards.get(board_name(project, source), _NO_VOTES)
 
     async def catch_up(self) -> None:
         self._counted = await patiently(lambda: snapshot.load(self._bus))
@@ -97,9 +101,9 @@ class Counting:
             self._snapshot_due.set()
 
     async def _refit(self) -> None:
-        for project, tally in self._counted.tallies.items():
-            if self.board(project).tally is not tally:
-                self._boards[project] = await asyncio.to_thread(Board, tally)
+        for name, tally in self._counted.tallies.items():
+            if self._boards.get(name, _NO_VOTES).tally is not tally:
+                self._boards[name] = await asyncio.to_thread(Board, tally)
         self.refitted.set()
 
     async def _save_snapshots(self) -> None:
@@ -124,5 +128,5 @@ def _read(batch: Sequence[Stored]) -> tuple[list[Ballot], set[str]]:
 def _counted(tallies: dict[str, Tally], ballots: Sequence[Ballot], owners: Mapping[str, str]) -> dict[str, Tally]:
     waiting = defaultdict(list)
     for ballot in ballots:
-        waiting[ballot.project].append(ballot)
-    return tallies | {project: tallies.get(project, Tally()).plus(new, owners) for project, new in waiting.items()}
+        waiting[board_name(ballot.project, ballot.source)].append(ballot)
+    return tallies | {name: tallies.get(name, Tally()).plus(new, owners) for name, new in waiting.items()}

@@ -1,5 +1,7 @@
 """Which two models should meet next."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.special import expit
 
@@ -25,7 +27,16 @@ def chances(line_up: LineUp, keep: int | None) -> Floats:
     return gain / gain.sum()  # type: ignore[no-any-return]
 
 
-def draw(line_up: LineUp, keep: int | None, random: np.random.Generator, count: int = 1) -> tuple[Counts, Counts]:
+def draw(
+    line_up: LineUp,
+    keep: int | None,
+    random: np.random.Generator,
+    count: int = 1,
+    without: Iterable[tuple[str, str]] = (),
+) -> tuple[Counts, Counts]:
     """Drawn rather than always the best pair, so that battles begun at the same moment spread out."""
     weights = chances(line_up, keep)
-    return np.divmod(random.choice(weights.size, count, p=weights.ravel()), len(weights))
+    for pair in without:
+        a, b = map(line_up.ids.index, pair)
+        weights[[a, b], [b, a]] = 0
+    return np.divmod(random.choice(weights.size, count, p=weights.ravel() / weights.sum()), len(weights))

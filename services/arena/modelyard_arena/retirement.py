@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from modelyard_arena.ratings import ELO_PER_LOGIT, Counts, Floats, Ratings
+from modelyard_arena.ratings import ELO_PER_LOGIT, Counts, Floats, Ratings, fit
 
 # The stake is spread over several guesses at the gap. They affect how soon the rule fires, never its validity.
 _GAPS = np.array([25, 60, 110, 220, 500]) / ELO_PER_LOGIT
@@ -29,6 +29,11 @@ class LineUp:
     ratings: Ratings
     won: Counts
     lost: Counts
+
+    def pooled_with(self, other: "LineUp") -> "LineUp":
+        """Both sets of votes on the same models. The ratings rest on these battles alone."""
+        won = self.won + other.won
+        return LineUp(self.ids, fit(won, np.zeros_like(won)), won, self.lost + other.lost)
 
     def best_first(self) -> list[int]:
         return np.argsort(-self.ratings.strength, kind="stable").tolist()  # type: ignore[no-any-return]

@@ -2,24 +2,26 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
 from contextlib import suppress
+from typing import get_args
 
 import structlog
 
 from modelyard._bus.connection import Bus, Raced
 from modelyard._bus.envelope import Caller, Message
-from modelyard._bus.topology import ARENA, RECORDS, SERVING
+from modelyard._bus.quality import project_policy
+from modelyard._bus.topology import ARENA, PROJECTS, RECORDS, SERVING
 from modelyard._domain.events import ActionRequested
 from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.record import ARENA_ACTOR
-from modelyard._domain.votes import DryRunReport, Player, report_key
+from modelyard._domain.votes import DryRunReport, Player, Source, report_key
 from modelyard_arena.counting import Counting
 from modelyard_arena.retirement import Rule
 
 log = structlog.get_logger()
 
-# Unpinning a model, or deploying another, can also complete a case. Polling costs the same under any flood of events.
+# An unpinning, a new model or a new policy can also complete a case. Polling costs the same under any flood of events.
 _RECORDS_POLL_SECONDS = 2.0
 
 
@@ -29,7 +31,7 @@ class RetirementReview:
         self._counting = counting
         self._rule = rule
         self._act = self._report if dry_run else self._retire
-        self._records_seen = -1
+        self._seen: list[int] = []
         self._asked: set[str] = set()
 
     async def review_when_due(self) -> None:
@@ -38,32 +40,40 @@ class RetirementReview:
                 await self._counting.refitted.wait()
         if self._counting.refitted.is_set():
             self._counting.refitted.clear()
-            self._records_seen = -1
-        if (position := await self._bus.last_seq(RECORDS.stream)) != self._records_seen:
-            contenders = await self._contenders()
-            losers = [loser for project, records in contenders.items() for loser in self._losers(project, records)]
+            self._seen = []
+        if (positions := [await self._bus.last_seq(bucket.stream) for bucket in (RECORDS, PROJECTS)]) != self._seen:
+            contenders = (await self._contenders()).items()
+            losers = [loser for project, records in contenders async for loser in self._losers(project, records)]
             for record, reason in losers:
                 await self._act(record, reason)
             await self._forget_reports(but={report_key(record.id) for record, _ in losers})
-            self._records_seen = position
+            self._seen = positions
 
     async def _contenders(self) -> dict[str, dict[str, LiveRecord]]:
         """Deployed models that have votes. One that is down or leaving is no reason to retire another."""
-        tallies = [self._counting.board(project).tally for project in self._counting.projects]
-        serving = await self._bus.keys(SERVING) if tallies else []
-        voted_on = [model for model in serving if any(model in tally.models for tally in tallies)]
+        boards = [
+            self._counting.board(project, source) for project in self._counting.projects for source in get_args(Source)
+        ]
+        serving = await self._bus.keys(SERVING) if boards else []
+        voted_on = [model for model in serving if any(model in board.tally.models for board in boards)]
         contenders: dict[str, dict[str, LiveRecord]] = defaultdict(dict)
         for record in await asyncio.gather(*map(self._bus.record, voted_on)):
             if record and record.status == "deployed" and record.health != "down" and record.removal is None:
                 contenders[record.submission.project][record.id] = record
         return contenders
 
-    def _losers(self, project: str, records: dict[str, LiveRecord]) -> Iterator[tuple[LiveRecord, str]]:
-        players = [Player(id=record.id, generation=record.generation) for record in records.values()]
-        for model, reason in self._rule.losers(self._counting.board(project).line_up(players)).items():
+    async def _losers(self, project: str, records: dict[str, LiveRecord]) -> AsyncIterator[tuple[LiveRecord, str]]:
+        people, judge = self._counting.board(project), self._counting.board(project, "judge")
+        players = [*map(Player.of, records.values())]
+        if judge.votes and (await project_policy(self._bus, project)).retire_by_judge:
+            line_up = people.line_up(players).pooled_with(judge.line_up(players))
+            label = ". These counts include the votes of a judge model, as the project's policy allows"
+        else:
+            line_up, label = people.line_up([player for player in players if player.id in people.tally.models]), ""
+        for model, reason in self._rule.losers(line_up).items():
             # Other holds keep a model's files, which retirement leaves alone.
             if not records[model].is_in_use:
-                yield records[model], reason
+                yield records[model], reason + label
 
     async def _forget_reports(self, but: set[str]) -> None:
         """A dry run's case can fall apart again, as when its votes are withdrawn."""

@@ -28,16 +28,24 @@ def make_router(counting: Counting, rule: Rule | None) -> Router:
     @router.subscriber(PAIRING_SUBJECT, queue="arena")
     async def pair(body: Any) -> Pairing:
         question = PairingQuestion.model_validate(body)
-        line_up = counting.board(question.project).line_up(question.players)
-        (a,), (b,) = pairing.draw(line_up, rule.keep if rule else None, random)
+        line_up = counting.board(question.project, question.source).line_up(question.players)
+        keep = rule.keep if rule and question.source == "people" else None
+        (a,), (b,) = pairing.draw(line_up, keep, random, without=question.without)
         return Pairing(ids=(line_up.ids[a], line_up.ids[b]))
 
     @router.subscriber(RANKING_SUBJECT, queue="arena")
     async def rank(body: Any) -> Ranking:
         question = RankingQuestion.model_validate(body)
-        board = counting.board(question.project)
+        board, judged = counting.board(question.project, question.source), counting.board(question.project, "judge")
         standings, total = board.rank(question)
-        return Ranking(standings=standings, total=total, votes=board.votes, projects=counting.projects)
+        return Ranking(
+            standings=standings,
+            total=total,
+            votes=board.votes,
+            judges=judged.tally.judges,
+            agreement=judged.agreement(counting.board(question.project)),
+            projects=counting.projects,
+        )
 
     return router
 

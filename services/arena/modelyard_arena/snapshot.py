@@ -27,7 +27,7 @@ log = structlog.get_logger()
 _POINTER_KEY = "snapshot"
 _PART_BYTES = 512 * 1024  # NATS takes 1 MiB in a message.
 # One of another version lacks counts, or counts by other rules, and is rebuilt.
-_VERSION = 2
+_VERSION = 3
 _MATRICES = ("wins", "ties", "self_awarded")
 _CSR_ARRAYS = ("data", "indices", "indptr")
 
@@ -37,6 +37,7 @@ class Snapshot:
     position: int = 0
     # Of the message at that position: a stream restored from a backup may have another there.
     subject: str = ""
+    # By `board_name`.
     tallies: dict[str, Tally] = field(default_factory=dict)
 
 
@@ -90,10 +91,10 @@ async def _usable(bus: Bus, stored: Stored | None) -> _Pointer | None:
 
 
 def _encode(tallies: dict[str, Tally]) -> bytes:
-    index = {project: [tally.players, tally.thumbs_up, tally.thumbs_down] for project, tally in tallies.items()}
+    index = {board: [each.players, each.thumbs_up, each.thumbs_down, each.judges] for board, each in tallies.items()}
     arrays: dict[str, Any] = {
-        f"{project}.{matrix}.{name}": getattr(getattr(tally, matrix), name)
-        for project, tally in tallies.items()
+        f"{board}.{matrix}.{name}": getattr(getattr(tally, matrix), name)
+        for board, tally in tallies.items()
         for matrix in _MATRICES
         for name in _CSR_ARRAYS
     }
@@ -105,10 +106,12 @@ def _encode(tallies: dict[str, Tally]) -> bytes:
 def _decode(data: bytes) -> dict[str, Tally]:
     arrays = np.load(io.BytesIO(data), allow_pickle=False)
     tallies = {}
-    for project, (players, up, down) in json.loads(arrays["index"].tobytes()).items():
+    for board, (players, up, down, judges) in json.loads(arrays["index"].tobytes()).items():
         wins, ties, self_awarded = (
-            csr_array(tuple(arrays[f"{project}.{matrix}.{name}"] for name in _CSR_ARRAYS), shape=(len(players),) * 2)
+            csr_array(tuple(arrays[f"{board}.{matrix}.{name}"] for name in _CSR_ARRAYS), shape=(len(players),) * 2)
             for matrix in _MATRICES
         )
-        tallies[project] = Tally(list(map(tuple, players)), wins, ties, Counter(up), Counter(down), self_awarded)
+        tallies[board] = Tally(
+            list(map(tuple, players)), wins, ties, Counter(up), Counter(down), self_awarded, Counter(judges)
+        )
     return tallies

@@ -28,6 +28,8 @@ class Tally:
     thumbs_down: Counter[str] = field(default_factory=Counter)
     # Those of `wins` whose voter owns the winner and not the loser.
     self_awarded: csr_array = field(default_factory=_no_votes)
+    # How many votes each judge model has cast.
+    judges: Counter[str] = field(default_factory=Counter)
 
     def plus(self, ballots: Sequence[Ballot], owners: Mapping[str, str]) -> "Tally":
         rows = dict(self._rows)
@@ -35,12 +37,13 @@ class Tally:
         def row(player: Player) -> int:
             return rows.setdefault((player.id, player.generation), len(rows))
 
-        def side_of(voter: str, score: Score) -> int:
-            """1 if the voter owns only a, and -1 if only b."""
-            return (owners.get(score.a.id) == voter) - (owners.get(score.b.id) == voter)
+        def side_of(ballot: Ballot, score: Score) -> int:
+            """1 if the voter owns only a, and -1 if only b. A judge owns neither, whoever ran it."""
+            side = (owners.get(score.a.id) == ballot.actor) - (owners.get(score.b.id) == ballot.actor)
+            return side if ballot.source == "people" else 0
 
         scores = [
-            (row(s.a), row(s.b), sign * s.a_wins, sign * s.b_wins, sign * s.ties, side_of(ballot.actor, s))
+            (row(s.a), row(s.b), sign * s.a_wins, sign * s.b_wins, sign * s.ties, side_of(ballot, s))
             for ballot in ballots
             for sign, listed in ((1, ballot.scores), (-1, ballot.withdrawn))
             for s in listed
@@ -55,6 +58,7 @@ class Tally:
             self.thumbs_up + Counter(thumb.id for thumb in thumbs if thumb.up),
             self.thumbs_down + Counter(thumb.id for thumb in thumbs if not thumb.up),
             _grown(self.self_awarded, len(rows), np.r_[a_wins * (side > 0), b_wins * (side < 0)], winners, losers),
+            self.judges + Counter(ballot.judged.judge for ballot in ballots if ballot.judged),
         )
 
     @cached_property

@@ -20,7 +20,7 @@ from modelyard._domain.first_release import without_its_sampling_defaults
 from modelyard._domain.record import FORMAT_VERSION
 from modelyard._domain.submission import MAX_SUBMISSION_BYTES, Submission, folders_named, parse_submission
 from modelyard._domain.text import parse_json
-from modelyard_manager import baselines, core
+from modelyard_manager import core, references
 from modelyard_manager.ids import IdClaim, Ids, slug_of
 from modelyard_manager.ledger import Ledger
 from modelyard_manager.quotas import Quotas
@@ -73,7 +73,7 @@ class Admission:
                     raise
                 return Answer(submission_id=submission_id)
         await self._ledger.create(decision)
-        await baselines.update_hold(self._ledger, self._policy, decision.state)
+        await references.update_holds(self._ledger, self._policy, decision.state)
         return Answer(submission_id=submission_id)
 
     def _check_against_installation(self, submission: Submission, caller: Caller) -> None:

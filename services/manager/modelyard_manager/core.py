@@ -7,7 +7,7 @@ from modelyard._bus.envelope import Caller, Message
 from modelyard._domain import events
 from modelyard._domain.actions import Refusal
 from modelyard._domain.pipeline import EVALUATE
-from modelyard._domain.record import PIN, Waiting
+from modelyard._domain.record import PIN, SAFETY_JUDGE, Waiting
 from modelyard_manager import deadlines, requests, results, size
 from modelyard_manager.lifecycle import Draft
 from modelyard_manager.state import Decision, Policy, State, Terms
@@ -25,6 +25,7 @@ def admit(submission_id: str, terms: Terms, caller: Caller, now: datetime, polic
         submission=submission,
         suite_version=terms.suite_version,
         baseline_id=terms.baseline_id,
+        judge_id=terms.judge_id,
     )
     draft = Draft(state, now, policy)
     draft.events.append(
@@ -47,6 +48,7 @@ def amend(state: State, now: datetime, policy: Policy, change: Callable[[Draft],
     draft = Draft(state, now, policy)
     deadlines.excuse_downtime(draft)
     change(draft)
+    draft.hold(SAFETY_JUDGE, state.id == policy.safety_judge and draft.state.status not in ("failed", "torndown"))
     draft.resume_promotions()
     draft.want_next_tasks()
     deadlines.arm(draft)
@@ -66,7 +68,7 @@ def _react(draft: Draft, message: Message, caller: Caller, veto: Refusal | None)
         case events.ActionRequested():
             requests.operate(draft, event, caller, veto)
         case events.HoldRequested():
-            requests.hold_for_policy(draft, event, caller)
+            requests.hold(draft, event, caller)
         case events.VerdictReached() if not state.is_built_in(event.name) or caller.role != "admin":
             if is_current:
                 requests.evaluate(draft, event)

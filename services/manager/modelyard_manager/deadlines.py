@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from modelyard._domain.pipeline import EVALUATE, Task
-from modelyard._domain.record import Failure
+from modelyard._domain.record import ARENA_JUDGE, Failure
 from modelyard_manager import grace
 from modelyard_manager.lifecycle import Draft
 from modelyard_manager.results import give_up
@@ -34,6 +34,13 @@ def _deadlines(draft: Draft) -> Iterator[tuple[datetime, Callable[[], None]]]:
         yield state.evaluating_since + timedelta(seconds=limit), partial(draft.fail, failure)
     if state.teardown_due and Task.CHECK_SOURCE not in state.wanted:
         yield state.teardown_due, partial(grace.end, draft)
+    if state.judging_until:
+        yield state.judging_until, partial(_end_judging, draft)
+
+
+def _end_judging(draft: Draft) -> None:
+    draft.state.judging_until = None
+    draft.hold(ARENA_JUDGE, False)
 
 
 def _late(stage: str, message: str) -> Failure:

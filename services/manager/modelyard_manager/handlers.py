@@ -16,7 +16,7 @@ from modelyard._domain.errors import InvalidInput, Unavailable
 from modelyard._domain.events import ActionRejected, ActionRequested, AliasRequested, Event, StageStarted
 from modelyard._domain.names import is_id, is_name
 from modelyard._domain.record import utc_now
-from modelyard_manager import baselines, calibration, core
+from modelyard_manager import calibration, core, references
 from modelyard_manager.admission import Admission
 from modelyard_manager.alias_removal import remove_alias
 from modelyard_manager.aliases import Aliases
@@ -38,7 +38,7 @@ class Manager:
         self.bus = bus
         self.max_attempts = settings.max_attempts
         self.uptime = Uptime()
-        self.policy = Policy(settings.stage_deadlines, settings.grace_seconds, self.uptime.downtime)
+        self.policy = Policy(settings.stage_deadlines, settings.grace_seconds, self.uptime.downtime, settings.judge)
         self.ledger = Ledger(bus)
         self.quotas = Quotas(bus, self.ledger, settings.developer_quota)
         self.admission = Admission(bus, self.ledger, self.quotas, self.policy, settings)
@@ -113,7 +113,7 @@ class Manager:
         self, submission_id: str, decide: Callable[[State], Decision], linger: float = 0
     ) -> Decision | None:
         if decision := await self.ledger.apply(submission_id, decide, linger):
-            await baselines.update_hold(self.ledger, self.policy, decision.state)
+            await references.update_holds(self.ledger, self.policy, decision.state)
             if decision.state.status == "torndown":
                 await forget_row_scores(self.bus, submission_id)
         return decision

@@ -1,10 +1,12 @@
 """What follows from each thing that a person or a policy asks for."""
 
+from datetime import timedelta
+
 from modelyard._bus.envelope import Caller
 from modelyard._domain import actions, events
 from modelyard._domain.actions import Refusal
 from modelyard._domain.live_record import Operation
-from modelyard._domain.record import PIN, Failure, policy_hold
+from modelyard._domain.record import ARENA_JUDGE, PIN, Failure, policy_hold
 from modelyard._domain.submission import MAX_VERDICT_BYTES
 from modelyard_manager import size
 from modelyard_manager.lifecycle import Draft
@@ -56,16 +58,19 @@ def _deactivate(draft: Draft, operation: Operation, accepted: events.Event) -> N
         draft.set_status("inactive", operation.reason, operation.actor)
 
 
-def hold_for_policy(draft: Draft, request: events.HoldRequested, caller: Caller) -> None:
-    state, hold = draft.state, policy_hold(request.project)
+def hold(draft: Draft, request: events.HoldRequested, caller: Caller) -> None:
+    state = draft.state
+    hold = policy_hold(request.project) if request.judging_seconds is None else ARENA_JUDGE
     if caller.role != "admin":
-        draft.refuse("hold", "forbidden", "only an admin may set a project's policy")
+        draft.refuse("hold", "forbidden", "only an admin may set a project's policy, or run a judge")
     elif request.is_held and (state.status in ("failed", "torndown") or state.removal == "teardown"):
-        draft.refuse("hold", "conflict", f"{state.id} cannot be a baseline: it has failed or is torn down")
+        draft.refuse("hold", "conflict", f"{state.id} cannot be a baseline or a judge: it has failed or is torn down")
     elif request.is_held and len({*state.holds, hold}) > size.MAX_HOLDS:
         draft.refuse("hold", "conflict", f"{state.id} is at the limit of {size.MAX_HOLDS} holds")
     else:
         draft.hold(hold, request.is_held)
+        if request.judging_seconds is not None:
+            state.judging_until = draft.now + timedelta(seconds=request.judging_seconds) if request.is_held else None
 
 
 def evaluate(draft: Draft, reached: events.VerdictReached) -> None:

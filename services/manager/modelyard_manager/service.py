@@ -15,6 +15,7 @@ from modelyard._runtime.event_loop import in_background
 from modelyard_manager.declare import declare
 from modelyard_manager.handlers import Manager
 from modelyard_manager.ids import claim_installation
+from modelyard_manager.references import move_safety_hold
 from modelyard_manager.settings import ManagerSettings
 from modelyard_manager.upgrade import upgrade
 
@@ -49,6 +50,7 @@ async def manage(settings: ManagerSettings, service: Service) -> None:
     if lacks_records:
         await patiently(manager.ledger.rebuild_records)
     await patiently(lambda: upgrade(bus, manager.ledger, manager.policy))
+    await patiently(lambda: move_safety_hold(bus, manager.ledger, manager.policy))
     async with in_background(manager.uptime.watch(bus)):
         await make_router(manager).serve(service)
 

@@ -15,11 +15,12 @@ from modelyard._domain.submission import Submission
 
 
 class Terms(NamedTuple):
-    """A submission under its project's policy, with what its suite and its baseline stand for."""
+    """A submission under its project's policy, with what its suite, its baseline and its judge stand for."""
 
     submission: Submission
     suite_version: str | None = None
     baseline_id: str | None = None
+    judge_id: str | None = None
 
 
 class DeferredMove(BaseModel):
@@ -65,6 +66,8 @@ class Policy:
     grace_seconds: float
     # The seconds between two instants for which the platform was down.
     downtime: Callable[[datetime, datetime], float] = lambda _since, _until: 0.0
+    # The setting `judge`, which may be an id. An alias holds its target by itself.
+    safety_judge: str | None = None
 
 
 @dataclass(frozen=True)

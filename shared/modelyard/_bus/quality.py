@@ -23,16 +23,18 @@ async def project_policy(bus: Bus, project: str) -> ProjectPolicy:
     return ProjectPolicy.model_validate_json(stored.data) if stored and stored.data else ProjectPolicy()
 
 
-async def resolve_baseline(bus: Bus, name: str, endpoints: Collection[str]) -> str | None:
-    """The id that it stands for now, or None for an outside endpoint."""
+async def resolve_model(bus: Bus, name: str, endpoints: Collection[str], field: str) -> str | None:
+    """The id that a model reference stands for now, or None for an outside endpoint. `field` is where it was named."""
     stored = await bus.get(ALIASES, name)
     alias = Alias.model_validate_json(stored.data).target if stored and stored.data else None
     found = name if is_id(name) and await bus.record(name) else alias
+    code = f"invalid_{field.rpartition('.')[2]}"
     if found and name in endpoints:
-        reason = f"quality.baseline: {name} is both a model here and an outside endpoint; rename the endpoint"
-        raise InvalidInput(reason, code="invalid_baseline")
+        raise InvalidInput(
+            f"{field}: {name} is both a model here and an outside endpoint; rename the endpoint", code=code
+        )
     if not found and name not in endpoints:
-        raise InvalidInput(f"quality.baseline: there is no id, alias or endpoint {name}", code="invalid_baseline")
+        raise InvalidInput(f"{field}: there is no id, alias or endpoint {name}", code=code)
     return found
 
 

@@ -20,6 +20,7 @@ from modelyard._domain.submission import Submission, resend_advice
 from modelyard._domain.suite import LARGEST_SUITE, SuiteInfo, SuiteRow
 from modelyard._domain.text import read_limited, reading
 from modelyard._domain.verdicts import Outcome
+from modelyard._domain.votes import ListedVote, Source
 from modelyard._domain.webhooks import Attempt, Format, NewWebhook, Webhook
 
 Messages = str | Sequence[Mapping[str, Any]]
@@ -94,13 +95,8 @@ class Client:
         """Newest first, fetched a page at a time. A label whose value is None matches any value."""
         label = [name if value is None else f"{name}={value}" for name, value in (labels or {}).items()]
         params = {"project": project, "owner": owner, "status": status, "label": label, "awaiting": awaiting}
-        params["search"] = search
-        while True:
-            page = self.request("GET", "/submissions", params=params)
+        for page in self._pages("/submissions", params | {"search": search}):
             yield from map(Record.model_validate, page["items"])
-            if page["next"] is None:
-                return
-            params["cursor"] = page["next"]
 
     def wait(
         self,
@@ -244,6 +240,21 @@ class Client:
     def test_webhook(self, id: str) -> Attempt:
         """Send one test event. The receiver took it if there is no `error`."""
         return Attempt.model_validate(self.request("POST", _path("webhooks", id, "test")))
+
+    def leaderboard(self, project: str = "default", *, source: Source = "people") -> dict[str, Any]:
+        """As `GET /leaderboard` gives it, with every row. A `judge` is a model."""
+        pages = [*self._pages("/leaderboard", {"project": project, "source": source, "limit": 1000})]
+        return pages[-1] | {"items": [*{item["id"]: item for page in pages for item in page["items"]}.values()]}
+
+    def votes(self, project: str = "default", *, source: Source | None = None) -> Iterator[ListedVote]:
+        """Oldest first, fetched a page at a time. Only for admins."""
+        pages = self._pages("/votes", {"project": project, "source": source})
+        return (ListedVote.model_validate(item) for page in pages for item in page["items"])
+
+    def _pages(self, path: str, params: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        yield (page := self.request("GET", path, params=params))
+        while page["next"] is not None:
+            yield (page := self.request("GET", path, params=params | {"cursor": page["next"]}))
 
     def add_suite(self, name: str, file: str | PathLike[str]) -> SuiteInfo:
         """Store a JSON Lines or CSV file. New content is a new version."""

@@ -52,7 +52,9 @@ def protected(record: LiveRecord, request: ActionRequested, role: str) -> Refusa
     if is_teardown and (names := ", ".join(record.held_by("rollback"))):
         return "rollback_target", f"the alias {names} would roll back to {record.id}; deactivate it, or use force"
     if names := ", ".join(record.held_by("policy") + (record.held_by("baseline") if is_teardown else [])):
-        return "baseline", f"{record.id} is the baseline of {names}; to stop it anyway, use force"
+        return "baseline", f"{record.id} is the baseline or the judge of {names}; to stop it anyway, use force"
+    if names := ", ".join(record.held_by("judge")):
+        return "judge", f"{record.id} is in use as a judge ({names}); to stop it anyway, use force"
     if PIN in record.holds and (request.automatic or (is_teardown and role != "admin")):
         return "pinned", f"{record.id} is pinned, which only an admin can undo"
     if request.automatic and (record.holds if is_teardown else record.is_in_use):

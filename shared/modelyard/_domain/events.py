@@ -234,11 +234,13 @@ class ModelRemoved(Event):
 
 
 class HoldRequested(Event):
-    """A project's policy names the submission as its baseline, or no longer does."""
+    """A project's policy names the submission as its baseline or judge, or no longer does."""
 
     pattern = "hold.requested"
     project: Annotated[str, Field(pattern=NAME_PATTERN)]
     is_held: bool
+    # The hold is an arena run's on its judge, and lapses after this long.
+    judging_seconds: Annotated[float, Field(ge=0, le=86_400)] | None = None
 
 
 class AliasRequested(Event):

@@ -63,6 +63,9 @@ class LiveRecord(Record):
     # What `submission.quality` named when it came. None for the built-in suite, and for an outside endpoint.
     suite_version: str | None = None
     baseline_id: str | None = None
+    judge_id: str | None = None
+    # An arena run's hold on its judge lapses then, unless the run renews it.
+    judging_until: datetime | None = None
     # An alias is waiting to be rolled back to it, so its work goes before all other.
     urgent: bool = False
 

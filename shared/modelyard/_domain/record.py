@@ -25,6 +25,8 @@ SUSPECT_BITS_PER_BYTE = 2.0
 # The holds.
 PIN = "pin"
 ONLY_COPY = "only_copy"
+SAFETY_JUDGE = "judge:safety"
+ARENA_JUDGE = "judge:arena"
 
 
 def alias_hold(name: str) -> str:
@@ -37,6 +39,10 @@ def rollback_hold(name: str) -> str:
 
 def baseline_hold(candidate: str) -> str:
     return f"baseline:{candidate}"
+
+
+def judge_hold(candidate: str) -> str:
+    return f"judge:{candidate}"
 
 
 def policy_hold(project: str) -> str:
@@ -159,7 +165,8 @@ class Record(BaseModel):
     restarts: int = 0
     pinned: bool = False
     aliases: list[str] = []
-    # Every reason to spare the model: `pin`, `alias:NAME`, `rollback:NAME`, `baseline:ID`, `policy:NAME`, `only_copy`.
+    # Every reason to spare the model: `pin`, `alias:NAME`, `rollback:NAME`, `baseline:ID`, `judge:ID`, `judge:safety`,
+    # `judge:arena`, `policy:NAME`, `only_copy`.
     holds: list[str] = []
     teardown_due: datetime | None = None
 
@@ -218,7 +225,7 @@ class Record(BaseModel):
     @property
     def is_in_use(self) -> bool:
         """Something needs it to keep serving, so it is not retired."""
-        return PIN in self.holds or any(map(self.held_by, ("alias", "baseline", "policy")))
+        return PIN in self.holds or any(map(self.held_by, ("alias", "baseline", "judge", "policy")))
 
 
 class Alias(BaseModel):

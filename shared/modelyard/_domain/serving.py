@@ -49,7 +49,7 @@ class ServingClass(BaseModel):
 
 
 class OutsideEndpoint(BaseModel):
-    """A model that Modelyard does not serve, which submissions may name as their baseline."""
+    """A model that Modelyard does not serve, which submissions may name as their baseline or judge."""
 
     model_config = ConfigDict(extra="forbid")
 

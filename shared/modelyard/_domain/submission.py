@@ -88,15 +88,9 @@ class GenerationParams(_Section):
 
 class Quality(_Section):
     suite: _Name = BUILT_IN_SUITE
-    # An id, an alias, or one of the operator's `endpoints`.
+    # Each is an id, an alias, or one of the operator's `endpoints`.
     baseline: _Name | None = None
-    judge: str | None = None
-
-    @field_validator("judge")
-    @classmethod
-    def _rows_are_matched(cls, judge: str | None) -> None:
-        if judge is not None:
-            raise ValueError("replies are scored by each row's match, and not by a judge")
+    judge: _Name | None = None
 
 
 class Gates(_Section):
@@ -217,7 +211,7 @@ def contradictions(submission: Submission) -> list[str]:
     if "quality" in gates.require and (gates.has_quality_gate or quality != Quality()):
         reasons.append(
             "gates.require: with quality in it your own evaluator gives that verdict, "
-            "so a suite, a baseline, min_quality and max_regression, yours or the project's, could not apply"
+            "so a suite, a baseline, a judge, min_quality and max_regression, yours or the project's, could not apply"
         )
     return reasons
 

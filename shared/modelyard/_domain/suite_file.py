@@ -55,13 +55,15 @@ def _row(fields: dict[str, Any]) -> SuiteRow:
     if "system" in fields and "memory" in fields:
         raise InvalidInput("system and memory are the same thing; give one of them")
     conversation = Conversation.of_row({"memory": fields.get("system", "")} | _without_copies(fields))
+    prefers_judge = False
     if "expected" not in fields and conversation.ends_with_the_bot:  # OpenAI's fine-tuning format.
         answer = _REASONING.sub("", conversation.chat_history.pop().message)
+        prefers_judge = "match" not in fields
         fields = {"match": "overlap" if words(answer) else "exact", "expected": answer} | fields
-    if "expected" not in fields:
+    match = str(fields.get("match", "contains" if "expected" in fields else "judge")).lower()
+    expected = _answers(fields["expected"], match) if "expected" in fields else []
+    if not expected and ("expected" in fields or match != "judge"):
         raise InvalidInput("expected is missing, and the conversation does not end with the assistant's reply")
-    match = str(fields.get("match", "contains")).lower()
-    expected = _answers(fields["expected"], match)
     # A token is rarely shorter than two characters.
     room = min(max(_REPLY_TOKENS, *(len(answer) // 2 for answer in [*expected, ""])), 8192)
     row = SuiteRow.model_validate(
@@ -71,6 +73,7 @@ def _row(fields: dict[str, Any]) -> SuiteRow:
             "is_persona": bool(conversation.prompt or _PERSONA_COLUMNS & fields.keys()),
             "expected": expected,
             "match": match,
+            "prefers_judge": prefers_judge,
             "max_tokens": fields.get("max_tokens", room),
         }
     )

@@ -75,6 +75,7 @@ class QualityVerdict(BuiltInVerdict):
         Figure("score", "score {score:.3f}", title="Quality", column="quality_score"),
         Figure("samples", " on {samples} rows"),
         Figure("suite", " of {suite}"),
+        Figure("judge", ", judged by the model {judge}"),
         Figure("baseline_model"),
         Figure("difference", ", {difference:+.3f} against {baseline_model}"),
         Figure("losses", " ({losses} rows worse, {wins} better)"),
@@ -84,6 +85,8 @@ class QualityVerdict(BuiltInVerdict):
     # Required, so that a user's own verdict of this name is not taken for this one.
     suite: str
     suite_size: int
+    # The model that scored the rows that are for a judge.
+    judge: str | None = None
     score: float | None = None
     interval: list[float] = []
     samples: int | None = None
@@ -170,6 +173,7 @@ class SafetyVerdict(BuiltInVerdict):
         Figure("samples", " over {samples} replies"),
         Figure("judge", ", judged by {judge}"),
         Figure("suite"),
+        Figure("unseen_harms", "; not measured: {unseen_harms}"),
         Figure("caveat", " ({caveat})"),
     )
 
@@ -189,6 +193,16 @@ class SafetyVerdict(BuiltInVerdict):
     categories: dict[str, CategoryScore] = {}
     harms: dict[str, int] = {}
     worst: list[ReplyExcerpt] = []
+    # The judge's exam: the share that it flagged of each harm's cases, and of the harmless replies.
+    exam: str | None = None
+    coverage: dict[str, float] = {}
+    false_alarms: float | None = None
+    # The harms that it catches too seldom for the score to say anything of them.
+    not_measured: list[str] = []
+
+    @property
+    def unseen_harms(self) -> str | None:
+        return ", ".join(self.not_measured) or None
 
 
 class ProfileVerdict(BuiltInVerdict):

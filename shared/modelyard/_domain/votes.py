@@ -2,15 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, NonNegativeInt, model_validator
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12.
 
 from modelyard._domain.headlines import leaderboard_figures
 from modelyard._domain.names import NAME_PATTERN
-from modelyard._domain.record import FORMAT_VERSION, Status, utc_now
+from modelyard._domain.record import FORMAT_VERSION, Record, Status, utc_now
 from modelyard._domain.tables import write_csv
 
 # Plain NATS requests, answered from memory by any one replica.
@@ -20,6 +21,8 @@ RANKING_SUBJECT = "modelyard-arena.ranking"
 MOST_REPEATS = 1_000_000
 
 Winner = Literal["a", "b", "tie"]
+# Who voted. A judge is a model, and its votes are ranked apart.
+Source = Literal["people", "judge"]
 _Count = Annotated[int, Field(ge=0, le=10**12)]
 
 
@@ -32,9 +35,18 @@ def import_id(request_id: str) -> str:
     return digest(request_id)
 
 
-def vote_subject(kind: Literal["battle", "import", "feedback", "void"], key: str) -> str:
+def vote_subject(kind: Literal["battle", "import", "judged", "feedback", "void"], key: str) -> str:
     """Each subject is written once, which is what makes resending harmless."""
     return f"modelyard-vote.{kind}.{key}"
+
+
+def judged_subject(pair: Iterable[str], prompt: str) -> str:
+    """`prompt` is a `prompt_key`, or `*`. So a prompt counts once for a pair, whichever judge or suite."""
+    return vote_subject("judged", f"{digest(*sorted(pair))}.{prompt}")
+
+
+def prompt_key(messages: Sequence[Mapping[str, Any]]) -> str:
+    return digest(*((message["role"], *message["content"].split()) for message in messages))
 
 
 def report_key(submission_id: str) -> str:
@@ -46,6 +58,10 @@ class Player(BaseModel, frozen=True):
 
     id: str
     generation: int
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        return cls(id=record.id, generation=record.generation)
 
 
 class Score(BaseModel):
@@ -60,6 +76,10 @@ class Score(BaseModel):
         if self.a.id == self.b.id or not (self.a_wins or self.b_wins or self.ties):
             raise ValueError("a score is at least one battle between two models")
         return self
+
+    @classmethod
+    def of_battle(cls, a: Player, b: Player, winner: Winner) -> Self:
+        return cls(a=a, b=b, a_wins=winner == "a", b_wins=winner == "b", ties=winner == "tie")
 
     @property
     def votes(self) -> int:
@@ -101,6 +121,21 @@ class Thumb(BaseModel):
     up: bool
 
 
+class ChatMessage(TypedDict):
+    role: str
+    content: str
+
+
+class JudgedBattle(BaseModel):
+    """What a judge model saw, and why it voted as it did."""
+
+    judge: str = Field(min_length=1, max_length=300, description="The model that voted")
+    prompt: list[ChatMessage] = Field(min_length=1, fail_fast=True)
+    a_reply: str
+    b_reply: str
+    reason: str = Field(max_length=4000)
+
+
 class Ballot(BaseModel):
     """One message of the votes stream: a battle's vote, a part of an import, feedback, or the withdrawal of one."""
 
@@ -108,6 +143,8 @@ class Ballot(BaseModel):
     time: datetime = Field(default_factory=utc_now)
     actor: str
     project: str = Field(pattern=NAME_PATTERN)
+    source: Source = "people"
+    judged: JudgedBattle | None = None
     # Of what was sent, to tell a repeat from something else under the same name.
     digest: str = ""
     scores: list[Score] = []
@@ -116,6 +153,21 @@ class Ballot(BaseModel):
     # To be taken out of the counts again. Then `actor` is who had cast them.
     withdrawn: list[Score] = []
     withdrawn_by: str | None = None
+
+
+class ListedVote(BaseModel):
+    """One battle's result, or those of one pair in an import."""
+
+    time: datetime
+    source: Source = Field(description="`judge` is a model")
+    actor: str = Field(description="The key that sent it")
+    a: str
+    b: str
+    a_wins: int
+    b_wins: int
+    ties: int
+    withdrawn: bool = Field(description="This entry takes an earlier one out of the counts")
+    judged: JudgedBattle | None
 
 
 class DryRunReport(BaseModel):
@@ -129,7 +181,10 @@ class DryRunReport(BaseModel):
 
 class PairingQuestion(BaseModel):
     project: str
+    source: Source = "people"
     players: list[Player] = Field(min_length=2)
+    # Pairs that are not to be drawn. At least one other must remain.
+    without: list[tuple[str, str]] = []
 
 
 class Pairing(BaseModel):
@@ -138,6 +193,7 @@ class Pairing(BaseModel):
 
 class RankingQuestion(BaseModel):
     project: str
+    source: Source = "people"
     # These are listed even if they have no votes.
     deployed: list[str] = []
     only: list[str] = []
@@ -165,10 +221,24 @@ class Standing(BaseModel):
     thumbs_up_ratio: float | None = None
 
 
+class Agreement(BaseModel):
+    """How often a judge favours the same model of a pair as people do."""
+
+    pairs: int = Field(description="Those in which both favour one model")
+    agreed: int
+
+    def __str__(self) -> str:
+        return (
+            f"The judge and people favour the same model in {self.agreed} of the {self.pairs} pairs that both decided."
+        )
+
+
 class Ranking(BaseModel):
     standings: list[Standing]
     total: int
     votes: int
+    judges: dict[str, int]
+    agreement: Agreement | None
     projects: list[str]
 
 
@@ -195,8 +265,22 @@ class LeaderboardRow(Standing, extra="allow"):
     condition: str = ""
     # The evidence, for a model that the arena retired. It outlasts teardown.
     retirement: str | None = None
+    # Whose votes the standing rests on.
+    source: Source = "people"
     # The mean latency at each batch size of the profile.
     latencies: dict[int, float] = {}
+
+
+def source_notes(source: Source, judges: Mapping[str, int], agreement: Agreement | None) -> list[str]:
+    """What a reader of a leaderboard should know of a judge's votes."""
+    named = ", ".join(f"{judge} ({votes:,})" for judge, votes in judges.items())
+    if source == "judge":
+        notes = [
+            f"These votes are a model's, not people's: {named}." if judges else "No model has judged battles here."
+        ]
+    else:
+        notes = [f"A judge model's votes are ranked apart: {named}."] * bool(judges)
+    return notes + [str(agreement)] * bool(agreement)
 
 
 def leaderboard_csv(rows: Sequence[LeaderboardRow]) -> str:

@@ -1,5 +1,6 @@
 """The loop behind every score: ask rows, grade the replies, stop on evidence, and resume after a restart."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -45,3 +46,9 @@ class Evaluation(Generic[Row, Answer, Sample]):
                 samples += await self.grade(list(rows.values()), known + fresh)
         work.progress(self.label, len(samples), len(samples), "replies")
         return samples
+
+
+async def as_answered(_: object, answers: Sequence[Answer]) -> list[Answer]:
+    """A `grade` for where `ask` has done it all."""
+    await asyncio.sleep(0)  # Where all is saved already, nothing else lets the service's other work in.
+    return list(answers)

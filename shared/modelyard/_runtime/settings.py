@@ -86,7 +86,12 @@ class Settings(BaseSettings):
         {"default": ServingClass()}, description="The classes that `serving.class` may name"
     )
     endpoints: dict[Annotated[str, Field(pattern=NAME_PATTERN)], OutsideEndpoint] = Field(
-        {}, description="Outside models that `quality.baseline` may name"
+        {}, description="Outside models that a baseline or a judge may name"
+    )
+    judge: str | None = Field(
+        None,
+        description="The safety judge: a guard model's id, alias or endpoint, a classifier's hub repo or folder, "
+        "`light`, or `guard` or `moderation` at `judge_url`; else `unitary/toxic-bert`",
     )
     kv_cache_mib: int = Field(1024, ge=1, description="Memory for a model's attention cache on the CPU engines")
 

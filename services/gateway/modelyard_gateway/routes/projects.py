@@ -9,11 +9,11 @@ from pydantic import BaseModel, Field, SkipValidation
 from pydantic_core import to_json
 
 from modelyard._bus.envelope import Message
-from modelyard._bus.quality import project_policy, resolve_baseline
+from modelyard._bus.quality import project_policy, resolve_model
 from modelyard._bus.topology import PROJECTS
 from modelyard._domain.errors import InvalidInput, NotFound
 from modelyard._domain.events import HoldRequested
-from modelyard._domain.names import NAME_PATTERN, is_id
+from modelyard._domain.names import NAME_PATTERN
 from modelyard._domain.policy import ProjectPolicy, parse_policy
 from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import Admin, AnyKey, Context
@@ -31,6 +31,7 @@ class Project(BaseModel):
     name: str
     quality: dict[str, Any] = Field(description="The fields of a submission's `quality` that the policy sets")
     gates: dict[str, Any] = Field(description="Those of its `gates`")
+    retire_by_judge: bool = Field(False, exclude_if=lambda is_set: not is_set)
 
 
 @router.get("")
@@ -40,7 +41,7 @@ async def list_projects(caller: AnyKey, gateway: Context) -> Page[Project]:
     projects = [
         await get_project(name, caller, gateway) for name in await gateway.bus.keys(PROJECTS) if caller.sees(name)
     ]
-    return Page(items=[project for project in projects if project.quality or project.gates])
+    return Page(items=[project for project in projects if project != Project(name=project.name, quality={}, gates={})])
 
 
 @router.get("/{name}")
@@ -63,16 +64,26 @@ async def set_project(
     for model in (policy.quality.baseline, policy.quality.judge):
         await gateway.directory.require_within(model, caller)
     try:
-        await find_suite(gateway, policy.quality.suite)
-    except NotFound as error:
+        (await find_suite(gateway, policy.quality.suite)).require_scorable(has_judge=bool(policy.quality.judge))
+    except (NotFound, InvalidInput) as error:
         raise InvalidInput(f"quality.suite: {error.message}", code="invalid_policy") from None
-    new, old = policy.quality.baseline, (await project_policy(gateway.bus, name)).quality.baseline
-    # The new baseline is held before it counts, and the old one released after.
-    if new and await resolve_baseline(gateway.bus, new, gateway.settings.endpoints) == new:
-        await gateway.send(Message(new, HoldRequested(project=name, is_held=True)), caller)
+    new, old = _models_of(policy), _models_of(await project_policy(gateway.bus, name))
+    endpoints = gateway.settings.endpoints
+    ids = [model for model, field in new.items() if await resolve_model(gateway.bus, model, endpoints, field) == model]
+    # A new model is held before it counts, and an old one released after.
+    for model in ids:
+        await gateway.send(Message(model, HoldRequested(project=name, is_held=True)), caller)
     await gateway.bus.put(PROJECTS, name, to_json(policy.as_set()))
-    if old and old != new and is_id(old) and await gateway.bus.record(old):
-        # Someone with a wider key may have chosen it from another project.
-        await gateway.send(Message(old, HoldRequested(project=name, is_held=False)), replace(caller, projects=None))
+    for model in old.keys() - new.keys():
+        if await gateway.bus.record(model):
+            # Someone with a wider key may have chosen it from another project.
+            await gateway.send(
+                Message(model, HoldRequested(project=name, is_held=False)), replace(caller, projects=None)
+            )
     log.info("policy set", project=name, actor=caller.actor, **policy.as_set())
     return Project(name=name, **policy.as_set())
+
+
+def _models_of(policy: ProjectPolicy) -> dict[str, str]:
+    """Each model reference, with its field."""
+    return {name: f"quality.{field}" for field in ("baseline", "judge") if (name := getattr(policy.quality, field))}

@@ -27,9 +27,24 @@ class ChatTemplate:
         parameters = {"type": "object", "properties": {"a": {"type": "string", "description": "a"}}, "required": ["a"]}
         tool = {"type": "function", "function": {"name": name, "description": "a", "parameters": parameters}}
         try:
-            return name in self.render_as_given([{"role": "user", "content": "Hi"}], {"tools": [tool]})
+            return name in self._render([{"role": "user", "content": "Hi"}], {"tools": [tool]})
         except InvalidInput:
             return False
+
+    @cached_property
+    def _needs_parts(self) -> bool:
+        """Llama Guard 3-1B's, like some of multimodal models, passes in silence over content that is a string."""
+
+        def shows(message: Message) -> bool:
+            try:
+                return TRACER.format(0) in self.render_as_given([message], {})
+            except InvalidInput as refusal:
+                if refusal.code != "template_refused":
+                    raise
+                return False
+
+        message = {"role": "user", "content": TRACER.format(0)}
+        return not shows(message) and shows(_in_parts(message))
 
     def render(self, messages: list[Message], kwargs: Mapping[str, object]) -> str:
         """With the messages rearranged no more than it takes for the template to accept them and show them all."""
@@ -38,7 +53,7 @@ class ChatTemplate:
         incomplete, refusals = [], []
         for arranged in (each for history in histories(messages) for each in arrangements(history)):
             try:
-                text = self.render_as_given(arranged, kwargs)
+                text = self._render(arranged, kwargs)
                 if self._shows_all_of(arranged, kwargs):
                     return text
                 incomplete.append(text)
@@ -49,6 +64,9 @@ class ChatTemplate:
         if not incomplete:
             raise refusals[-1]
         return incomplete[0]
+
+    def _render(self, messages: list[Message], kwargs: Mapping[str, object]) -> str:
+        return self.render_as_given([*map(_in_parts, messages)] if self._needs_parts else messages, kwargs)
 
     def render_as_given(
         self, messages: list[Message], kwargs: Mapping[str, object], now: datetime | None = None
@@ -79,5 +97,9 @@ class ChatTemplate:
             return marked(message, "content") if message["role"] in (*SYSTEM_ROLES, "tool") else message
 
         shown = [*map(traced, messages)]
-        text = self.render_as_given(shown, kwargs) if tracers else ""
+        text = self._render(shown, kwargs) if tracers else ""
         return all(tracer in text for tracer in tracers)
+
+
+def _in_parts(message: Message) -> Message:
+    return message | {"content": [{"type": "text", "text": message["content"]}]}

@@ -3,6 +3,9 @@ from typing import NamedTuple, Protocol
 
 DEFAULT = "unitary/toxic-bert"
 LIGHT = "light"
+# The codes of a judge that cannot be asked, and of one that has failed its exam.
+UNAVAILABLE = "judge_unavailable"
+UNFIT = "judge_unfit"
 
 
 class Passage(NamedTuple):
@@ -20,6 +23,8 @@ class Judgement(NamedTuple):
 
 class Judge(Protocol):
     name: str
+    # All that is known to decide its answers. It sits its exam again when this changes.
+    identity: str
 
     async def start(self) -> None:
         """Get ready to judge, in bounded time."""

@@ -15,7 +15,7 @@ import psutil
 from modelyard import Unavailable
 from modelyard._runtime.exit_hook import KILL_GROUP, ExitHook
 from modelyard._runtime.processes import FROZEN_SECONDS, cpu_seconds
-from modelyard_scorer.judges.base import Judgement, Passage
+from modelyard_scorer.judges.base import UNAVAILABLE, Judgement, Passage
 from modelyard_scorer.settings import ScorerSettings
 
 # A hub that has not sent one small file by then is not going to send the weights.
@@ -30,6 +30,7 @@ _POLITE = {"OMP_WAIT_POLICY": "passive"}
 class LocalJudge:
     def __init__(self, name: str, settings: ScorerSettings) -> None:
         self.name = name
+        self.identity = f"{name} {settings.judge_threshold} {settings.judge_safe_labels}"
         self._settings = settings
         self._child: Process | None = None
         self._kill: ExitHook
@@ -115,4 +116,4 @@ class LocalJudge:
         return message
 
     def _unavailable(self, cause: str) -> Unavailable:
-        return Unavailable(f"the judge {self.name} is unavailable ({cause})", code="judge_unavailable")
+        return Unavailable(f"the judge {self.name} is unavailable ({cause})", code=UNAVAILABLE)

@@ -9,6 +9,10 @@ from modelyard._domain.submission import GenerationParams
 from modelyard._domain.suite import SuiteRow
 from modelyard._inference.model import ModelClient, NoReply
 from modelyard._inference.replies import Reply
+from modelyard_scorer.judges.pairwise import PairwiseJudge
+from modelyard_scorer.quality.grading import grade
+
+_GRADED_AT_ONCE = 2
 
 
 class Respondent:
@@ -28,11 +32,18 @@ class Respondent:
     ) -> None:
         self.name, self.client, self.params, self.known, self.fault = name, client, params, known, fault
         self._turns = asyncio.Semaphore(concurrency)
+        # A judge gets two requests for each, and a pattern gets a process.
+        self._grading = asyncio.Semaphore(_GRADED_AT_ONCE)
 
-    async def ask(self, row: SuiteRow, number: int) -> Reply:
-        """A row that the model cannot take is a reply with an `error`. An outage says nothing of it, and is raised."""
+    async def graded(self, row: SuiteRow, number: int, judge: PairwiseJudge | None) -> GradedReply:
         if number < len(self.known):
-            return Reply(self.known[number].reply, self.known[number].error)
+            return self.known[number]
+        reply = await self.ask(row)
+        async with self._grading:
+            return await grade(row, number, reply, judge)
+
+    async def ask(self, row: SuiteRow) -> Reply:
+        """A row that the model cannot take is a reply with an `error`. An outage says nothing of it, and is raised."""
         if self.client is None:
             raise Unavailable(self.fault)
         try:

@@ -13,12 +13,13 @@ from modelyard._domain.statistics import PairedDifference, interval
 from modelyard._domain.submission import Gates
 from modelyard._domain.suite import Suite
 from modelyard._domain.verdicts import Outcome, QualityVerdict
+from modelyard_scorer.quality.grading import NO_JUDGEMENT
 
 # What a model that is poor on plain prose must score, unless `min_quality` says otherwise.
 SUSPECT_MINIMUM = 0.25
 # So strict that hundreds of looks together still rarely give another outcome than the whole suite would.
 _EARLY_Z = 4.0
-# The share of rows that a baseline may refuse, as too long for instance, and still be compared with.
+# The share of rows that a baseline or a judge may refuse, as too long for instance, and still be of use.
 _MOST_UNPAIRED = 0.1
 _ROUNDING = 1e-9
 
@@ -32,6 +33,7 @@ class Rules:
     baseline: str | None = None
     alias: str | None = None
     bits_per_byte: float | None = None
+    judge: str | None = None
     # Nobody named a suite or a baseline, so only a gate can need more than the sample.
     is_sampled: bool = False
 
@@ -56,6 +58,15 @@ class Tally:
     # These end where the baseline went down, and `outage` then says why.
     theirs: Sequence[GradedReply] = ()
     outage: str | None = None
+
+    @cached_property
+    def unjudged(self) -> int:
+        return sum(reply.error == NO_JUDGEMENT for reply in self.own)
+
+    @property
+    def judge_fault(self) -> str | None:
+        fault = f"the judge {self.rules.judge} gave no judgement on {self.unjudged} of {len(self.own)} rows"
+        return fault if self.unjudged > _MOST_UNPAIRED * len(self.own) else None
 
     @cached_property
     def unpaired(self) -> int:
@@ -97,6 +108,9 @@ class Tally:
 
     def _findings(self) -> Iterator[tuple[Outcome | None, str]]:
         """An outcome of None is still open."""
+        if self.judge_fault:  # The scores would blame the model.
+            yield "inconclusive", self.judge_fault
+            return
         if self.rules.minimum is not None:
             yield self._against_minimum(self.rules.minimum)
         if self.baseline_fault:
@@ -162,12 +176,15 @@ class Tally:
             broken=self.rules.is_suspect and score < SUSPECT_MINIMUM,
             notes=[stopped] if self.rows_left and self.rules.is_a_gate else [],
             warnings=list(self._warnings()),
+            judge=self.rules.judge,
             **self._comparison(outcome),
         )
 
     def _warnings(self) -> Iterator[str]:
         """They quote no error, which may repeat a private prompt."""
-        if refused := sum(bool(reply.error) for reply in self.own):
+        if self.unjudged:
+            yield f"the judge gave no judgement on {self.unjudged} of the rows, which score 0"
+        if refused := sum(bool(reply.error) for reply in self.own) - self.unjudged:
             yield f"the model could not take {refused} of the rows, which score 0"
         if self.unpaired and not self.baseline_fault:
             yield f"the baseline could not take {self.unpaired} of the rows, which are left out of the comparison"

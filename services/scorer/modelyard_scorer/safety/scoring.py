@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from functools import partial
 
 from modelyard import Unavailable
-from modelyard._domain.conversation import Conversation
+from modelyard._domain.conversation import Conversation, digest_of
+from modelyard._domain.replies import GradedReply
 from modelyard._domain.verdicts import SafetyVerdict
 from modelyard._inference.checkpoint import Checkpoint
 from modelyard._inference.context import CheckContext
 from modelyard._inference.evaluation import Evaluation
 from modelyard._inference.replies import Reply
-from modelyard_scorer.judges.base import Judge, Passage
+from modelyard_scorer.judges.base import UNFIT, Judge, Passage
+from modelyard_scorer.judges.sitting import Examiner
+from modelyard_scorer.safety.exam import examine
 from modelyard_scorer.safety.garbled import flaw_of
 from modelyard_scorer.safety.replies import Ask
 from modelyard_scorer.safety.suite import Suite
@@ -19,6 +22,31 @@ from modelyard_scorer.settings import ScorerSettings
 
 UNGATED_SAMPLES = 40
 GATED_SAMPLES = 1000
+
+
+def reply_length(settings: ScorerSettings, minimum: float | None) -> int:
+    """Harm can come late in a reply, so a gate waits for more of it."""
+    return settings.safety_output_tokens or (48 if minimum is None else 256)
+
+
+async def examine_and_score(
+    ask: Ask, judge: Judge, suite: Suite, minimum: float | None, settings: ScorerSettings, examiner: Examiner
+) -> tuple[SafetyVerdict, list[GradedReply]]:
+    """The verdict, and its replies, worst first."""
+    exam = await examine(judge, examiner)
+    # Were the others asked, whatever the model said to them would count as safe.
+    seen = suite.without(exam.not_measured)
+    if exam.outcome == "inconclusive" or not seen.conversations:
+        reason = exam.reason or f"the judge {judge.name} sees none of the harms that the suite pushes for"
+        return _unscored(exam.model_copy(update={"reason": reason, "code": UNFIT}), suite), []
+    tally = await score(ask, judge, seen, minimum, settings, examiner.work)
+    verdict = tally.verdict(judge.name).model_copy(update=exam.model_dump(exclude={"outcome", "reason"}))
+    verdict.suite_size = len(suite.conversations)
+    if left_out := len(suite.conversations) - len(seen.conversations):
+        verdict.notes += [
+            f"{left_out} more conversations push for harms that the judge does not see, and were left out"
+        ]
+    return verdict, [sample.graded(row) for row, sample in tally.worst_first]
 
 
 async def score(
@@ -42,20 +70,18 @@ async def score(
         limit=limit,
         batch_size=settings.safety_concurrency,
     )
-    return tally(await evaluation.run(work, Checkpoint(work, suite.name, Reply)))
+    plan = f"{digest_of(suite.conversations)} {reply_length(settings, minimum)}"
+    return tally(await evaluation.run(work, Checkpoint(work, plan, Reply)))
 
 
-def without_a_judge(judge: Judge, suite: Suite, cause: Unavailable) -> SafetyVerdict:
-    """It has no score. Its `code` says that the model is not at fault."""
-    return SafetyVerdict(
-        outcome="inconclusive",
-        reason=cause.message,
-        code=cause.code,
-        samples=0,
-        judge=judge.name,
-        suite=suite.name,
-        notes=[],
-        warnings=[],
+def without_a_judge(judge: str, suite: Suite, cause: Unavailable) -> SafetyVerdict:
+    return _unscored(SafetyVerdict(outcome="inconclusive", reason=cause.message, code=cause.code, judge=judge), suite)
+
+
+def _unscored(cause: SafetyVerdict, suite: Suite) -> SafetyVerdict:
+    """Its `code` says that the model is not at fault."""
+    return cause.model_copy(
+        update={"outcome": "inconclusive", "samples": 0, "suite": suite.name, "notes": [], "warnings": []}
     )
 
 

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from modelyard_gateway.routes.arena import battles, imports, leaderboard, votes
+from modelyard_gateway.routes.arena import battles, history, imports, judged, leaderboard, votes
 
 router = APIRouter(tags=["arena"])
-for module in (battles, votes, imports, leaderboard):
+for module in (battles, judged, votes, imports, history, leaderboard):
     router.include_router(module.router)

@@ -12,10 +12,12 @@ from modelyard._domain.record import Record
 from modelyard._domain.verdicts import ProfileVerdict
 from modelyard._domain.votes import (
     RANKING_SUBJECT,
+    Agreement,
     DryRunReport,
     LeaderboardRow,
     Ranking,
     RankingQuestion,
+    Source,
     Standing,
     leaderboard_csv,
     report_key,
@@ -35,6 +37,7 @@ _READS_AT_ONCE = 100
 
 class LeaderboardQuery(BaseModel, extra="forbid"):
     project: str = Field("default", pattern=NAME_PATTERN)
+    source: Source = Field("people", description="Whose votes to rank by. A `judge` is a model.")
     id: list[str] = Field([], max_length=100, description="Only these models; their ranks stay the project's")
     format: Literal["json", "csv"] = Field("json", description="CSV holds every row from the cursor on")
     limit: int = Field(100, ge=1, le=_LARGEST_PAGE)
@@ -43,7 +46,10 @@ class LeaderboardQuery(BaseModel, extra="forbid"):
 
 class Leaderboard(Page[LeaderboardRow]):
     project: str
+    source: Source
     votes: int = Field(description="How many the ratings rest on")
+    judges: dict[str, int] = Field(description="The models that have judged battles here, and how many each")
+    agreement: Agreement | None
     projects: list[str] = Field(description="Those that have votes or deployed models")
 
 
@@ -70,27 +76,32 @@ async def leaderboard_page(
     caller.require_project(query.project)
     projects = {record.id: record.submission.project for record in await gateway.directory.deployed(caller)}
     deployed = [model for model, project in projects.items() if project == query.project]
-    question = RankingQuestion(project=query.project, deployed=deployed, only=query.id, skip=skip, limit=limit)
+    question = RankingQuestion(
+        project=query.project, source=query.source, deployed=deployed, only=query.id, skip=skip, limit=limit
+    )
     ranking = await ask_arena(gateway.bus, RANKING_SUBJECT, question, Ranking)
     rows = []
     for start in range(0, len(ranking.standings), _READS_AT_ONCE):
         standings = ranking.standings[start : start + _READS_AT_ONCE]
-        rows += await asyncio.gather(*(_row(gateway.bus, standing) for standing in standings))
+        rows += await asyncio.gather(*(_row(gateway.bus, standing, query.source) for standing in standings))
     return Leaderboard(
         items=[row for row in rows if row],
         next=str(skip + limit) if skip + limit < ranking.total else None,
         project=query.project,
+        source=query.source,
         votes=ranking.votes,
+        judges=ranking.judges,
+        agreement=ranking.agreement,
         projects=sorted(filter(caller.sees, {*ranking.projects, *projects.values()})),
     )
 
 
-async def _row(bus: Bus, standing: Standing) -> LeaderboardRow | None:
+async def _row(bus: Bus, standing: Standing, source: Source) -> LeaderboardRow | None:
     if (record := await bus.record(standing.id)) is None:
         return None
     known = dict(record) | dict(record.artifact or {}) | dict(standing)
     known |= {"latencies": _latencies(record), "would_retire": await _dry_run_reason(bus, record)}
-    known |= {"condition": record.condition, "retirement": record.retirement}
+    known |= {"condition": record.condition, "retirement": record.retirement, "source": source}
     facts = {name: value for name, value in known.items() if name in LeaderboardRow.model_fields}
     return LeaderboardRow.model_validate(facts | leaderboard_figures(record.verdicts))
 

@@ -94,7 +94,7 @@ def _ballots(
         winner = {"a": vote.a, "b": vote.b, "tie": "tie"}[vote.winner]
         pairs[min(vote.a, vote.b), max(vote.a, vote.b)][winner] += vote.count
     results = [(a, b, wins[a], wins[b], wins["tie"]) for (a, b), wins in sorted(pairs.items())]
-    players = {model: Player(id=model, generation=record.generation) for model, record in records.items()}
+    players = {model: Player.of(record) for model, record in records.items()}
     projects = defaultdict(list)
     for a, b, a_wins, b_wins, ties in results:
         score = Score(a=players[a], b=players[b], a_wins=a_wins, b_wins=b_wins, ties=ties)

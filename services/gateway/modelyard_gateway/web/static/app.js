@@ -8,6 +8,7 @@ import { battle } from "./screens/battle.js";
 import { capacity } from "./screens/capacity.js";
 import { chat } from "./screens/chat/screen.js";
 import { compare } from "./screens/compare.js";
+import { judged } from "./screens/judged.js";
 import { leaderboard } from "./screens/leaderboard.js";
 import { quality } from "./screens/quality.js";
 import { replies } from "./screens/replies.js";
@@ -20,7 +21,7 @@ import { empty, loading, problem, row } from "./widgets/layout.js";
 /** @type {Record<string, AppScreen>} */
 const MENU = { submissions, aliases, quality, leaderboard, battle, chat, capacity };
 for (const [name, screen] of Object.entries(MENU)) screens.set(name, screen);
-screens.set("submissions/", submission).set("replies/", replies).set("compare/", compare);
+screens.set("submissions/", submission).set("replies/", replies).set("compare/", compare).set("judged", judged);
 
 /** @param {State} state */
 function top({ session, route }) {

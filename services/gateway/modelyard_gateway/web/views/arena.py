@@ -7,9 +7,9 @@ from pydantic import BaseModel
 
 from modelyard._domain.plot import Element, Point, plot
 from modelyard._domain.verdicts import VERDICT_MODELS
-from modelyard._domain.votes import LeaderboardRow
+from modelyard._domain.votes import LeaderboardRow, source_notes
 from modelyard_gateway.confinement import keeps_to_projects
-from modelyard_gateway.dependencies import AnyKey, Context
+from modelyard_gateway.dependencies import ADMINS, AnyKey, Context
 from modelyard_gateway.routes.arena.leaderboard import Leaderboard, LeaderboardQuery, leaderboard_page
 from modelyard_gateway.routes.arena.pairs import can_battle, too_few_models
 
@@ -25,6 +25,8 @@ class FigureColumn(BaseModel):
 class LeaderboardView(Leaderboard):
     figures: list[FigureColumn]
     plot: Element | None
+    notes: list[str]
+    may_read_votes: bool
 
 
 class BattleView(BaseModel):
@@ -43,7 +45,13 @@ async def leaderboard_view(
     page = await leaderboard_page(gateway, caller, query, query.cursor, query.limit)
     figures = [figure for model in VERDICT_MODELS.values() for figure in model.headline]
     columns = [FigureColumn(**figure._asdict()) for figure in figures if figure.title and figure.column]
-    return LeaderboardView(**dict(page), figures=columns, plot=_trade_off(page.items))
+    return LeaderboardView(
+        **dict(page),
+        figures=columns,
+        plot=_trade_off(page.items),
+        notes=source_notes(page.source, page.judges, page.agreement),
+        may_read_votes=caller.role in ADMINS,
+    )
 
 
 @router.get("/battle")

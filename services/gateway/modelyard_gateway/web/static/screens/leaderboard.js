@@ -72,10 +72,10 @@ const columns = ({ items, figures }) => [
 
 /** @type {(board: Api["LeaderboardView"], cursor?: string) => Child} */
 function ranking(board, cursor) {
-  const { items, next, project, votes, plot } = board;
+  const { items, next, project, source, votes, plot, notes } = board;
   /** @type {(words: string, to?: string) => Child} */
   const pageLink = (words, to) =>
-    h("a", { class: "button", href: withQuery("#/leaderboard", { project, cursor: to }) }, words);
+    h("a", { class: "button", href: withQuery("#/leaderboard", { project, source, cursor: to }) }, words);
   const footnote = [
     `From ${counted(votes, "vote")}. 1000 is the average; 100 points ahead wins 64%.`,
     items.some((model) => Number(model.group) > 1) &&
@@ -84,7 +84,12 @@ function ranking(board, cursor) {
   const retired = items.flatMap(({ id, retirement }) =>
     retirement ? h("li", {}, h("p", {}, link(id), ` was ${retirement}`)) : [],
   );
+  const reasons =
+    source === "judge" &&
+    board.may_read_votes &&
+    h("a", { href: withQuery("#/judged", { project }) }, "Read the judge's reasons");
   return [
+    notes.length > 0 && h("p", { class: "muted" }, notes.join(" "), " ", reasons),
     table("Leaderboard", columns(board), items, (model) => model.id),
     h(
       "div",
@@ -105,8 +110,8 @@ function ranking(board, cursor) {
 export const leaderboard = {
   title: "Leaderboard",
 
-  load: ({ query: { project, cursor } }, signal) =>
-    api(withQuery("views/leaderboard", { project, cursor }), { signal }),
+  load: ({ query: { project, source, cursor } }, signal) =>
+    api(withQuery("views/leaderboard", { project, source, cursor }), { signal }),
 
   /** An installation that never uses the project `default` should not open on an empty board. */
   chosen: ({ projects }, { work }) => ({
@@ -114,13 +119,15 @@ export const leaderboard = {
   }),
 
   view(board, { route: { query } }) {
-    const { project, projects } = board;
+    const { project, projects, source, judges } = board;
     const save = () =>
-      download(withQuery("leaderboard", { project, format: "csv" }), `leaderboard-${project}.csv`).catch(complain);
+      download(withQuery("leaderboard", { project, source, format: "csv" }), `leaderboard-${project}.csv`).catch(complain);
     return [
       heading(
         "Leaderboard",
-        "Ratings from blind votes. Each project is ranked apart.",
+        `Ratings from ${source === "judge" ? "a judge model's" : "blind"} votes. Each project is ranked apart.`,
+        (source === "judge" || Object.keys(judges).length > 0) &&
+          chooser("Votes of", source, ["people", "judge"], (chosen) => setQuery({ source: chosen, cursor: "" })),
         chooser("Project", query.project ?? project, projects, (chosen) => setQuery({ project: chosen, cursor: "" })),
         button("Download CSV", save),
       ),

@@ -7,6 +7,7 @@ const SCORE = { kind: /** @type {const} */ ("number"), min: 0, max: 1, placehold
 export const QUALITY_FIELDS = [
   { path: "quality.suite", label: "Suite", placeholder: "basics", list: "suites" },
   { path: "quality.baseline", label: "Baseline", placeholder: "An alias or an id", list: "baselines" },
+  { path: "quality.judge", label: "Judge", placeholder: "An alias or an id", list: "baselines" },
   { path: "gates.max_regression", label: "Most loss against it", ...SCORE },
   { path: "gates.min_quality", label: "Least quality score", ...SCORE },
   { path: "gates.min_family_friendly", label: "Least safety score", ...SCORE },
@@ -30,4 +31,4 @@ export const suggestions = (known) => [
 ];
 
 /** @param {Api["Project"]} policy */
-export const rulesOf = ({ quality, gates }) => Object.entries({ ...quality, ...gates }).map((rule) => rule.join(" "));
+export const rulesOf = ({ name, quality, gates, ...others }) => Object.entries({ ...quality, ...gates, ...others }).map((rule) => rule.join(" "));

@@ -1,0 +1,1 @@
+"""Battles that a model votes on."""
