@@ -166,7 +166,9 @@ async def test_a_call_that_is_required_comes_and_fits_whatever_the_model_would_s
 async def test_required_calls_may_be_parallel_and_their_arguments_stream_as_they_come(client):
     assert await chat(client, " two", tool_choice="required") == (None, [TO_ROME, ("up", {})], "tool_calls")
     stream = await client.chat.completions.create(**asking(" two", tools=[GO, UP], tool_choice="required"), stream=True)
-    deltas = [call async for chunk in stream for call in chunk.choices[0].delta.tool_calls or () if call.index == 0]
+    chunks = [chunk.choices[0].delta.tool_calls or [] async for chunk in stream]
+    assert all(len({call.index for call in calls}) == len(calls) for calls in chunks)
+    deltas = [call for calls in chunks for call in calls if call.index == 0]
     assert [bool(delta.id) for delta in deltas] == [True] + [False] * (len(deltas) - 1)
     assert len(deltas) > 5
 

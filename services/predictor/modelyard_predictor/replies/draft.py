@@ -114,11 +114,14 @@ class Draft:
         return str(json.loads("".join(piece.text for piece in pieces)))
 
     async def _write_call(self, name: str, use: ToolUse) -> None:
-        deltas = [CallDelta.beginning(Call(name, ""))]
+        has_begun = False
 
         def take(piece: Piece) -> None:
-            self._add(calls=(*deltas, CallDelta(piece.text)), logprobs=piece.logprobs)
-            deltas.clear()
+            nonlocal has_begun
+            # LangChain reads two deltas in one chunk as two calls.
+            delta = CallDelta(piece.text) if has_begun else CallDelta.beginning(Call(name, piece.text))
+            has_begun = True
+            self._add(calls=(delta,), logprobs=piece.logprobs)
 
         await self._enforce(self._form.header(name), use.schemas[name], take)
 
