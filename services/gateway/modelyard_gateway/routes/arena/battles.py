@@ -18,7 +18,6 @@ from modelyard_gateway.hangup import until_hangup
 from modelyard_gateway.keys import KeyHolder
 from modelyard_gateway.relay import STREAM_HEADERS
 from modelyard_gateway.routes.arena.bout import BattleRequest, Bout
-from modelyard_gateway.routes.arena.pairs import player
 from modelyard_gateway.routes.arena.wire import cast
 
 router = APIRouter(prefix="/battles")
@@ -76,7 +75,7 @@ async def _play(body: BattleRequest, gateway: Gateway, caller: KeyHolder, show: 
     await bout.play(show_more)
     a, b = bout.sides
     whole = battle(a.text, b.text)
-    secret = _Secret(project=whole.project, a=player(a.record), b=player(b.record))
+    secret = _Secret(project=whole.project, a=Player.of(a.record), b=Player.of(b.record))
     await gateway.bus.put(BATTLES, id, secret.model_dump_json().encode())
     await show_more("", "")  # Or a battle of two empty replies would never tell its id.
     return whole
@@ -123,7 +122,7 @@ async def vote(id: str, body: Vote, caller: AppKey, gateway: Context) -> Reveal:
         raise NotFound(f"there is no such battle; a battle is open for {BATTLES.ttl / 86400:g} days")
     secret, winner = _Secret.model_validate_json(stored.data), body.winner
     caller.require_project(secret.project)
-    score = Score(a=secret.a, b=secret.b, a_wins=winner == "a", b_wins=winner == "b", ties=winner == "tie")
+    score = Score.of_battle(secret.a, secret.b, winner)
     ballot = Ballot(actor=caller.actor, project=secret.project, digest=winner, scores=[score])
     refusal = Conflict("this battle already has another vote", code="already_voted")
     await cast(gateway.bus, vote_subject("battle", id), ballot, refusal)

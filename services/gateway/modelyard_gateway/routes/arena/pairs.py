@@ -11,10 +11,6 @@ from modelyard_gateway.keys import KeyHolder
 from modelyard_gateway.routes.arena.wire import ask_arena
 
 
-def player(record: LiveRecord) -> Player:
-    return Player(id=record.id, generation=record.generation)
-
-
 def can_battle(record: LiveRecord) -> bool:
     return record.health != "down" and record.removal is None
 
@@ -52,5 +48,5 @@ async def chosen_pair(
         raise Conflict(too_few_models(project, deployed), code="too_few_models")
     if len(ready) == 2:
         return list(ready.values())
-    question = PairingQuestion(project=project, players=list(map(player, ready.values())))
+    question = PairingQuestion(project=project, players=list(map(Player.of, ready.values())))
     return [ready[model] for model in (await ask_arena(gateway.bus, PAIRING_SUBJECT, question, Pairing)).ids]
