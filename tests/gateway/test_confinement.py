@@ -23,6 +23,7 @@ VIEWS = [
     "aliases",
     "capacity",
     "quality",
+    "steps",
 ]
 
 

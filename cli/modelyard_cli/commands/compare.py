@@ -4,7 +4,8 @@ import typer
 
 import modelyard
 from modelyard._domain.comparison import Comparison
-from modelyard_cli import comparison
+from modelyard._domain.steps import by_step
+from modelyard_cli import comparison, steps
 from modelyard_cli.evidence import EXCERPT, reply_cells, show_comparison
 from modelyard_cli.output import JsonFlag, out, print_json, printable
 from modelyard_cli.report import table
@@ -14,17 +15,32 @@ app = typer.Typer()
 
 @app.command()
 def compare(
-    a: Annotated[str, typer.Argument(help="An id or an alias: the baseline.")],
-    b: Annotated[str, typer.Argument(help="An id or an alias: the candidate.")],
+    a: Annotated[str | None, typer.Argument(help="An id or an alias: the baseline. Alone, a label NAME=VALUE.")] = None,
+    b: Annotated[str | None, typer.Argument(help="An id or an alias: the candidate.")] = None,
+    label: Annotated[list[str] | None, typer.Option(help="NAME=VALUE, or NAME for any. May be repeated.")] = None,
+    project: Annotated[str | None, typer.Option(help="With a label, only this project's.")] = None,
     format: Annotated[Literal["table", "json", "markdown"], typer.Option(help="How to print it.")] = "table",
     as_json: JsonFlag = False,
 ) -> None:
-    """Show two models' verdicts, sizes, ratings and differing settings side by side, and the rows that got worse."""
+    """Show two models' verdicts, sizes, ratings and differing settings side by side, and the rows that got worse.
+
+    With a label in place of the models, plot the quality of all that have it against their training step.
+    """
+    format = "json" if as_json else format
+    if a and b and not (label or project):
+        _compare_two(a, b, format)
+    elif not b and ("=" in a if a else label):
+        _compare_steps([*([a] if a else []), *(label or ())], project, format)
+    else:
+        raise typer.BadParameter("give either two models, or a label and perhaps a project")
+
+
+def _compare_two(a: str, b: str, format: str) -> None:
     with modelyard.Client() as client:
         compared = comparison.compare(client, a, b)
     header, *rows = comparison.cells(compared)
     quality: Comparison | None = compared["quality"]
-    if as_json or format == "json":
+    if format == "json":
         print_json(compared)
     elif format == "markdown":
         print(comparison.markdown([header, *rows]))
@@ -36,6 +52,22 @@ def compare(
         out.print(table(header, rows))
         if quality:
             show_comparison(quality)
+
+
+def _compare_steps(labels: list[str], project: str | None, format: str) -> None:
+    wanted = {name: value if sign else None for name, sign, value in (label.partition("=") for label in labels)}
+    with modelyard.Client() as client:
+        found = by_step(client.list(project=project, labels=wanted))
+    if not found:
+        raise modelyard.NotFound(f"no submission has the label {' and '.join(labels)}")
+    header, *rows = steps.cells(found)
+    if format == "json":
+        print_json({"items": found, "next": None})
+    elif format == "markdown":
+        print(comparison.markdown([header, *rows]), comparison.escaped(steps.conclusion(found)), sep="\n\n")
+    else:
+        out.print(table(header, rows))
+        out.print(printable(steps.conclusion(found)), soft_wrap=True)
 
 
 def _conclusion(quality: Comparison) -> str:

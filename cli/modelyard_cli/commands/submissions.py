@@ -9,6 +9,7 @@ from modelyard import Record
 from modelyard._domain.headlines import leaderboard_figures
 from modelyard._domain.record import Status
 from modelyard._domain.submission import Scheme
+from modelyard_cli.checkpoints import submit_checkpoints
 from modelyard_cli.commands import compare, follow, operations, replies
 from modelyard_cli.options import Baseline, Id, Judge, MaxRegression, MinQuality, OptionalId, Timeout
 from modelyard_cli.output import JsonFlag, err, out, print_json
@@ -42,6 +43,9 @@ def submit(
         bool, typer.Option("--adapter-merged", help="The weights beside the adapter include it already.")
     ] = False,
     park: Annotated[bool, typer.Option("--park", help="Free its compute once it is checked.")] = False,
+    checkpoints: Annotated[
+        bool, typer.Option("--checkpoints", help="MODEL is a trainer's folder: submit and park each new checkpoint-N.")
+    ] = False,
     wait: Annotated[bool, typer.Option("--wait", help="Wait while it is pending, and exit by its result.")] = False,
     timeout: Timeout = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print only the id, for a script.")] = False,
@@ -68,7 +72,13 @@ def submit(
         "after_checks": "park" if park else None,
     } | {f"labels.{key}": value for key, _, value in labels}
     submission = build_submission(model, file, overrides)
-    record = act_and_show(lambda client: client.submit(submission), wait, timeout, as_json, only_id=quiet)
+
+    def send(client: "modelyard.Client", submission: dict[str, Any] = submission) -> Record:
+        return client.submit(submission)
+
+    if checkpoints:
+        raise typer.Exit(submit_checkpoints(submission, send, wait=wait, timeout=timeout, quiet=quiet, as_json=as_json))
+    record = act_and_show(send, wait, timeout, as_json, only_id=quiet)
     raise typer.Exit(exit_status(record) if wait else 0)
 
 

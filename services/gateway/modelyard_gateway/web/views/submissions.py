@@ -1,3 +1,4 @@
+from collections import defaultdict
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -7,12 +8,13 @@ from pydantic import BaseModel
 from modelyard._domain.advice import advise
 from modelyard._domain.headlines import describe_sampling, set_gates
 from modelyard._domain.live_record import LiveRecord
-from modelyard._domain.plot import Element
+from modelyard._domain.plot import Element, Point, plot
 from modelyard._domain.record import Record
+from modelyard._domain.steps import by_step
 from modelyard._domain.verdicts import QualityVerdict
 from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import DEVELOPERS, AnyKey, Context
-from modelyard_gateway.listing import list_records
+from modelyard_gateway.listing import MOST_SCANNED, list_records
 from modelyard_gateway.privacy import is_owner_or_admin, record_for
 from modelyard_gateway.routes.submissions import ListQuery
 from modelyard_gateway.web.views.brief import Brief
@@ -37,6 +39,10 @@ class SubmissionRow(Brief):
 class SubmissionList(BaseModel):
     items: list[SubmissionRow]
     next: str | None
+
+
+class StepsView(BaseModel):
+    plot: Element | None
 
 
 class HistoryEntry(BaseModel):
@@ -71,6 +77,19 @@ class SubmissionView(Brief):
 async def list_view(query: Annotated[ListQuery, Query()], caller: AnyKey, gateway: Context) -> SubmissionList:
     page = await list_records(gateway.bus, query.filter(caller), query.limit, query.cursor)
     return SubmissionList(items=list(map(_row, page.items)), next=page.next)
+
+
+@router.get("/steps")
+@keeps_to_projects
+async def steps_view(query: Annotated[ListQuery, Query()], caller: AnyKey, gateway: Context) -> StepsView:
+    """Quality against the training step, with a line for each run and way of scoring."""
+    steps = by_step((await list_records(gateway.bus, query.filter(caller), MOST_SCANNED, query.cursor)).items)
+    lines = defaultdict(list)
+    for step in steps:
+        if step.step is not None and step.score is not None:
+            interval = (step.interval[0], step.interval[1]) if step.interval else None
+            lines[f"{step.run or 'No run'}, on {step.basis}"].append(Point(step.step, step.score, interval))
+    return StepsView(plot=plot("Step", "Quality, with its 95% interval", lines, from_zero=False))
 
 
 @router.get("/submissions/{id}")

@@ -1,10 +1,10 @@
 import { api, follow, withQuery } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { drawing, h } from "../core/dom.js";
 import { instant, score } from "../core/format.js";
 import { refresh, setQuery } from "../core/router.js";
 import { change } from "../widgets/evidence.js";
 import { button, controls, form } from "../widgets/forms.js";
-import { badge, emptyCard, heading, labels, link, marks, noted, row, table, toneOf } from "../widgets/layout.js";
+import { badge, card, emptyCard, heading, labels, link, marks, noted, row, table, toneOf } from "../widgets/layout.js";
 import { openSubmitForm } from "./submit.js";
 
 const PAGE = 50;
@@ -46,36 +46,41 @@ const COLUMNS = [
   ["Submitted", (item) => noted(instant(item.submitted), `by ${item.owner}`), "wide number"],
 ];
 
+/** @param {Query} query */
+function filtersOf({ search, project, owner, status, label }) {
+  const pairs = label?.split(",").map((pair) => pair.trim());
+  return { search, project: project?.trim(), owner: owner?.trim(), status, label: pairs };
+}
+
 /**
  * A filtered page can come back short, or empty, before the list has ended.
  * @type {(query: Query, wanted: number, signal: AbortSignal) => Promise<Api["SubmissionList"]>}
  */
-async function collect({ search, project, owner, status, label, cursor }, wanted, signal) {
-  const filters = { search, project: project?.trim(), owner: owner?.trim(), status };
-  const pairs = label?.split(",").map((pair) => pair.trim());
+async function collect({ cursor, ...filters }, wanted, signal) {
   /** @type {Api["SubmissionList"]} */
   const list = { items: [], next: cursor ?? null };
   do {
-    const query = { ...filters, label: pairs, limit: wanted - list.items.length, cursor: list.next };
+    const query = { ...filtersOf(filters), limit: wanted - list.items.length, cursor: list.next };
     const { items, next } = await api(withQuery("views/submissions", query), { signal });
     Object.assign(list, { items: [...list.items, ...items], next });
   } while (list.next && list.items.length < wanted);
   return list;
 }
 
-/** @type {AppScreen<Api["SubmissionList"]>} */
+/** @type {AppScreen<Api["SubmissionList"] & Partial<Api["StepsView"]>>} */
 export const submissions = {
   title: "Submissions",
 
   async load({ query }, signal) {
     const { items, next } = await collect(query, PAGE, signal);
     const hasMore = next && (await collect({ ...query, cursor: next }, 1, signal)).items.length > 0;
-    return { items, next: hasMore ? next : null };
+    const steps = query.label && (await api(withQuery("views/steps", filtersOf(query)), { signal }));
+    return { items, next: hasMore ? next : null, ...steps };
   },
 
   follow: (_, signal) => follow("events", {}, signal, refresh),
 
-  view({ items, next }, { route, session }) {
+  view({ items, next, plot }, { route, session }) {
     const { cursor, ...filters } = route.query;
     const { text, choice } = controls("filter", filters, (changes) => setQuery({ ...changes, cursor: "" }));
     /** @type {(words: string, to?: string) => Child} */
@@ -108,6 +113,7 @@ export const submissions = {
         text("owner", "Owner", { type: "search", placeholder: "Anyone" }),
         choice("status", "Status", [["", "Any"], ...STATUSES]),
       ),
+      plot && card("Quality against the step", drawing(plot)),
       items.length ? table("Submissions", COLUMNS, items, (item) => item.id) : nothing,
       h("div", { class: "row end" }, cursor && pageLink("Newest"), next && pageLink("Older", next)),
     ];
