@@ -69,9 +69,10 @@ def test_persona_chat_gives_the_models_input_and_output(stack, models):
         "chat_history": [{"sender": "Bo", "message": "{hi}"}],
         "max_tokens": 4,
     }
-    reply = stack.client.request("POST", f"/submissions/{models[0]}/chat", json=body)
+    reply = stack.client.persona_chat(models[0], **body, temperature=0)
     assert "{hi}" in reply["model_input"]
-    assert reply["model_output"]
+    events = stack.client.stream_persona_chat(models[0], **body, temperature=0)
+    assert "".join(each["model_output"] for event in events for each in event["choices"]) == reply["model_output"] != ""
 
 
 def test_the_chat_command_drops_old_turns_that_no_longer_fit_and_says_so(stack, models):

@@ -10,6 +10,7 @@ def ask(page, message):
     page.get_by_label("Your message").fill(message)
     page.keyboard.press("Enter")
     expect(page.get_by_role("region", name="Reply A")).to_contain_text(f"You said {message[:20]}")
+    expect(page.get_by_role("button", name="A is better")).to_be_visible()
 
 
 def test_the_leaderboard_tells_retired_unrated_and_broken_models_apart(page, ring, visit):

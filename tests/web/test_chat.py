@@ -61,22 +61,18 @@ def test_stopped_and_broken_replies_say_so(page, ring, visit, say):
 def test_a_reply_keeps_to_the_models_limit_and_a_full_context_drops_the_oldest_turn(page, ring, visit, say):
     model = ring.gateway.deploy(generation_params={"max_output_tokens": 12})
 
-    async def take_two_turns(request):
-        if len((await request.json())["messages"]) > 3:
-            return web.json_response({"error": {"message": "too long", "code": "context_length_exceeded"}}, status=400)
-        return None
+    async def leave_out_a_turn(_):
+        chunk = {"model": model, "truncated_messages": 2, "choices": [{"delta": {"content": "Fine"}}]}
+        return web.Response(text=f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n", content_type="text/event-stream")
 
-    ring.site.predictors.interceptors[model] = take_two_turns
     visit(f"chat?model={model}")
-    for message in ("one", "two", "three"):
-        say(message)
-        expect(page.get_by_text(f"You said {message}")).to_be_visible()
-    expect(page.get_by_text("no longer reads what is above")).to_be_visible()
+    say("one")
+    expect(page.get_by_text("You said one")).to_be_visible()
+    ring.site.predictors.interceptors[model] = leave_out_a_turn
+    say("two")
+    expect(page.locator(".divider + .mine")).to_have_text("two")
     last = requests_to(ring, model)[-1]
-    assert ([each["content"] for each in last["messages"]], last["max_tokens"]) == (
-        ["two", "You said two", "three"],
-        12,
-    )
+    assert (len(last["messages"]), last["truncation"], last["max_tokens"]) == (3, "auto", 12)
 
 
 def test_a_streaming_reply_is_followed_until_the_reader_scrolls_away(page, ring, visit, say):

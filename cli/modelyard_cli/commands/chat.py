@@ -30,9 +30,11 @@ def chat(
     with modelyard.Client() as client:
         # Asked first, so that a wrong name or status is reported before anything has been typed.
         served = client.request("GET", f"/v1/models/{quote(model, safe='', errors='replace')}")
-        own_limit = client.get(served["root"]).submission.generation_params.max_output_tokens
+        own_limit = None
+        with suppress(modelyard.Forbidden):  # An app's key reads no records.
+            own_limit = client.get(served["root"]).submission.generation_params.max_output_tokens
         default = min(_DEFAULT_MAX_TOKENS, (served["max_model_len"] or sys.maxsize) // 4)
-        params: dict[str, Any] = {"max_tokens": max_tokens or own_limit or default}
+        params: dict[str, Any] = {"max_tokens": max_tokens or own_limit or default, "truncation": "auto"}
         params |= {} if temperature is None else {"temperature": temperature}
         for text in _lines() if message is None else [message]:
             history.append({"role": "user", "content": text})
@@ -56,20 +58,11 @@ def _reply(
     client: "modelyard.Client", model: str, history: list[dict[str, str]], params: dict[str, Any], as_json: bool
 ) -> str:
     """Drops the oldest turns from `history` when they no longer fit, and says so."""
-    oldest = 1 if history[0]["role"] == "system" else 0
-    while True:
-        try:
-            return _print(client.stream_chat(model, history, **params), as_json)
-        except modelyard.InvalidInput as error:
-            if error.code != "context_length_exceeded" or len(history) - oldest < 3:
-                raise
-            del history[oldest : oldest + 2]
-            err.print("(the oldest turn no longer fits, and is left out)", style="dim")
-
-
-def _print(pieces: Iterator[str], as_json: bool) -> str:
-    reply = ""
-    for piece in pieces:
+    reply, oldest = "", 1 if history[0]["role"] == "system" else 0
+    for piece in client.stream_chat(model, history, **params):
+        if piece.truncated_messages and not reply:
+            del history[oldest : oldest + piece.truncated_messages]
+            err.print("(the oldest turns no longer fit, and are left out)", style="dim")
         reply += piece
         if not as_json:
             print(printable(piece), end="", flush=True)

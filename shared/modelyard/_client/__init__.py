@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import quote
 
-from modelyard._client.connection import PATIENT, Connection, Patience, error_of
+from modelyard._client.connection import PATIENT, Connection, Patience
+from modelyard._client.replies import ReplyText, chunks, whole
 from modelyard._domain.capacity import Capacity
 from modelyard._domain.comparison import Comparison
 from modelyard._domain.errors import InvalidInput, TimedOut, Unavailable
@@ -175,27 +176,33 @@ class Client:
     def _post(self, *segments: str, **body: Any) -> Record:
         return Record.model_validate(self.request("POST", _path("submissions", *segments), json=body))
 
-    def chat(self, model: str, messages: Messages, **params: Any) -> str:
+    def chat(self, model: str, messages: Messages, **params: Any) -> ReplyText:
         """The reply of a model or alias to one user message, or to OpenAI-style messages. `params` are OpenAI's."""
-        if params.get("stream"):
-            raise InvalidInput("stream: use stream_chat for a reply in pieces")
-        body = _chat_body(model, messages, params)
-        reply = self._connection.request("POST", "/v1/chat/completions", json=body, timeout=PATIENT)
-        return reply["choices"][0]["message"]["content"] or ""
+        reply = whole(self._connection, "/v1/chat/completions", _chat_body(model, messages, params), "stream_chat")
+        return ReplyText.of(reply["choices"][0]["message"]["content"], reply)
 
-    def stream_chat(self, model: str, messages: Messages, **params: Any) -> Iterator[str]:
+    def stream_chat(self, model: str, messages: Messages, **params: Any) -> Iterator[ReplyText]:
         """The same reply in pieces. Closing the iterator stops the generation."""
-        body = _chat_body(model, messages, params) | {"stream": True}
-        for frame in self._connection.frames("POST", "/v1/chat/completions", json=body, timeout=PATIENT):
-            if frame.data == "[DONE]":
-                return
-            chunk = frame.json() if frame.data else {}
-            if "error" in chunk:
-                raise error_of(chunk, 503)
+        for chunk in chunks(self._connection, "/v1/chat/completions", _chat_body(model, messages, params)):
             for choice in chunk.get("choices", ()):
                 if choice["index"] == 0 and (text := choice["delta"].get("content")):
-                    yield text
-        raise Unavailable("the reply was cut off", code="model_unavailable")
+                    yield ReplyText.of(text, chunk)
+
+    def persona_chat(self, model: str, **fields: Any) -> dict[str, Any]:
+        """`fields` are the route's, such as `memory` and `chat_history`. The reply is in `model_output`."""
+        return whole(self._connection, _path("submissions", model, "chat"), fields, "stream_persona_chat")
+
+    def stream_persona_chat(self, model: str, **fields: Any) -> Iterator[dict[str, Any]]:
+        """Events whose `choices` hold more of the `model_output`."""
+        return chunks(self._connection, _path("submissions", model, "chat"), fields)
+
+    def battle(self, **fields: Any) -> dict[str, Any]:
+        """Two models' replies, `a` and `b`, to `messages`, a `prompt` or a persona chat, and the `id` to vote on."""
+        return whole(self._connection, "/battles", fields, "stream_battle")
+
+    def stream_battle(self, **fields: Any) -> Iterator[dict[str, Any]]:
+        """Events with the `id`, and more of `a` and `b`."""
+        return chunks(self._connection, "/battles", fields)
 
     def capacity(self) -> Capacity:
         """What uses memory and disk, and what waits."""

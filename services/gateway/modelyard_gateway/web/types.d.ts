@@ -77,12 +77,14 @@ declare global {
     maxTokens: string;
     draft: string;
     turns: Turn[];
-    /** How many of the oldest turns were left out of the last request, and for which model. */
-    leftOut: { turns: number; model: string };
+    /** How many of the oldest turns were left out of the last request. */
+    turnsLeftOut: number;
   }
 
   interface Bout extends Attempt {
     draft: string;
+    /** The replies so far, while the models write. */
+    writing?: { battle: Api["Battle"]; prompt: string };
     open?: { battle: Api["Battle"]; prompt: string; vote: Attempt; reveal?: Api["Reveal"] };
   }
 

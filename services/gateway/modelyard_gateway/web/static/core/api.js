@@ -78,7 +78,7 @@ export async function download(from, name) {
  * @param {Response} response
  * @returns {AsyncGenerator<{id?: string, event?: string, data?: string}>}
  */
-export async function* frames(response) {
+async function* frames(response) {
   const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   for (let read; !(read = await reader.read()).done;) {
@@ -89,6 +89,21 @@ export async function* frames(response) {
       yield Object.fromEntries(fields.filter((field) => field !== undefined));
     }
   }
+}
+
+/**
+ * The events of a streamed reply or battle. One that is cut off ends with an error.
+ * @type {(to: string, body: object, signal?: AbortSignal) => AsyncGenerator<any>}
+ */
+export async function* chunks(to, body, signal) {
+  for await (const { data } of frames(await send(to, { body: { ...body, stream: true }, signal }))) {
+    if (data === "[DONE]") return;
+    if (!data) continue;
+    const chunk = JSON.parse(data);
+    if (chunk.error) throw new ApiError(503, chunk.error);
+    yield chunk;
+  }
+  throw new ApiError(0, { message: "the connection ended before the reply did" });
 }
 
 /** @param {number} milliseconds */

@@ -5,7 +5,7 @@ export const newPage = () => ({ log: [], progress: {}, selected: {} });
 
 /** @returns {Work} */
 export const newWork = () => ({
-  chat: { model: "", system: "", maxTokens: "", draft: "", turns: [], leftOut: { turns: 0, model: "" } },
+  chat: { model: "", system: "", maxTokens: "", draft: "", turns: [], turnsLeftOut: 0 },
   persona: { isOn: false, bot_name: "", user_name: "", memory: "", prompt: "" },
   bouts: {},
 });

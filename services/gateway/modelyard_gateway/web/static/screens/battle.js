@@ -1,5 +1,5 @@
 // Each project has a bout of its own in the store, so a vote always belongs to the project that is shown.
-import { api, path, withQuery } from "../core/api.js";
+import { api, chunks, path, withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { sentence } from "../core/format.js";
 import { setQuery } from "../core/router.js";
@@ -19,8 +19,16 @@ function start(project, bout) {
   set(state.work, { project });
   attempt(bout, async () => {
     const conversation = persona.isOn ? personaRequest(persona, [], prompt) : { prompt };
-    const battle = await api("battles", { body: { project, ...conversation } });
-    set(bout, { open: { battle, prompt, vote: {} }, draft: bout.draft === prompt ? "" : bout.draft });
+    const battle = { id: "", project, a: "", b: "" };
+    set(bout, { writing: undefined });
+    for await (const { id, a, b } of chunks("battles", { project, ...conversation })) {
+      set(bout, { writing: { battle: Object.assign(battle, { id, a: battle.a + a, b: battle.b + b }), prompt } });
+    }
+    set(bout, {
+      open: { battle, prompt, vote: {} },
+      writing: undefined,
+      draft: bout.draft === prompt ? "" : bout.draft,
+    });
   });
 }
 
@@ -33,7 +41,7 @@ const vote = (bout, open, winner) =>
     if (bout.open !== open || bout.busy) toast(`Your last vote is counted. A was ${reveal.a}, and B was ${reveal.b}.`);
   });
 
-/** @type {(open: Open, side: "a" | "b") => Child} */
+/** @type {(shown: Pick<Open, "battle" | "reveal">, side: "a" | "b") => Child} */
 function reply({ battle, reveal }, side) {
   const [title, hasWon] = [`Reply ${side.toUpperCase()}`, reveal?.winner === side];
   const author = reveal
@@ -107,16 +115,16 @@ export const battle = {
   view({ projects, obstacle, project: loaded }, { route, work }) {
     const project = route.query.project ?? loaded;
     const bout = Object.hasOwn(work.bouts, project) ? work.bouts[project] : { draft: "" };
-    const { open } = bout;
+    const shown = bout.busy ? bout.writing : bout.open;
     const choose = (/** @type {string} */ chosen) => {
       set(work, { project: chosen });
       setQuery({ project: chosen });
     };
-    const stage = open && [
-      notice("", h("small", {}, "You asked"), h("p", { class: "text" }, open.prompt)),
-      h("div", { class: "grid" }, reply(open, "a"), reply(open, "b")),
-      ballot(bout, open),
+    const stage = shown && [
+      notice("", h("small", {}, "You asked"), h("p", { class: "text" }, shown.prompt)),
+      h("div", { class: "grid" }, reply(shown, "a"), reply(shown, "b")),
     ];
+    const below = bout.busy ? loading("Two models are writing…") : bout.open && ballot(bout, bout.open);
     const isBlocked = obstacle && project === loaded;
     return [
       heading(
@@ -127,7 +135,7 @@ export const battle = {
       isBlocked
         ? emptyCard("No battle is possible here now", `${sentence(obstacle)}.`)
         : question(project, bout, work.persona),
-      h("div", { class: "stack", "aria-live": "polite" }, bout.busy ? loading("Two models are writing…") : stage),
+      h("div", { class: "stack", "aria-live": "polite", "aria-busy": bout.busy && "true" }, stage, below),
     ];
   },
 };

@@ -1,5 +1,5 @@
 // Sends the chat's messages. A reply goes on while another screen is open.
-import { ApiError, api, frames, path, send } from "../../core/api.js";
+import { api, chunks, path } from "../../core/api.js";
 import { attempt, complain, set, state } from "../../core/store.js";
 import { personaRequest } from "./persona.js";
 
@@ -13,7 +13,7 @@ export const stop = () => writing.abort();
 /** @param {Chat} chat */
 export function clear(chat) {
   stop();
-  set(chat, { turns: [], leftOut: { turns: 0, model: "" }, error: undefined });
+  set(chat, { turns: [], turnsLeftOut: 0, error: undefined });
 }
 
 /** @type {(turn: Turn, thumbs: string) => void} */
@@ -32,65 +32,39 @@ function usualLength({ max_model_len }, ownLimit) {
   return Math.floor(ownLimit ? Math.min(ownLimit, context / 2) : Math.min(LONGEST_USUAL_REPLY, context / 4));
 }
 
-/** @type {(turn: Turn, body: object, signal: AbortSignal) => Promise<void>} */
-async function stream(turn, body, signal) {
+/** @type {(chat: Chat, earlier: Turn[], turn: Turn) => [string, object]} */
+function request({ system }, earlier, { model, question }) {
+  const { persona } = state.work;
+  if (persona.isOn) return [path`submissions/${model}/chat`, personaRequest(persona, earlier, question)];
+  const messages = [
+    ...(system.trim() ? [{ role: "system", content: system }] : []),
+    ...earlier.flatMap((turn) => [
+      { role: "user", content: turn.question },
+      { role: "assistant", content: turn.answer },
+    ]),
+    { role: "user", content: question },
+  ];
+  return ["v1/chat/completions", { model, messages, truncation: "auto" }];
+}
+
+/** @type {(chat: Chat, earlier: Turn[], turn: Turn, max_tokens: number, signal: AbortSignal) => Promise<void>} */
+async function stream(chat, earlier, turn, max_tokens, signal) {
+  const [route, body] = request(chat, earlier, turn);
   let finish;
-  for await (const { data } of frames(await send("v1/chat/completions", { body: { ...body, stream: true }, signal }))) {
-    if (data === "[DONE]") return set(turn, { ending: finish === "length" ? "length" : "whole" });
-    if (!data) continue;
-    const { id, model, error, choices } = JSON.parse(data);
-    if (error) throw new ApiError(503, error);
-    const { content, reasoning_content: reasoning } = choices[0]?.delta ?? {};
-    finish = choices[0]?.finish_reason ?? finish;
+  for await (const chunk of chunks(route, { ...body, max_tokens }, signal)) {
+    const [choice = {}] = chunk.choices;
+    const { content, model_output, reasoning_content } = choice.delta ?? choice;
+    finish = choice.finish_reason ?? finish;
+    set(chat, { turnsLeftOut: Math.floor((chunk.truncated_messages ?? 0) / 2) });
     set(turn, {
-      model,
-      replyId: id,
-      answer: turn.answer + (content ?? ""),
-      reasoning: turn.reasoning + (reasoning ?? ""),
+      model: chunk.model,
+      replyId: chunk.id,
+      prompt: chunk.model_input,
+      answer: turn.answer + (content ?? model_output ?? ""),
+      reasoning: turn.reasoning + (reasoning_content ?? ""),
     });
   }
-  throw new Error("the connection ended before the reply did");
-}
-
-/**
- * Leaves out the oldest turns until the rest fit.
- * @type {(chat: Chat, earlier: Turn[], turn: Turn, max_tokens: number, signal: AbortSignal) => Promise<void>}
- */
-async function asAssistant(chat, earlier, turn, max_tokens, signal) {
-  const [{ model }, before] = [turn, chat.leftOut];
-  for (let turns = before.model === model ? before.turns : 0; ; turns++) {
-    const messages = [
-      ...(chat.system.trim() ? [{ role: "system", content: chat.system }] : []),
-      ...earlier.slice(turns).flatMap(({ question, answer }) => [
-        { role: "user", content: question },
-        { role: "assistant", content: answer },
-      ]),
-      { role: "user", content: turn.question },
-    ];
-    set(chat, { leftOut: { turns, model } });
-    try {
-      return await stream(turn, { model, messages, max_tokens }, signal);
-    } catch (/** @type {any} */ error) {
-      if (error.code !== "context_length_exceeded") throw error;
-      if (turns < earlier.length) continue;
-      set(chat, { leftOut: before });
-      throw error;
-    }
-  }
-}
-
-/** @type {(earlier: Turn[], turn: Turn, max_tokens: number, signal: AbortSignal) => Promise<void>} */
-async function asPersona(earlier, turn, max_tokens, signal) {
-  const body = { ...personaRequest(state.work.persona, earlier, turn.question), max_tokens };
-  const reply = await api(path`submissions/${turn.model}/chat`, { body, signal });
-  const ending = reply.finish_reason === "length" ? "length" : "whole";
-  set(turn, {
-    answer: reply.model_output,
-    reasoning: reply.reasoning_content ?? "",
-    prompt: reply.model_input,
-    replyId: reply.id,
-    ending,
-  });
+  set(turn, { ending: finish === "length" ? "length" : "whole" });
 }
 
 /** @type {(chat: Chat, model: string, ownLimit: number | null) => void} */
@@ -106,9 +80,7 @@ export function say(chat, model, ownLimit) {
       /** @type {Api["Model"]} */
       const served = await api(path`v1/models/${model}`, { signal });
       const length = Number(chat.maxTokens) || usualLength(served, ownLimit);
-      set(turn, { model: served.root }); // Feedback goes to the model that answered, and not to an alias.
-      if (state.work.persona.isOn) await asPersona(earlier, turn, length, signal);
-      else await asAssistant(chat, earlier, turn, length, signal);
+      await stream(chat, earlier, turn, length, signal);
     } catch (/** @type {any} */ error) {
       if (turn.answer || turn.reasoning)
         return set(turn, signal.aborted ? { ending: "stopped" } : { ending: "broken", cause: error.message });

@@ -34,10 +34,10 @@ function footer(turn) {
 }
 
 /** @param {Chat} chat */
-function transcript({ turns, leftOut }) {
+function transcript({ turns, turnsLeftOut }) {
   const shown = turns.map((turn, index) => [
     index > 0 &&
-      index === leftOut.turns &&
+      index === turnsLeftOut &&
       h("p", { class: "divider" }, "The model's context is full, so it no longer reads what is above."),
     // A message that was just sent comes into view, wherever the user had scrolled to.
     h(
