@@ -388,6 +388,46 @@ channels:
         headers: {$ref: '#/components/schemas/Headers'}
     parameters:
       submission_id: {}
+  modelyard-rollout-started:
+    address: modelyard.rollout.started.{submission_id}
+    description: The submission in the subject is now the alias's canary.
+    messages:
+      body:
+        name: modelyard-rollout-started
+        payload: {$ref: '#/components/schemas/RolloutStarted'}
+        headers: {$ref: '#/components/schemas/Headers'}
+    parameters:
+      submission_id: {}
+  modelyard-rollout-advanced:
+    address: modelyard.rollout.advanced.{submission_id}
+    description: The canary has a new share. After a step that passed, the `figures` are that step's.
+    messages:
+      body:
+        name: modelyard-rollout-advanced
+        payload: {$ref: '#/components/schemas/RolloutAdvanced'}
+        headers: {$ref: '#/components/schemas/Headers'}
+    parameters:
+      submission_id: {}
+  modelyard-rollout-promoted:
+    address: modelyard.rollout.promoted.{submission_id}
+    description: The canary has become the alias's target.
+    messages:
+      body:
+        name: modelyard-rollout-promoted
+        payload: {$ref: '#/components/schemas/RolloutPromoted'}
+        headers: {$ref: '#/components/schemas/Headers'}
+    parameters:
+      submission_id: {}
+  modelyard-rollout-aborted:
+    address: modelyard.rollout.aborted.{submission_id}
+    description: The canary gets no more requests. `reason` says why.
+    messages:
+      body:
+        name: modelyard-rollout-aborted
+        payload: {$ref: '#/components/schemas/RolloutAborted'}
+        headers: {$ref: '#/components/schemas/Headers'}
+    parameters:
+      submission_id: {}
   modelyard-log:
     address: modelyard-log.{submission_id}
     description: A line of a submission's log.
@@ -485,6 +525,18 @@ operations:
   manager-sends-modelyard-alias-removed:
     action: send
     channel: {$ref: '#/channels/modelyard-alias-removed'}
+  manager-sends-modelyard-rollout-started:
+    action: send
+    channel: {$ref: '#/channels/modelyard-rollout-started'}
+  manager-sends-modelyard-rollout-advanced:
+    action: send
+    channel: {$ref: '#/channels/modelyard-rollout-advanced'}
+  manager-sends-modelyard-rollout-promoted:
+    action: send
+    channel: {$ref: '#/channels/modelyard-rollout-promoted'}
+  manager-sends-modelyard-rollout-aborted:
+    action: send
+    channel: {$ref: '#/channels/modelyard-rollout-aborted'}
   manager-sends-modelyard-log:
     action: send
     channel: {$ref: '#/channels/modelyard-log'}
@@ -605,6 +657,18 @@ operations:
   manager-receives-modelyard-alias-removed:
     action: receive
     channel: {$ref: '#/channels/modelyard-alias-removed'}
+  manager-receives-modelyard-rollout-started:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-rollout-started'}
+  manager-receives-modelyard-rollout-advanced:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-rollout-advanced'}
+  manager-receives-modelyard-rollout-promoted:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-rollout-promoted'}
+  manager-receives-modelyard-rollout-aborted:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-rollout-aborted'}
   quantizer-sends-modelyard-verdict:
     action: send
     channel: {$ref: '#/channels/modelyard-verdict'}
@@ -845,6 +909,18 @@ operations:
   webhooks-receives-modelyard-alias-removed:
     action: receive
     channel: {$ref: '#/channels/modelyard-alias-removed'}
+  webhooks-receives-modelyard-rollout-started:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-rollout-started'}
+  webhooks-receives-modelyard-rollout-advanced:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-rollout-advanced'}
+  webhooks-receives-modelyard-rollout-promoted:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-rollout-promoted'}
+  webhooks-receives-modelyard-rollout-aborted:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-rollout-aborted'}
   gateway-sends-modelyard-submission-requested:
     action: send
     channel: {$ref: '#/channels/modelyard-submission-requested'}
@@ -986,6 +1062,18 @@ operations:
   gateway-receives-modelyard-alias-removed:
     action: receive
     channel: {$ref: '#/channels/modelyard-alias-removed'}
+  gateway-receives-modelyard-rollout-started:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-rollout-started'}
+  gateway-receives-modelyard-rollout-advanced:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-rollout-advanced'}
+  gateway-receives-modelyard-rollout-promoted:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-rollout-promoted'}
+  gateway-receives-modelyard-rollout-aborted:
+    action: receive
+    channel: {$ref: '#/channels/modelyard-rollout-aborted'}
   gateway-receives-modelyard-log:
     action: receive
     channel: {$ref: '#/channels/modelyard-log'}
@@ -1110,6 +1198,23 @@ components:
         actor:
           anyOf:
           - {type: string}
+          - {type: 'null'}
+          default: null
+        percent:
+          anyOf:
+          - {exclusiveMinimum: 0, maximum: 100, type: number}
+          - {type: 'null'}
+          default: null
+        rollout:
+          anyOf:
+          - {$ref: '#/components/schemas/RolloutPlan'}
+          - {type: 'null'}
+          default: null
+        promote: {default: false, type: boolean}
+        abort: {default: false, type: boolean}
+        judgement:
+          anyOf:
+          - {$ref: '#/components/schemas/Judgement'}
           - {type: 'null'}
           default: null
         format_version: {default: 1, type: integer}
@@ -1241,6 +1346,27 @@ components:
         message: {type: string}
       required: [kind, code, stage, message]
       title: Failure
+      type: object
+    Figures:
+      description: The canary and the alias's target, over the same period.
+      properties:
+        canary:
+          $ref: '#/components/schemas/SideFigures'
+          default: {requests: 0, failed: 0, latency: null}
+        baseline:
+          $ref: '#/components/schemas/SideFigures'
+          default: {requests: 0, failed: 0, latency: null}
+        latency_ratio:
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
+        reply_tokens:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+      title: Figures
       type: object
     Formatter:
       properties:
@@ -1391,6 +1517,17 @@ components:
       title: HealthChanged
       type: object
     JsonValue: {}
+    Judgement:
+      properties:
+        step_id: {type: integer}
+        outcome:
+          enum: [passed, failed, waiting]
+          type: string
+        reason: {maxLength: 2000, type: string}
+        figures: {$ref: '#/components/schemas/Figures'}
+      required: [step_id, outcome, reason, figures]
+      title: Judgement
+      type: object
     LogLine:
       additionalProperties: true
       properties:
@@ -1596,6 +1733,212 @@ components:
       required: [id, owner, status, reason, submission]
       title: Record
       type: object
+    RolloutAborted:
+      description: The canary gets no more requests. `reason` says why.
+      properties:
+        id: {type: integer}
+        name: {description: The alias, type: string}
+        target: {description: The canary, type: string}
+        baseline: {description: What the alias pointed at meanwhile, type: string}
+        status:
+          default: running
+          enum: [running, promoted, aborted]
+          type: string
+        percent: {type: number}
+        plan:
+          anyOf:
+          - {$ref: '#/components/schemas/RolloutPlan'}
+          - {type: 'null'}
+          default: null
+        step:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+          description: Counted from 1
+        step_id: {type: integer}
+        step_started: {format: date-time, type: string}
+        reason: {description: 'What it waits for, or why it went on or ended', type: string}
+        figures:
+          $ref: '#/components/schemas/Figures'
+          default:
+            canary: {failed: 0, latency: null, requests: 0}
+            baseline: {failed: 0, latency: null, requests: 0}
+            latency_ratio: null
+            reply_tokens: null
+        evidence:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+          description: What was known of the two models' quality
+        actor: {type: string}
+        format_version: {default: 1, type: integer}
+        submission_id: {type: string}
+        generation: {type: integer}
+        time: {format: date-time, type: string}
+      required: [id, name, target, baseline, percent, step_id, step_started, reason, actor, submission_id, generation, time]
+      title: RolloutAborted
+      type: object
+    RolloutAdvanced:
+      description: The canary has a new share. After a step that passed, the `figures` are that step's.
+      properties:
+        id: {type: integer}
+        name: {description: The alias, type: string}
+        target: {description: The canary, type: string}
+        baseline: {description: What the alias pointed at meanwhile, type: string}
+        status:
+          default: running
+          enum: [running, promoted, aborted]
+          type: string
+        percent: {type: number}
+        plan:
+          anyOf:
+          - {$ref: '#/components/schemas/RolloutPlan'}
+          - {type: 'null'}
+          default: null
+        step:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+          description: Counted from 1
+        step_id: {type: integer}
+        step_started: {format: date-time, type: string}
+        reason: {description: 'What it waits for, or why it went on or ended', type: string}
+        figures:
+          $ref: '#/components/schemas/Figures'
+          default:
+            canary: {failed: 0, latency: null, requests: 0}
+            baseline: {failed: 0, latency: null, requests: 0}
+            latency_ratio: null
+            reply_tokens: null
+        evidence:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+          description: What was known of the two models' quality
+        actor: {type: string}
+        format_version: {default: 1, type: integer}
+        submission_id: {type: string}
+        generation: {type: integer}
+        time: {format: date-time, type: string}
+      required: [id, name, target, baseline, percent, step_id, step_started, reason, actor, submission_id, generation, time]
+      title: RolloutAdvanced
+      type: object
+    RolloutPlan:
+      additionalProperties: false
+      properties:
+        steps:
+          default: [5, 25, 50]
+          description: Rising percentages
+          items: {exclusiveMinimum: 0, maximum: 100, type: number}
+          maxItems: 20
+          minItems: 1
+          type: array
+        step_seconds: {default: 300, description: The least that a step lasts, maximum: 604800, minimum: 0, type: number}
+        min_requests: {default: 50, description: Replies that each side must give in a step, minimum: 1, type: integer}
+        max_error_rate: {default: 0.02, description: How far the canary's error rate may be over the target's, maximum: 1,
+          minimum: 0, type: number}
+        max_latency_ratio: {default: 1.5, description: How many times as long it may take for a reply of the same length,
+          minimum: 1, type: number}
+      title: RolloutPlan
+      type: object
+    RolloutPromoted:
+      description: The canary has become the alias's target.
+      properties:
+        id: {type: integer}
+        name: {description: The alias, type: string}
+        target: {description: The canary, type: string}
+        baseline: {description: What the alias pointed at meanwhile, type: string}
+        status:
+          default: running
+          enum: [running, promoted, aborted]
+          type: string
+        percent: {type: number}
+        plan:
+          anyOf:
+          - {$ref: '#/components/schemas/RolloutPlan'}
+          - {type: 'null'}
+          default: null
+        step:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+          description: Counted from 1
+        step_id: {type: integer}
+        step_started: {format: date-time, type: string}
+        reason: {description: 'What it waits for, or why it went on or ended', type: string}
+        figures:
+          $ref: '#/components/schemas/Figures'
+          default:
+            canary: {failed: 0, latency: null, requests: 0}
+            baseline: {failed: 0, latency: null, requests: 0}
+            latency_ratio: null
+            reply_tokens: null
+        evidence:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+          description: What was known of the two models' quality
+        actor: {type: string}
+        format_version: {default: 1, type: integer}
+        submission_id: {type: string}
+        generation: {type: integer}
+        time: {format: date-time, type: string}
+      required: [id, name, target, baseline, percent, step_id, step_started, reason, actor, submission_id, generation, time]
+      title: RolloutPromoted
+      type: object
+    RolloutStarted:
+      description: The submission in the subject is now the alias's canary.
+      properties:
+        id: {type: integer}
+        name: {description: The alias, type: string}
+        target: {description: The canary, type: string}
+        baseline: {description: What the alias pointed at meanwhile, type: string}
+        status:
+          default: running
+          enum: [running, promoted, aborted]
+          type: string
+        percent: {type: number}
+        plan:
+          anyOf:
+          - {$ref: '#/components/schemas/RolloutPlan'}
+          - {type: 'null'}
+          default: null
+        step:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+          description: Counted from 1
+        step_id: {type: integer}
+        step_started: {format: date-time, type: string}
+        reason: {description: 'What it waits for, or why it went on or ended', type: string}
+        figures:
+          $ref: '#/components/schemas/Figures'
+          default:
+            canary: {failed: 0, latency: null, requests: 0}
+            baseline: {failed: 0, latency: null, requests: 0}
+            latency_ratio: null
+            reply_tokens: null
+        evidence:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+          description: What was known of the two models' quality
+        actor: {type: string}
+        format_version: {default: 1, type: integer}
+        submission_id: {type: string}
+        generation: {type: integer}
+        time: {format: date-time, type: string}
+      required: [id, name, target, baseline, percent, step_id, step_started, reason, actor, submission_id, generation, time]
+      title: RolloutStarted
+      type: object
     Served:
       description: What a running predictor says of its engine.
       properties:
@@ -1657,6 +2000,18 @@ components:
         class: {default: default, pattern: '^[a-z0-9][a-z0-9_-]{0,62}$', type: string}
         replicas: {default: 1, maximum: 64, minimum: 1, type: integer}
       title: Serving
+      type: object
+    SideFigures:
+      properties:
+        requests: {default: 0, type: integer}
+        failed: {default: 0, type: integer}
+        latency:
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
+          description: Typical seconds for a reply of `reply_tokens`
+      title: SideFigures
       type: object
     StageFailed:
       description: A worker gave up.

@@ -19,6 +19,7 @@ from modelyard._bus.topology import (
     SCORES,
     SECRETS,
     SERVING,
+    STEPS,
     SUITES,
     WEBHOOKS,
     Consumer,
@@ -86,7 +87,8 @@ _DECISIONS = [
         if type.endswith((".accepted", ".rejected", ".started")) and type != "stage.started"
     ),
     *("status.changed", "grace.ended", "alias.moved", "alias.removed"),
-    # A rollback that waited for a redeploy, or a move that waited for a score.
+    *("rollout.advanced", "rollout.promoted", "rollout.aborted"),
+    # A rollback that waited for a redeploy, a move that waited for a score, or a rollout's next step.
     "alias.requested",
     # It records these itself when their worker gives up.
     *(f"verdict.{task.verdict}" for task in Task if task.verdict and task.row.if_given_up == "inconclusive"),
@@ -110,7 +112,7 @@ TRAFFIC = {
             LEASES.subject("manager.health"),
         ],
         subscribes=[],
-        reads=[topology.EVENTS, *_LEDGERS, *_PROJECTIONS, SUITES.stream, PROJECTS.stream, SCORES.stream],
+        reads=[topology.EVENTS, *_LEDGERS, *_PROJECTIONS, SUITES.stream, PROJECTS.stream, SCORES.stream, STEPS.stream],
         consumes=CONSUMERS_OF["manager"],
         purges=[SERVING.stream, SCORES.stream],
         declares=True,
@@ -137,7 +139,7 @@ TRAFFIC = {
             SUBMIT_SUBJECT,
             *_events([*_REQUESTS, "verdict.*"]),
             *_subjects([topology.VOTES, KEYS.stream, BATTLES.stream, SUITES.stream, PROJECTS.stream]),
-            WEBHOOKS.subject(">"),
+            *_subjects([WEBHOOKS.stream, STEPS.stream]),
             TEST_SUBJECT,
             *QUESTIONS,
             SERVERS_SUBJECT,

@@ -13,6 +13,7 @@ from modelyard._domain.errors import (
 )
 from modelyard._domain.record import Alias, Record
 from modelyard._domain.replies import GradedReply
+from modelyard._domain.rollout import Rollout
 from modelyard._domain.submission import Submission
 from modelyard._domain.verdicts import Verdict
 from modelyard._domain.webhooks import Webhook
@@ -47,6 +48,7 @@ __all__ = [
     "ModelyardError",
     "NotFound",
     "Record",
+    "Rollout",
     "Submission",
     "TimedOut",
     "Unavailable",

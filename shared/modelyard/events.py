@@ -127,6 +127,22 @@ class AliasRemoved(_Announcement, _events.AliasRemoved):
     """The alias, which pointed at the submission in the subject, is gone."""
 
 
+class RolloutStarted(_Announcement, _events.RolloutStarted):
+    """The submission in the subject is now the alias's canary."""
+
+
+class RolloutAdvanced(_Announcement, _events.RolloutAdvanced):
+    """The canary has a new share. After a step that passed, the `figures` are that step's."""
+
+
+class RolloutPromoted(_Announcement, _events.RolloutPromoted):
+    """The canary has become the alias's target."""
+
+
+class RolloutAborted(_Announcement, _events.RolloutAborted):
+    """The canary gets no more requests. `reason` says why."""
+
+
 __all__ = [
     "ActionAccepted",
     "ActionRejected",
@@ -138,6 +154,10 @@ __all__ = [
     "HealthChanged",
     "ModelReady",
     "ModelRemoved",
+    "RolloutAborted",
+    "RolloutAdvanced",
+    "RolloutPromoted",
+    "RolloutStarted",
     "ServiceReady",
     "ServiceRemoved",
     "StageFailed",

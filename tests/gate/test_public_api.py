@@ -29,7 +29,10 @@ async def test_every_public_event_has_a_type_that_reads_it(yard):
     await yard.ask(id, verdict("mine", accuracy=0.9))
     await yard.publish(id, HealthChanged(health="ok"), 1)
     await yard.ask(id, AliasRequested(name="live"))
-    await yard.ask(id, AliasRequested(name="live", remove=True))
+    canary = (await yard.settled(await yard.submit(), "deployed")).id
+    for request in ({"percent": 5}, {"percent": 9}, {"abort": True}, {"percent": 5}, {"promote": True}):
+        await yard.ask(canary, AliasRequested(name="live", **request))
+    await yard.ask(canary, AliasRequested(name="live", remove=True))
     await yard.ask(id, "teardown")
     other = await yard.submit()
     await yard.ask(other, "teardown")

@@ -107,6 +107,8 @@ async def test_a_rollback_that_the_first_release_stored_is_not_undone_either(yar
     stored = {"name": "bot", "target": good, "previous": bad, "released": good, "actor": "ops", "time": 0}
     await yard.bus.put(ALIASES, "bot", json.dumps(stored).encode())
     assert await roll_back(yard, bad, expected=good) == "no_previous_target"
+    assert (await yard.ask(bad, AliasRequested(name="bot", percent=5))).code is None
+    assert await roll_back(yard, bad, expected=good) == "no_previous_target"
 
 
 async def test_a_rollback_goes_before_heavy_work_and_outlives_its_caller_and_the_manager(nats_server, tmp_path):

@@ -1,36 +1,28 @@
-"""Moves aliases. Moves are handled one at a time, and an unfinished one is delivered again before the next.
+"""Changes aliases. Requests are handled one at a time, and an unfinished one is delivered again before the next.
 
-The new target is held before the alias points at it, and the old one released after, so no deactivation can
-slip in between.
+A model is held before the alias sends it anything, and released after, so no deactivation can slip in between.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
 
-from modelyard._bus.connection import Bus
-from modelyard._bus.envelope import Caller, Message
+from modelyard._bus.connection import Bus, Raced
+from modelyard._bus.envelope import EVENT_TYPES, Caller, Message
 from modelyard._bus.topology import ALIASES
 from modelyard._domain.actions import Refusal
-from modelyard._domain.events import ActionRequested, AliasMoved, AliasRequested
-from modelyard._domain.names import is_id, is_name
-from modelyard._domain.record import Alias, alias_hold, rollback_hold
+from modelyard._domain.events import ActionRequested, AliasMoved, AliasRemoved, AliasRequested, Event
+from modelyard._domain.record import alias_hold, canary_hold, rollback_hold
 from modelyard_manager import core
+from modelyard_manager.alias_changes import Change
+from modelyard_manager.alias_rules import is_fulfilled, objection_of, refusal_of, refusal_of_removal
 from modelyard_manager.ledger import Ledger
 from modelyard_manager.lifecycle import Draft
 from modelyard_manager.promotion import Evidence, weigh
 from modelyard_manager.requests import operate
-from modelyard_manager.size import MAX_HOLDS
-from modelyard_manager.state import Decision, DeferredMove, Policy, State
-
-
-class _StoredAlias(Alias):
-    # The request that made this move, and the model that it pushed out of `previous`.
-    request_seq: int = 0
-    released: str | None = None
-
-    @property
-    def may_have_been_rolled_back(self) -> bool:
-        """The first release stored a rollback like any other move back to the previous target."""
-        return "rolled_back_from" not in self.model_fields_set and self.released == self.target
+from modelyard_manager.state import Decision, DeferredMove, Policy
+from modelyard_manager.stored_alias import RolloutNews, StoredAlias, read_alias, write_alias
 
 
 class Aliases:
@@ -39,108 +31,119 @@ class Aliases:
         self._ledger = ledger
         self._policy = policy
 
-    async def move(self, message: Message, request: AliasRequested, caller: Caller) -> Decision | None:
-        name, target = request.name, message.submission_id
+    async def handle(self, message: Message, request: AliasRequested, caller: Caller) -> Decision | None:
+        while True:
+            with suppress(Raced):  # With a rollout's figures, which are written at any time.
+                return await (self._remove if request.remove else self._change)(message, request, caller)
 
-        async def amend(submission_id: str, change: Callable[[Draft], None]) -> Decision | None:
-            return await self._ledger.apply(
-                submission_id, lambda state: core.amend(state, message.time, self._policy, change)
-            )
-
-        stored = await self._bus.get(ALIASES, name) if is_name(name) else None
-        alias = _StoredAlias.model_validate_json(stored.data) if stored and stored.data else None
+    async def _change(self, message: Message, request: AliasRequested, caller: Caller) -> Decision | None:
+        target = message.submission_id
+        alias, revision = await read_alias(self._bus, request.name)
         if alias is None or alias.request_seq != message.seq:
             evidence = await self._evidence(request, target, alias)
-            taken = await amend(target, lambda draft: _take(draft, request, caller, alias, evidence, message.seq))
-            # A request that counts as heard is over: it was refused, changed nothing, or waits for its target.
-            if taken is None or taken.state.has_heard(message.seq):
+            summary = evidence and ("forced: " if request.force else "") + evidence.summary
+            change = Change(request, target, request.actor or caller.actor, message.time, message.seq, summary)
+            taken = await self._amend(target, message.time, lambda draft: _take(draft, change, caller, alias, evidence))
+            if taken is None:
+                return None
+            if not taken.state.has_heard(message.seq):
+                alias = change.applied_to(alias)
+            elif alias and alias.canary and not taken.refusal and _overrules_canary(request, target, alias):
+                alias = change.without_canary(alias, f"{change.actor} chose {target}")
+            else:  # A request that counts as heard is over: it was refused, changed nothing, or waits for its target.
                 return taken
-            left = alias and alias.target
-            alias = _StoredAlias(
-                name=name,
-                target=target,
-                previous=None if request.rollback else left,
-                rolled_back_from=left if request.rollback else None,
-                evidence=evidence and ("forced: " if request.force else "") + evidence.summary,
-                released=alias and alias.previous,
-                actor=request.actor or caller.actor,
-                time=message.time,
-                request_seq=message.seq,
-            )
-            await self._bus.put(ALIASES, name, alias.model_dump_json().encode(), after=stored.seq if stored else 0)
-        if alias.previous:
-            await amend(alias.previous, lambda draft: _hold(draft, name, rollback_hold(name)))
-        for released in {alias.released, alias.rolled_back_from} - {target}:
-            if released:
-                await amend(released, lambda draft: _hold(draft, name, None))
-        moved = AliasMoved(name=name, previous=alias.previous or alias.rolled_back_from, actor=alias.actor)
-        return await amend(target, lambda draft: _announce(draft, moved, message.seq))
+            if alias.canary:
+                states = [await self._ledger.read(side) for side in (alias.target, alias.canary.target)]
+                alias.restarts = {state.id: state.restarts for state in states if state}
+            await write_alias(self._bus, alias, revision)
+        return await self._carry_out(alias, target, message)
 
-    async def _evidence(self, request: AliasRequested, target: str, alias: Alias | None) -> Evidence | None:
-        """A rollback is never held up."""
-        if alias is None or alias.target == target or request.rollback:
+    async def _carry_out(self, alias: StoredAlias, target: str, message: Message) -> Decision | None:
+        name, now = alias.name, message.time
+        events = [_event(news) for news in alias.news if news.rollout.status == "running"]
+        if alias.has_moved:
+            if alias.previous:
+                await self._amend(alias.previous, now, lambda draft: _hold(draft, name, rollback_hold(name)))
+            for released in {alias.released, alias.rolled_back_from} - {target}:
+                if released:
+                    await self._amend(released, now, lambda draft: _hold(draft, name, None))
+            events.append(AliasMoved(name=name, previous=alias.previous or alias.rolled_back_from, actor=alias.actor))
+        await self._release_canary(alias, now)
+        return await self._amend(target, now, lambda draft: _announce(draft, events, message.seq))
+
+    async def _release_canary(self, alias: StoredAlias, now: datetime) -> None:
+        for news in alias.news:
+            if news.rollout.status != "running":
+                await self._amend(news.rollout.target, now, partial(_announce_end, news))
+
+    async def _remove(self, message: Message, request: AliasRequested, caller: Caller) -> Decision | None:
+        """The submission in the subject must be the alias's target."""
+        name, target, now = request.name, message.submission_id, message.time
+        if (state := await self._ledger.read(target)) is None:
+            return None
+        alias, revision = await read_alias(self._bus, name)
+        refusal = refusal_of_removal(name, state, caller, alias)
+        if alias and not refusal and not state.has_heard(message.seq):
+            if alias.canary:
+                change = Change(request, target, caller.actor, now, message.seq)
+                await write_alias(
+                    self._bus, change.without_canary(alias, f"{caller.actor} removed the alias"), revision
+                )
+                return await self._remove(message, request, caller)
+            await self._release_canary(alias, now)
+            if alias.previous:
+                await self._amend(alias.previous, now, lambda draft: draft.hold(rollback_hold(name), False))
+            await self._bus.put(ALIASES, name, b"", after=revision)
+        removed = AliasRemoved(name=name, actor=caller.actor)
+        return await self._amend(target, now, lambda draft: _conclude_removal(draft, removed, refusal, message.seq))
+
+    async def _amend(self, submission_id: str, now: datetime, change: Callable[[Draft], None]) -> Decision | None:
+        return await self._ledger.apply(submission_id, lambda state: core.amend(state, now, self._policy, change))
+
+    async def _evidence(self, request: AliasRequested, target: str, alias: StoredAlias | None) -> Evidence | None:
+        """A rollback is never held up, and a canary that is promoted was weighed when it began."""
+        if (
+            alias is None
+            or alias.target == target
+            or request.rollback
+            or not (request.is_move or request.starts_canary)
+        ):
             return None
         candidate, present = await self._ledger.read(target), await self._ledger.read(alias.target)
         return await weigh(self._bus, candidate, present) if candidate and present else None
 
 
-def _take(
-    draft: Draft, request: AliasRequested, caller: Caller, alias: _StoredAlias | None, found: Evidence | None, seq: int
-) -> None:
-    state, evidence = draft.state, None if request.force else found
-    refusal = _refusal(state, request, caller, alias) or _objection(request.name, evidence)
+def _take(draft: Draft, change: Change, caller: Caller, alias: StoredAlias | None, found: Evidence | None) -> None:
+    state, request = draft.state, change.request
+    evidence = None if request.force else found
+    refusal = refusal_of(request, state, caller, alias) or objection_of(request, evidence)
     awaits_score = bool(evidence and evidence.is_under_way)
-    moves_now = not refusal and state.status == "deployed" and not (alias and alias.target == state.id)
-    if moves_now and not awaits_score and not state.has_heard(seq):
-        _hold(draft, request.name, alias_hold(request.name))
-    elif not draft.is_first_delivery(seq):
+    awaits_redeploy = request.rollback and state.status == "inactive"
+    is_due = not (refusal or awaits_score or awaits_redeploy or is_fulfilled(request, state.id, alias))
+    if is_due and not state.has_heard(change.seq):
+        if request.starts_canary:
+            draft.hold(canary_hold(request.name))
+        elif request.is_move or change.is_promotion(alias):
+            _hold(draft, request.name, alias_hold(request.name))
+    elif not draft.is_first_delivery(change.seq):
         return
     elif refusal:
         if request.actor and request.rollback:  # Only the request that follows a redeploy ends the wait for it.
             state.rollbacks.pop(request.name, None)
         draft.refuse("alias", *refusal)
     elif alias and awaits_score:
-        state.promotions[alias.name] = DeferredMove(expected=alias.target, actor=request.actor or caller.actor)
-    elif alias and state.status == "inactive":
-        state.rollbacks[alias.name] = DeferredMove(expected=alias.target, actor=request.actor or caller.actor)
+        state.promotions[alias.name] = DeferredMove(
+            expected=alias.target, actor=change.actor, percent=request.percent, rollout=request.rollout
+        )
+    elif alias and awaits_redeploy:
+        state.rollbacks[alias.name] = DeferredMove(expected=alias.target, actor=change.actor)
         reason = f"the alias {alias.name} is being rolled back"
         operate(draft, ActionRequested(action="redeploy", reason=reason), caller)
 
 
-def _refusal(state: State, request: AliasRequested, caller: Caller, alias: _StoredAlias | None) -> Refusal | None:
-    name, current = request.name, alias and alias.target
-    if caller.role != "admin":
-        return "forbidden", "only an admin may move an alias"
-    if not is_name(name):
-        return "invalid_alias", "an alias is up to 63 lower-case letters, digits, - and _, and starts with neither sign"
-    if is_id(name):
-        return "invalid_alias", f"{name} looks like an id, so it cannot be an alias"
-    if request.expected is not None and current != request.expected:
-        return "unexpected_target", f"{name} points at {current or 'nothing'}, not at {request.expected[:80]}"
-    if request.rollback and (reason := _why_no_rollback(name, alias, state.id)):
-        return "no_previous_target", reason
-    can_be_redeployed = request.rollback and state.status == "inactive"
-    if state.removal == "teardown" or not (state.status == "deployed" or can_be_redeployed):
-        standing = "being torn down" if state.removal == "teardown" else state.status
-        return "conflict", f"an alias can point only at a deployed model, and {state.id} is {standing}"
-    if len(state.holds) >= MAX_HOLDS and not {alias_hold(name), rollback_hold(name)} & {*state.holds}:
-        return "conflict", f"{state.id} is at the limit of {MAX_HOLDS} aliases"
-    return None
-
-
-def _objection(name: str, evidence: Evidence | None) -> Refusal | None:
-    if evidence is None or evidence.objection is None:
-        return None
-    return evidence.objection, f"{name} has not moved: {evidence.summary}. To move it anyway, use force"
-
-
-def _why_no_rollback(name: str, alias: _StoredAlias | None, target: str) -> str | None:
-    if alias and (alias.rolled_back_from or alias.may_have_been_rolled_back):
-        left = alias.rolled_back_from or alias.previous
-        return f"{name} was already rolled back, from {left} to {alias.target}; to move it again, use alias set"
-    if alias is None or alias.previous is None:
-        return f"{name} has only ever pointed at {alias.target if alias else 'nothing'}"
-    return None if alias.previous == target else f"{name} would roll back to {alias.previous}, not to {target}"
+def _overrules_canary(request: AliasRequested, target: str, alias: StoredAlias) -> bool:
+    """A move by hand that leaves the alias where it is, for good or until a redeploy."""
+    return request.rollback or (request.is_move and alias.target == target)
 
 
 def _hold(draft: Draft, name: str, kept: str | None) -> None:
@@ -148,7 +151,30 @@ def _hold(draft: Draft, name: str, kept: str | None) -> None:
         draft.hold(hold, hold == kept)
 
 
-def _announce(draft: Draft, moved: AliasMoved, request_seq: int) -> None:
+def _event(news: RolloutNews) -> Event:
+    return EVENT_TYPES[f"rollout.{news.verb}"].model_validate(dict(news.rollout))
+
+
+def _announce(draft: Draft, events: list[Event], request_seq: int) -> None:
     if draft.is_first_delivery(request_seq):
-        draft.state.rollbacks.pop(moved.name, None)
-        draft.events.append(moved)
+        for event in events:
+            if isinstance(event, AliasMoved):
+                draft.state.rollbacks.pop(event.name, None)
+        draft.events += events
+
+
+def _announce_end(news: RolloutNews, draft: Draft) -> None:
+    """The hold goes with the event, so that is sent once."""
+    if (hold := canary_hold(news.rollout.name)) in draft.state.holds:
+        draft.hold(hold, False)
+        draft.events.append(_event(news))
+
+
+def _conclude_removal(draft: Draft, removed: AliasRemoved, refusal: Refusal | None, request_seq: int) -> None:
+    if not draft.is_first_delivery(request_seq):
+        return
+    if refusal:
+        draft.refuse("alias", *refusal)
+    else:
+        draft.hold(alias_hold(removed.name), False)
+        draft.events.append(removed)

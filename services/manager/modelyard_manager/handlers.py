@@ -18,7 +18,6 @@ from modelyard._domain.names import is_id, is_name
 from modelyard._domain.record import utc_now
 from modelyard_manager import calibration, core, references
 from modelyard_manager.admission import Admission
-from modelyard_manager.alias_removal import remove_alias
 from modelyard_manager.aliases import Aliases
 from modelyard_manager.ledger import Ledger, Timer
 from modelyard_manager.quotas import Quotas
@@ -99,10 +98,8 @@ class Manager:
             raise InvalidInput(reason, code="internal_error") from error
 
     async def _decide(self, message: Message, caller: Caller) -> Decision | None:
-        if isinstance(message.event, AliasRequested) and message.event.remove:
-            return await remove_alias(self.bus, self.ledger, self.policy, message, message.event, caller)
         if isinstance(message.event, AliasRequested):
-            return await self.aliases.move(message, message.event, caller)
+            return await self.aliases.handle(message, message.event, caller)
         veto = await self._over_quota(message, caller) if _adds_an_active_model(message.event, caller) else None
         linger = _START_LINGERS if isinstance(message.event, StageStarted) else 0
         return await self._apply(

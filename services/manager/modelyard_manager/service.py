@@ -1,6 +1,7 @@
 """The manager alone says what a submission's status is, and which task is wanted next.
 
-It publishes its decisions: `status.changed`, `alias.*`, and what is `accepted`, `rejected` or `started`.
+It publishes its decisions: `status.changed`, `alias.*`, `rollout.*`, and what is `accepted`, `rejected` or
+`started`.
 """
 
 from functools import partial
@@ -11,13 +12,16 @@ from modelyard._bus.connection import patiently
 from modelyard._bus.router import Router
 from modelyard._bus.service import Service, run_service
 from modelyard._bus.topology import ALIASES_CONSUMER, EVENTS_CONSUMER, SUBMISSIONS_CONSUMER, TIMERS_CONSUMER
-from modelyard._runtime.event_loop import in_background
+from modelyard._runtime.event_loop import in_background, repeat
 from modelyard_manager.declare import declare
 from modelyard_manager.handlers import Manager
 from modelyard_manager.ids import claim_installation
 from modelyard_manager.references import move_safety_hold
+from modelyard_manager.rollout_watch import RolloutWatch
 from modelyard_manager.settings import ManagerSettings
 from modelyard_manager.upgrade import upgrade
+
+_SECONDS_BETWEEN_LOOKS = 1.0
 
 
 def make_router(manager: Manager) -> Router:
@@ -51,7 +55,7 @@ async def manage(settings: ManagerSettings, service: Service) -> None:
         await patiently(manager.ledger.rebuild_records)
     await patiently(lambda: upgrade(bus, manager.ledger, manager.policy))
     await patiently(lambda: move_safety_hold(bus, manager.ledger, manager.policy))
-    async with in_background(manager.uptime.watch(bus)):
+    async with in_background(manager.uptime.watch(bus), repeat(_SECONDS_BETWEEN_LOOKS, RolloutWatch(bus).look)):
         await make_router(manager).serve(service)
 
 

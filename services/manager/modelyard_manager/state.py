@@ -11,6 +11,7 @@ from modelyard._domain.actions import Refusal
 from modelyard._domain.events import Event
 from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.pipeline import EVALUATE, Task
+from modelyard._domain.rollout import RolloutPlan
 from modelyard._domain.submission import Submission
 
 
@@ -26,6 +27,9 @@ class Terms(NamedTuple):
 class DeferredMove(BaseModel):
     expected: str
     actor: str
+    # With either, it is the start of a canary.
+    percent: float | None = None
+    rollout: RolloutPlan | None = None
 
 
 class State(LiveRecord):

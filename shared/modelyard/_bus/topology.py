@@ -77,9 +77,11 @@ SCORES = Bucket("modelyard-scores")
 WEBHOOKS = Bucket("modelyard-webhooks")
 # How the last try at each webhook went.
 DELIVERIES = Bucket("modelyard-deliveries")
+# What each gateway replica has counted of each step of a rollout: `<step id>.<count>`.
+STEPS = Bucket("modelyard-steps", ttl=30 * _DAY)
 BUCKETS = (
     *(RECORDS, SERVING, ALIASES, KEYS, LEASES, CHECKPOINTS, BATTLES, ARENA, SUITES, PROJECTS, SCORES),
-    *(SECRETS, WEBHOOKS, DELIVERIES),
+    *(SECRETS, WEBHOOKS, DELIVERIES, STEPS),
 )
 
 SUBMISSIONS_CONSUMER = Consumer("manager--submissions", EVENTS, SUBMIT_SUBJECT)

@@ -1,22 +1,22 @@
 """The synchronous client. It speaks only HTTP, so it works in a bare install."""
 
-import math
-import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import quote
 
-from modelyard._client.connection import PATIENT, Connection, Patience
+from modelyard._client.connection import PATIENT, Connection, poll
 from modelyard._client.replies import ReplyText, chunks, whole
 from modelyard._domain.capacity import Capacity
 from modelyard._domain.comparison import Comparison
-from modelyard._domain.errors import InvalidInput, TimedOut, Unavailable
+from modelyard._domain.errors import InvalidInput, NotFound, Unavailable
 from modelyard._domain.record import Alias, Record, Status
 from modelyard._domain.replies import GradedReply
+from modelyard._domain.rollout import Rollout
 from modelyard._domain.submission import Submission, resend_advice
 from modelyard._domain.suite import LARGEST_SUITE, SuiteInfo, SuiteRow
 from modelyard._domain.text import read_limited, reading
@@ -113,22 +113,13 @@ class Client:
         """
         if until not in ("status", "verdicts"):
             raise InvalidInput("until: must be status or verdicts")
-        started, patience = time.monotonic(), Patience()
-        while True:
-            try:
-                record = self.get(id)
-            except Unavailable as error:
-                patience.failed(error)
-            else:
-                patience.succeeded()
-                on_record(record)
-                if _is_settled(record) and not (until == "verdicts" and record.awaiting):
-                    return record
-            waited = time.monotonic() - started
-            left = math.inf if timeout is None else timeout - waited
-            if left <= 0:
-                raise patience.outage or TimedOut(f"after {timeout:g} s, {id} is still {_standing(record)}")
-            time.sleep(min(0.05 + waited / 100, 0.5, left))
+
+        def standing(record: Record) -> str | None:
+            on_record(record)
+            is_over = _is_settled(record) and not (until == "verdicts" and record.awaiting)
+            return None if is_over else f"{id} is still {_standing(record)}"
+
+        return poll(lambda: self.get(id), standing, timeout)
 
     def events(
         self,
@@ -226,6 +217,49 @@ class Client:
         """Move back to the previous target, after redeploying that if it is inactive. A second rollback is refused."""
         path, body = _path("aliases", name, "rollback"), {"expected": expected}
         return Alias.model_validate(self._connection.request("POST", path, json=body, timeout=PATIENT))
+
+    def set_canary(
+        self, name: str, id: str, percent: float, *, expected: str | None = None, force: bool = False
+    ) -> Alias:
+        """Send that share of the alias's requests to `id`. `expected` and `force` are as for `set_alias`."""
+        path = _path("aliases", name, "canary")
+        body = {"target": id, "percent": percent, "expected": expected, "force": force}
+        return Alias.model_validate(self._connection.request("PUT", path, json=body, timeout=PATIENT))
+
+    def start_rollout(
+        self, name: str, id: str, *, expected: str | None = None, force: bool = False, **plan: Any
+    ) -> Alias:
+        """`plan` may have `steps`, `step_seconds`, `min_requests`, `max_error_rate` and `max_latency_ratio`."""
+        path, body = _path("aliases", name, "rollout"), {"target": id, "expected": expected, "force": force, **plan}
+        return Alias.model_validate(self._connection.request("POST", path, json=body, timeout=PATIENT))
+
+    def wait_for_rollout(
+        self, started: Alias, *, timeout: float | None = None, on_progress: Callable[[Rollout], object] = lambda _: None
+    ) -> Rollout:
+        """The rollout that `start_rollout` gave, once its `status` is `promoted` or `aborted`."""
+        if (first := started.rollout) is None:
+            raise InvalidInput(f"{started.name} has no rollout")
+
+        def read() -> Rollout:
+            with suppress(NotFound):
+                if (rollout := self.alias(first.name).rollout) and rollout.id == first.id:
+                    return rollout
+            # The alias has gone on to other things, so only the events tell how it ended.
+            told = [Rollout(**event.data) for event in self.events(first.target, type="rollout.*", follow=False)]
+            return [first, *(rollout for rollout in told if rollout.id == first.id)][-1]
+
+        def standing(rollout: Rollout) -> str | None:
+            on_progress(rollout)
+            is_running = rollout.status == "running"
+            return f"the rollout goes on, at {rollout.progress} ({rollout.reason})" if is_running else None
+
+        return poll(read, standing, timeout)
+
+    def promote_canary(self, name: str) -> Alias:
+        return Alias.model_validate(self.request("POST", _path("aliases", name, "promote")))
+
+    def abort_canary(self, name: str) -> Alias:
+        return Alias.model_validate(self.request("POST", _path("aliases", name, "abort")))
 
     def remove_alias(self, name: str, *, expected: str | None = None) -> Alias:
         """Gives the alias as it was. With `expected`, it is removed only if it points at that id now."""

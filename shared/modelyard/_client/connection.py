@@ -1,11 +1,12 @@
 """HTTP to the gateway: finding it, turning its refusals into errors, and riding out short outages."""
 
 import json
+import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 from httpx_sse import EventSource, ServerSentEvent
@@ -13,6 +14,8 @@ from pydantic import BaseModel, ValidationError
 
 from modelyard._domain.errors import Conflict, Forbidden, InvalidInput, ModelyardError, NotFound, TimedOut, Unavailable
 from modelyard._runtime.settings import Settings
+
+T = TypeVar("T")
 
 OUTAGE_SECONDS = 30.0
 # Longer than the gateway waits for the manager, and than the gap between a stream's pings.
@@ -103,6 +106,25 @@ class Patience:
         self.outage = error
         if not self._has_connected or time.monotonic() > self._gives_up_at:
             raise error
+
+
+def poll(read: Callable[[], T], standing: Callable[[T], str | None], timeout: float | None) -> T:
+    """Reads until nothing is left to wait for. `standing` says what is, or None."""
+    started, patience = time.monotonic(), Patience()
+    while True:
+        try:
+            value = read()
+        except Unavailable as error:
+            patience.failed(error)
+        else:
+            patience.succeeded()
+            if (awaited := standing(value)) is None:
+                return value
+        waited = time.monotonic() - started
+        left = math.inf if timeout is None else timeout - waited
+        if left <= 0:
+            raise patience.outage or TimedOut(f"after {timeout:g} s, {awaited}")
+        time.sleep(min(0.05 + waited / 100, 0.5, left))
 
 
 class Connection:

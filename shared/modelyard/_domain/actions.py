@@ -49,6 +49,8 @@ def protected(record: LiveRecord, request: ActionRequested, role: str) -> Refusa
     is_teardown = request.action == "teardown"
     if names := ", ".join(record.held_by("alias")):
         return "alias_target", f"{record.id} is the target of the alias {names}; move the alias first, or use force"
+    if names := ", ".join(record.held_by("canary")):
+        return "alias_target", f"{record.id} is the canary of the alias {names}; abort that first, or use force"
     if is_teardown and (names := ", ".join(record.held_by("rollback"))):
         return "rollback_target", f"the alias {names} would roll back to {record.id}; deactivate it, or use force"
     if names := ", ".join(record.held_by("policy") + (record.held_by("baseline") if is_teardown else [])):

@@ -1,14 +1,15 @@
 """What each event carries. `_envelope` adds the subject, the headers and the fields common to all."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, Field, SerializeAsAny, ValidationInfo, field_validator
+from pydantic import BaseModel, Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
 from modelyard._domain.live_record import Cause
 from modelyard._domain.names import NAME_PATTERN
 from modelyard._domain.pipeline import Task
 from modelyard._domain.record import Action, Artifact, Failure, Health, Status
+from modelyard._domain.rollout import Judgement, Percent, Rollout, RolloutPlan
 from modelyard._domain.serving import Served
 from modelyard._domain.submission import Submission
 from modelyard._domain.verdicts import Verdict, typed
@@ -257,6 +258,29 @@ class AliasRequested(Event):
     force: bool = False
     # Who asked, where the manager itself sends this again, after that redeploy or that score.
     actor: str | None = None
+    # Make the submission the alias's canary instead: with this share of the requests, or with a rising one.
+    percent: Percent | None = None
+    rollout: RolloutPlan | None = None
+    # The submission must be the canary. Move the alias to it, or send it no more.
+    promote: bool = False
+    abort: bool = False
+    # The manager's own finding on a step of that canary's rollout.
+    judgement: Judgement | None = None
+
+    @property
+    def starts_canary(self) -> bool:
+        return self.percent is not None or self.rollout is not None
+
+    @property
+    def is_move(self) -> bool:
+        return not (self.starts_canary or self.promote or self.abort or self.judgement)
+
+    @model_validator(mode="after")
+    def _asks_one_thing(self) -> Self:
+        asked = (self.rollback or self.remove, self.percent, self.rollout, self.promote, self.abort, self.judgement)
+        if sum(map(bool, asked)) > 1:
+            raise ValueError("give only one of rollback, remove, percent, rollout, promote and abort")
+        return self
 
 
 class AliasMoved(Event):
@@ -276,6 +300,30 @@ class AliasRemoved(Event):
     actor: str
 
 
+class RolloutStarted(Event, Rollout):
+    """The submission in the subject is now the alias's canary."""
+
+    pattern = "rollout.started"
+
+
+class RolloutAdvanced(Event, Rollout):
+    """The canary has a new share. After a step that passed, the `figures` are that step's."""
+
+    pattern = "rollout.advanced"
+
+
+class RolloutPromoted(Event, Rollout):
+    """The canary has become the alias's target."""
+
+    pattern = "rollout.promoted"
+
+
+class RolloutAborted(Event, Rollout):
+    """The canary gets no more requests. `reason` says why."""
+
+    pattern = "rollout.aborted"
+
+
 def result_of(body: Mapping[str, Any]) -> str:
     """With `details_of`, this is an event in one line. Anyone on the bus may have written the body."""
     return str(body.get("status") or body.get("outcome") or "")
@@ -283,6 +331,7 @@ def result_of(body: Mapping[str, Any]) -> str:
 
 def details_of(body: Mapping[str, Any]) -> list[str]:
     failure = body.get("failure")
-    details = [body.get(name) for name in ("name", "stage", "reason", "reasons", "cause", "health")]
+    share = f"{percent:g}%" if isinstance(percent := body.get("percent"), float) else None
+    details = [body.get("name"), share, *map(body.get, ("stage", "reason", "reasons", "cause", "health"))]
     details.append(failure.get("message") if isinstance(failure, dict) else None)
     return ["; ".join(map(str, each)) if isinstance(each, list) else str(each) for each in details if each]

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, SerializeAsAny
 
 from modelyard._domain.pipeline import BUILT_IN_VERDICTS
+from modelyard._domain.rollout import Canary, Rollout
 from modelyard._domain.submission import Submission
 from modelyard._domain.verdicts import Verdict, all_typed
 
@@ -35,6 +36,10 @@ def alias_hold(name: str) -> str:
 
 def rollback_hold(name: str) -> str:
     return f"rollback:{name}"
+
+
+def canary_hold(name: str) -> str:
+    return f"canary:{name}"
 
 
 def baseline_hold(candidate: str) -> str:
@@ -165,8 +170,7 @@ class Record(BaseModel):
     restarts: int = 0
     pinned: bool = False
     aliases: list[str] = []
-    # Every reason to spare the model: `pin`, `alias:NAME`, `rollback:NAME`, `baseline:ID`, `judge:ID`, `judge:safety`,
-    # `judge:arena`, `policy:NAME`, `only_copy`.
+    # Every reason to spare the model, such as `pin`, `alias:NAME`, `canary:NAME` or `baseline:ID`.
     holds: list[str] = []
     teardown_due: datetime | None = None
 
@@ -225,7 +229,7 @@ class Record(BaseModel):
     @property
     def is_in_use(self) -> bool:
         """Something needs it to keep serving, so it is not retired."""
-        return PIN in self.holds or any(map(self.held_by, ("alias", "baseline", "judge", "policy")))
+        return PIN in self.holds or any(map(self.held_by, ("alias", "canary", "baseline", "judge", "policy")))
 
 
 class Alias(BaseModel):
@@ -239,5 +243,8 @@ class Alias(BaseModel):
     rolled_back_from: str | None = None
     # What was known of the target's quality, against the model that it replaced.
     evidence: str | None = None
+    canary: Canary | None = None
+    # The course of that canary, or of the last one since the alias moved.
+    rollout: Rollout | None = None
     actor: str
     time: datetime

@@ -5,13 +5,14 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
-from modelyard._bus.envelope import Message
+from modelyard._bus.envelope import Caller, Message
 from modelyard._domain.errors import Conflict, InvalidInput, TimedOut, Unavailable
 from modelyard._domain.events import AliasRequested
 from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.names import is_id, is_name
 from modelyard._domain.pipeline import Task
 from modelyard._domain.record import Alias
+from modelyard._domain.rollout import Percent, RolloutPlan
 from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import Admin, AnyKey, Context
 from modelyard_gateway.gateway import Gateway
@@ -32,6 +33,20 @@ class Rollback(BaseModel):
 class Move(Rollback):
     target: str = Field(description="The id of a deployed model")
     force: bool = Field(False, description="Move it even to a model that is worse, and without waiting for a score")
+
+
+class Share(Move):
+    percent: Percent
+
+
+class Start(Move, RolloutPlan):
+    pass
+
+
+class Ending(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    canary: str | None = Field(None, max_length=64, description="Act only if this id is the canary now")
 
 
 @router.get("")
@@ -63,6 +78,59 @@ async def set_alias(name: str, body: Move, request: Request, caller: Admin, gate
     if alias.target != body.target:
         raise Conflict(f"{name} was moved to {alias.target} meanwhile", code="unexpected_target")
     return alias
+
+
+@router.put("/{name}/canary")
+async def set_canary(name: str, body: Share, request: Request, caller: Admin, gateway: Context) -> Alias:
+    """Send a share of the alias's requests to another model, which must meet the same rule of quality as a target.
+
+    This replaces any other canary, and takes over from a rollout.
+    """
+    start = AliasRequested(name=name, expected=body.expected, force=body.force, percent=body.percent)
+    return await _start_canary(gateway, request, caller, body.target, start)
+
+
+@router.post("/{name}/rollout")
+async def start_rollout(name: str, body: Start, request: Request, caller: Admin, gateway: Context) -> Alias:
+    """Raise a canary's share step by step, and then promote it, or abort. The alias's `rollout` tells how it goes."""
+    plan = RolloutPlan(**body.model_dump(include=set(RolloutPlan.model_fields)))
+    start = AliasRequested(name=name, expected=body.expected, force=body.force, rollout=plan)
+    return await _start_canary(gateway, request, caller, body.target, start)
+
+
+@router.post("/{name}/promote")
+async def promote_canary(name: str, caller: Admin, gateway: Context, body: Ending | None = None) -> Alias:
+    """Move the alias to its canary."""
+    return await _end_canary(gateway, caller, body, AliasRequested(name=name, promote=True))
+
+
+@router.post("/{name}/abort")
+async def abort_canary(name: str, caller: Admin, gateway: Context, body: Ending | None = None) -> Alias:
+    """Send all of the alias's requests to its target again."""
+    return await _end_canary(gateway, caller, body, AliasRequested(name=name, abort=True))
+
+
+async def _start_canary(
+    gateway: Gateway, request: Request, caller: Caller, target: str, start: AliasRequested
+) -> Alias:
+    await gateway.directory.alias(start.name)
+    if not start.force:
+        await until_hangup(request.receive, _until_scored(gateway, start.name, target))
+    await gateway.send(Message(target, start), caller)
+    alias = await gateway.directory.alias(start.name)
+    if alias.rollout is None or alias.rollout.target != target:
+        raise Conflict(f"{alias.name} was changed meanwhile", code="unexpected_target")
+    return alias
+
+
+async def _end_canary(gateway: Gateway, caller: Caller, body: Ending | None, end: AliasRequested) -> Alias:
+    alias = await gateway.directory.alias(end.name)
+    canary = (body and body.canary) or (alias.canary and alias.canary.target)
+    if not canary:
+        last = f": {alias.rollout.target} was {alias.rollout.status}" if alias.rollout else ""
+        raise Conflict(f"{alias.name} has no canary{last}", code="no_canary")
+    await gateway.send(Message(canary, end), caller)
+    return await gateway.directory.alias(end.name)
 
 
 async def _until_scored(gateway: Gateway, name: str, target: str) -> None:

@@ -34,7 +34,7 @@ def withheld(record: LiveRecord, caller: Caller) -> str | None:
     missing = {*_wanted(record, caller)} - {offer.action for offer in offers(record, caller)}
     if not missing:
         return None
-    names = ", ".join([*record.held_by("alias"), *record.held_by("rollback")])
+    names = ", ".join([*record.held_by("alias"), *record.held_by("canary"), *record.held_by("rollback")])
     cause = f"the alias {names} needs it" if names else "it is pinned"
     return f"Only an admin can {'stop it' if 'deactivate' in missing else 'tear it down'}, because {cause}."
 
@@ -54,6 +54,8 @@ def _wanted(record: LiveRecord, caller: Caller) -> list[Action]:
 
 def _loss(record: LiveRecord, action: Action) -> str:
     losses = [f"calls to {', '.join(record.aliases)} will fail"] if record.aliases else []
+    if names := record.held_by("canary"):
+        losses.append(f"{', '.join(names)} would lose its canary")
     if action == "teardown" and (names := record.held_by("rollback")):
         losses.append(f"{', '.join(names)} could not be rolled back")
     return " and ".join(losses) or f"it is held by {', '.join(record.holds)}"
