@@ -23,6 +23,7 @@ from modelyard_cli.commands import (
     stack,
     submissions,
     suites,
+    usage,
     webhooks,
 )
 from modelyard_cli.output import Exit, err, printable
@@ -42,6 +43,7 @@ for group in (
     projects,
     arena,
     capacity,
+    usage,
     keys,
     webhooks,
     quantize,

@@ -95,6 +95,7 @@ _DECISIONS = [
 ]
 _LEDGERS = [topology.DECISIONS, topology.IDS, topology.CLAIMS, topology.TIMERS]
 _PROJECTIONS = [RECORDS.stream, SERVING.stream, ALIASES.stream]
+_USAGE = [topology.USAGE_MINUTES.stream, topology.USAGE_HOURS.stream]
 _FOLLOWED_BY_GATEWAY = [topology.EVENTS, topology.LOGS, RECORDS.stream, ALIASES.stream, KEYS.stream]
 
 
@@ -139,7 +140,8 @@ TRAFFIC = {
             SUBMIT_SUBJECT,
             *_events([*_REQUESTS, "verdict.*"]),
             *_subjects([topology.VOTES, KEYS.stream, BATTLES.stream, SUITES.stream, PROJECTS.stream]),
-            *_subjects([WEBHOOKS.stream, STEPS.stream]),
+            *_subjects([WEBHOOKS.stream, STEPS.stream, *_USAGE]),
+            topology.SPENDING_SUBJECT,
             TEST_SUBJECT,
             *QUESTIONS,
             SERVERS_SUBJECT,
@@ -148,7 +150,7 @@ TRAFFIC = {
             SECRETS.subject(">"),
         ],
         never=_events(f"verdict.{name}" for name in RESERVED_VERDICTS),
-        subscribes=[*_subjects(_FOLLOWED_BY_GATEWAY), PROGRESS, ANSWERS],
+        subscribes=[*_subjects(_FOLLOWED_BY_GATEWAY), PROGRESS, ANSWERS, topology.SPENDING_SUBJECT],
         reads=[
             *_FOLLOWED_BY_GATEWAY,
             topology.IDS,
@@ -163,6 +165,7 @@ TRAFFIC = {
             WEBHOOKS.stream,
             DELIVERIES.stream,
             topology.OUTBOX,
+            *_USAGE,
         ],
         purges=[topology.OUTBOX, DELIVERIES.stream],
     ),

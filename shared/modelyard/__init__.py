@@ -15,6 +15,7 @@ from modelyard._domain.record import Alias, Record
 from modelyard._domain.replies import GradedReply
 from modelyard._domain.rollout import Rollout
 from modelyard._domain.submission import Submission
+from modelyard._domain.usage import Usage
 from modelyard._domain.verdicts import Verdict
 from modelyard._domain.webhooks import Webhook
 
@@ -52,6 +53,7 @@ __all__ = [
     "Submission",
     "TimedOut",
     "Unavailable",
+    "Usage",
     "Verdict",
     "Webhook",
 ]

@@ -7,8 +7,10 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 
 from modelyard._domain.serving import REPLY_ID_HEADER
+from modelyard._domain.usage import USAGE_COMMENT, USAGE_HEADER, UsageReport
 
 KEY = "the-platforms-own-key"
+REPORT = UsageReport(prompt_tokens=7, completion_tokens=3, longest=3)
 
 
 class Predictors:
@@ -63,8 +65,9 @@ async def _reply(request, id, body):
     if not body.get("stream"):
         if cue == "never end":
             await asyncio.Event().wait()
-        return web.json_response(head | {"choices": [{"index": 0, "message": {"content": f"You said {cue}"}}]})
-    stream = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        choices = [{"index": 0, "message": {"content": f"You said {cue}"}}]
+        return web.json_response(head | {"choices": choices}, headers={USAGE_HEADER: str(REPORT)})
+    stream = web.StreamResponse(headers={"Content-Type": "text/event-stream", USAGE_HEADER: str(UsageReport(7))})
     await stream.prepare(request)
     for text in ("You said ", cue):
         chunk = head | {"choices": [{"index": 0, "delta": {"content": text}}]}
@@ -76,6 +79,8 @@ async def _reply(request, id, body):
     if cue == "die":
         await stream.write(b'data: {"model": ')
         request.transport.close()
+    elif cue == "break":
+        await stream.write(b'data: {"error":{"message":"the engine broke"}}\n\n')
     else:
-        await stream.write(b"data: [DONE]\n\n")
+        await stream.write(USAGE_COMMENT + f"{REPORT}\n\ndata: [DONE]\n\n".encode())
     return stream

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -146,6 +147,11 @@ def test_an_alias_does_not_move_to_a_worse_model_unless_forced_and_a_rollback_is
     assert (client.alias(team.alias).target, client.get(worse).holds) == (team.prod, [])
     evidence = client.comparison(worse, team.alias, worst=3)
     assert (evidence.is_worse, evidence.losses, len(evidence.worse)) == (True, 20, 3)
+
+    for start in (partial(client.set_canary, percent=5), client.start_rollout):
+        with pytest.raises(Conflict, match="20 got worse and 0 better"):
+            start(team.alias, worse)
+    assert client.set_canary(team.alias, worse, 5, force=True).rollout.evidence.startswith("forced: on 50 rows")
 
     assert client.set_alias(team.alias, worse, force=True).evidence.startswith("forced: on 50 rows")
     assert "2 got worse and 21 better" in client.set_alias(team.alias, same).evidence

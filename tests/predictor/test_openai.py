@@ -11,6 +11,7 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from tokenizers import Tokenizer
 
 from modelyard._domain.serving import KEY_ID_HEADER
+from modelyard._domain.usage import USAGE_COMMENT, USAGE_HEADER, UsageReport
 from tests.predictor.harness import HELLO, KEY, WITHOUT_TIES, running
 from tests.support.waiting import until
 
@@ -61,10 +62,21 @@ def test_replies_and_chunks_are_valid_as_the_official_types(predictor):
     ChatCompletion.model_validate(predictor.post(CHAT, **request), strict=True, extra="forbid")
     Completion.model_validate(predictor.post("/v1/completions", prompt="a", max_tokens=3), strict=True, extra="forbid")
     stream = predictor.http.post(CHAT, json=request | {"stream": True, "stream_options": {"include_usage": True}})
-    *frames, end = (frame.removeprefix("data: ") for frame in stream.text.strip().split("\n\n"))
+    *frames, _report, end = (frame.removeprefix("data: ") for frame in stream.text.strip().split("\n\n"))
     chunks = [ChatCompletionChunk.model_validate_json(frame, strict=True, extra="forbid") for frame in frames]
     assert (end, chunks[-1].choices, chunks[-1].usage.completion_tokens) == ("[DONE]", [], 3)
     assert {json.loads(frame)["usage"] for frame in frames[:-1]} == {None}
+
+
+@pytest.mark.parametrize("path", [CHAT, "/v1/responses"])
+def test_usage_is_always_reported_to_the_gateway(predictor, path):
+    body = {"messages": HELLO, "max_tokens": 6, "n": 2} if path == CHAT else {"input": HELLO, "max_output_tokens": 6}
+    whole, stream = (predictor.http.post(path, json=body | {"stream": streams}) for streams in (False, True))
+    prompt, completion = [count for count in whole.json()["usage"].values() if isinstance(count, int)][:2]
+    comment = stream.content.partition(USAGE_COMMENT)[2].partition(b"\n\n")[0]
+    for report in map(UsageReport.parse, (whole.headers[USAGE_HEADER], comment)):
+        assert report[:3] == (prompt, completion, 6) and report.writing_seconds > 0
+    assert UsageReport.parse(stream.headers[USAGE_HEADER]) == UsageReport(prompt)
 
 
 def test_a_stream_never_shows_part_of_a_stop_word(predictor):

@@ -15,7 +15,7 @@ def test_a_persona_streams_the_choices_that_it_gives_whole(predictor):
     body = PERSONA | {"n": 2, "seed": 3, "user": "al"}
     whole = predictor.post("/chat", **body)
     lines = predictor.http.post("/chat", json=body | {"stream": True}).text.split("\n\n")
-    *chunks, last = (json.loads(line.removeprefix("data: ")) for line in lines[:-2])
+    *chunks, last = (json.loads(line.removeprefix("data: ")) for line in lines[:-3])
     assert lines[-2:] == ["data: [DONE]", ""] and len(chunks) > 2
     pieces = [piece for chunk in chunks for piece in chunk["choices"]]
     texts = ["".join(piece["model_output"] for piece in pieces if piece["index"] == index) for index in range(2)]

@@ -19,11 +19,18 @@ def create(
         Literal["admin", "developer", "evaluator", "app"], typer.Option(help="What it may do.")
     ] = "developer",
     project: Annotated[list[str] | None, typer.Option(help="Limit it to this project. May be repeated.")] = None,
+    requests_per_minute: Annotated[int | None, typer.Option(min=1, help="Limit its requests to models.")] = None,
+    tokens_per_minute: Annotated[
+        int | None, typer.Option(min=1, help="Limit its prompts' and replies' tokens.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Create a key and print it. It cannot be shown again."""
+    limits = {"requests_per_minute": requests_per_minute, "tokens_per_minute": tokens_per_minute}
     with modelyard.Client() as client:
-        created = client.request("POST", "/keys", json={"name": name, "role": role, "projects": project or None})
+        created = client.request(
+            "POST", "/keys", json={"name": name, "role": role, "projects": project or None, **limits}
+        )
     if as_json:
         print_json(created)
     else:
@@ -57,6 +64,7 @@ def _show(page: dict[str, Any], as_json: bool) -> None:
             k["name"],
             k["role"],
             ", ".join(k["projects"] or ["(all)"]),
+            ", ".join(f"{n} {unit}" for unit in ("requests", "tokens") if (n := k[f"{unit}_per_minute"])),
             k["created"][:10],
             (k["revoked"] or "")[:10],
         ]
@@ -65,4 +73,5 @@ def _show(page: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(page)
     else:
-        out.print(table(["ID", "NAME", "ROLE", "PROJECTS", "CREATED", "REVOKED"], rows) if rows else "No stored keys.")
+        header = ["ID", "NAME", "ROLE", "PROJECTS", "A MINUTE", "CREATED", "REVOKED"]
+        out.print(table(header, rows) if rows else "No stored keys.")

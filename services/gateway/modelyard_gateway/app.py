@@ -19,6 +19,7 @@ from modelyard_gateway.routes import (
     replies,
     submissions,
     suites,
+    usage,
     webhooks,
 )
 from modelyard_gateway.web import views
@@ -50,6 +51,7 @@ def create_app(gateway: Gateway) -> FastAPI:
         webhooks,
         arena,
         capacity,
+        usage,
         monitoring,
         views,
         web,

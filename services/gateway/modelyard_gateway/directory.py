@@ -53,28 +53,42 @@ class Directory:
 
     async def require_within(self, model: str | None, caller: KeyHolder) -> None:
         """Refuses an id or an alias of a project that the key may not see. A name that is neither passes."""
-        target = await self._target(model) if model and caller.projects is not None else None
+        target, _ = await self._target(model) if model and caller.projects is not None else (None, None)
         if target and (record := await self.records.get(target)) and not caller.sees(record.submission.project):
             raise caller.outside(str(model))
 
     async def route(self, model: str, caller: KeyHolder) -> LiveRecord:
         """The record of the model that is to answer. It has a `url`."""
-        target = await self._target(model)
+        record, _ = await self.find(model, caller)
+        require_serving(record, caller)
+        return record
+
+    async def find(self, model: str, caller: KeyHolder) -> tuple[LiveRecord, Alias | None]:
+        """What the name stands for, whether or not that serves."""
+        target, alias = await self._target(model)
         while True:
             record = await self.records.get(target) if target else None
             if record and not caller.sees(record.submission.project):
                 raise caller.outside(model)
             if record and _serves(record, caller):
-                return record
+                return record, alias
             # The alias may have moved, and its old target stopped, between the two reads.
-            if target == (target := await self._target(model)):
-                raise _why_not(model, record)
+            before, (target, alias) = target, await self._target(model)
+            if target == before and record:
+                return record, alias
+            if target == before:
+                raise NotFound(f"there is no model or alias {_shown(model)}", code="model_not_found")
 
-    async def _target(self, model: str) -> str | None:
+    async def _target(self, model: str) -> tuple[str | None, Alias | None]:
         if is_id(model):
-            return model
+            return model, None
         alias = await self.aliases.get(model) if is_name(model) else None
-        return alias.target if alias else None
+        return alias.target if alias else None, alias
+
+
+def require_serving(record: LiveRecord, caller: KeyHolder) -> None:
+    if not _serves(record, caller):
+        raise _why_not(record)
 
 
 def _serves(record: LiveRecord, caller: KeyHolder) -> bool:
@@ -83,9 +97,7 @@ def _serves(record: LiveRecord, caller: KeyHolder) -> bool:
     return caller.role in ("admin", "evaluator") and is_being_checked(record)
 
 
-def _why_not(model: str, record: LiveRecord | None) -> Exception:
-    if record is None:
-        return NotFound(f"there is no model or alias {_shown(model)}", code="model_not_found")
+def _why_not(record: LiveRecord) -> Exception:
     if record.status != "deployed":
         message = f"{record.id} is {record.status}, and only deployed models are served"
         return Conflict(message, code="model_not_deployed")

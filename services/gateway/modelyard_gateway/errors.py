@@ -33,6 +33,14 @@ _TYPE_OF_STATUS = {401: "authentication_error", 403: "permission_error", 429: "r
 _MOST_REASONS = 100
 
 
+class RateLimited(Unavailable):
+    code = "rate_limited"
+
+    def __init__(self, message: str, retry_after: int = 1) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
 class Problem(BaseModel):
     message: str
     type: str
@@ -70,7 +78,7 @@ def refuse(request: Request, error: Exception) -> JSONResponse:
     elif status == 409:
         headers["X-Should-Retry"] = "false"  # Or OpenAI's clients would take it for a lock, and try again.
     elif status in (429, 503):
-        headers["Retry-After"] = "1"
+        headers["Retry-After"] = str(known.retry_after if isinstance(known, RateLimited) else 1)
     return JSONResponse(refusal(known, status).model_dump(), status, headers)
 
 

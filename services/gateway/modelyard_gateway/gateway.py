@@ -20,6 +20,7 @@ from modelyard_gateway.mirror import Impatience
 from modelyard_gateway.relay import Relay, predictor_session
 from modelyard_gateway.settings import GatewaySettings
 from modelyard_gateway.signer import Signer
+from modelyard_gateway.traffic.meter import Meter
 
 _KIND_OF_CODE: dict[str, type[ModelyardError]] = {"not_found": NotFound, "forbidden": Forbidden}
 
@@ -32,7 +33,8 @@ class Gateway:
         impatience = Impatience()
         self.keys = Keys(bus, impatience, settings.admin_key)
         self.directory = Directory(bus, impatience)
-        self.relay = Relay(self.directory, session, signer, settings.gateway_max_generations)
+        self.meter = Meter(bus)
+        self.relay = Relay(self.directory, session, signer, self.meter, settings.gateway_max_generations)
         self.streams = Slots("streams", settings.gateway_max_streams)
         self.rate = RateLimit(settings.gateway_requests_per_second)
 
@@ -66,5 +68,10 @@ async def open_gateway(settings: GatewaySettings, bus: Bus) -> AsyncIterator[Gat
         await patiently(keys.load)
         await patiently(aliases.load)
         await patiently(lambda: records.load(SERVING))
-        async with in_background(patiently(keys.follow), patiently(aliases.follow), patiently(records.follow)):
-            yield gateway
+        meter = gateway.meter
+        following = map(patiently, (keys.follow, aliases.follow, records.follow, meter.allowances.hear_others))
+        try:
+            async with in_background(*following, meter.allowances.tell_others(), meter.keep_saving()):
+                yield gateway
+        finally:
+            await meter.save()

@@ -25,7 +25,12 @@ _KEY = re.compile(r"myk_(?P<id>[0-9a-f]{12})_[0-9a-f]{64}")
 _RESERVED_NAMES = ("admin", "arena", "manager")
 
 
-class KeyInfo(BaseModel):
+class KeyLimits(BaseModel):
+    requests_per_minute: int | None = Field(None, ge=1, le=10**12, strict=True, description="Its requests to models")
+    tokens_per_minute: int | None = Field(None, ge=1, le=10**12, strict=True, description="Their prompts and replies")
+
+
+class KeyInfo(KeyLimits):
     id: str
     name: str
     role: Role
@@ -51,6 +56,8 @@ class KeyHolder(Caller):
     require_valid: Callable[[], None]
     # None for a key that is not limited.
     projects: frozenset[str] | None = None
+    requests_per_minute: int | None = None
+    tokens_per_minute: int | None = None
 
     @property
     def is_operator(self) -> bool:
@@ -114,12 +121,15 @@ class Keys:
             key_id=key.id,
             require_valid=lambda: _refuse_revoked(self.mirror.known.get(key.id, key)),
             projects=None if key.projects is None else frozenset(key.projects),
+            requests_per_minute=key.requests_per_minute,
+            tokens_per_minute=key.tokens_per_minute,
         )
 
-    async def create(self, name: str, role: Role, projects: list[str] | None = None) -> NewKey:
+    async def create(self, name: str, role: Role, projects: list[str] | None, limits: KeyLimits) -> NewKey:
         if name in _RESERVED_NAMES and not name == role == "admin":
             raise InvalidInput(f"name: {name} is reserved")
-        info = KeyInfo(id=secrets.token_hex(6), name=name, role=role, projects=projects, created=utc_now())
+        allowed = limits.model_dump(include=set(KeyLimits.model_fields))
+        info = KeyInfo(id=secrets.token_hex(6), name=name, role=role, projects=projects, created=utc_now(), **allowed)
         key = f"myk_{info.id}_{secrets.token_hex(32)}"
         await self._store(StoredKey(**info.model_dump(), sha256=_digest(key)))
         return NewKey(**info.model_dump(), key=key)

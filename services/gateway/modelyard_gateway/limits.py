@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from prometheus_client import Gauge
 
 from modelyard._domain.errors import Unavailable
+from modelyard_gateway.errors import RateLimited
 
 _OPEN = Gauge("modelyard_gateway_open", "Generations, streams and bytes of bodies held open", ["kind"])
 _BURST_SECONDS = 10
@@ -55,5 +56,5 @@ class RateLimit:
         tokens = min(self._burst, tokens + (now - then) * self._per_second)
         if tokens < 1:
             message = f"this key is over its limit of {self._per_second:g} requests a second"
-            raise Unavailable(message, code="rate_limited")
+            raise RateLimited(message)
         self._buckets[key_id] = (tokens - 1, now)

@@ -1,11 +1,9 @@
 """Passes requests to predictors and their replies back, as bytes: nothing is parsed for each token."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import aiohttp
 import structlog
@@ -13,18 +11,21 @@ from pydantic import BaseModel
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
-from modelyard._domain.errors import Forbidden, InvalidInput, Unavailable
+from modelyard._domain.errors import Conflict, Forbidden, ModelyardError, Unavailable
 from modelyard._domain.live_record import LiveRecord
+from modelyard._domain.rollout import Rollout
 from modelyard._domain.serving import KEY_ID_HEADER, REPLY_ID_HEADER
-from modelyard._inference.endpoint import error_message
 from modelyard._runtime.event_loop import in_background
-from modelyard_gateway.directory import Directory
+from modelyard_gateway.directory import Directory, require_serving
 from modelyard_gateway.errors import error_frame
 from modelyard_gateway.hangup import until_hangup
 from modelyard_gateway.keys import KeyHolder
 from modelyard_gateway.limits import Slots
 from modelyard_gateway.settings import GatewaySettings
 from modelyard_gateway.signer import Signer
+from modelyard_gateway.traffic.canary import is_for_canary
+from modelyard_gateway.traffic.meter import Meter, Outcome, Trace
+from modelyard_gateway.upstream import Upstream, is_stream, refusal_in
 
 log = structlog.get_logger()
 
@@ -32,7 +33,7 @@ log = structlog.get_logger()
 _PAUSES = (0, 0, 0.1, 0.4)
 _NOT_TAKEN = (502, 503)
 _LOOK_SECONDS = 1.0
-STREAM_HEADERS = {"cache-control": "no-store", "x-accel-buffering": "no"}
+_OUTAGES = ("model_unavailable", "bus_unavailable")
 
 
 def predictor_session(settings: GatewaySettings) -> aiohttp.ClientSession:
@@ -63,26 +64,21 @@ class Call:
     choices: int = 1
     # Where the name last led.
     submission_id: str = ""
+    trace: Trace = field(default_factory=Trace)
 
-
-@dataclass(frozen=True)
-class _Reply:
-    submission_id: str
-    id: str
-    response: aiohttp.ClientResponse
-    # The first piece of a stream, or the whole of any other reply.
-    start: bytes
-
-
-def _is_stream(response: aiohttp.ClientResponse) -> bool:
-    return response.content_type == "text/event-stream"
+    @property
+    def is_traffic(self) -> bool:
+        return self.path not in ("/tokenize", "/detokenize")
 
 
 class Relay:
-    def __init__(self, directory: Directory, session: aiohttp.ClientSession, signer: Signer, most_open: int) -> None:
+    def __init__(
+        self, directory: Directory, session: aiohttp.ClientSession, signer: Signer, meter: Meter, most_open: int
+    ) -> None:
         self._directory = directory
         self._session = session
         self._signer = signer
+        self._meter = meter
         self._slots = Slots("generations", most_open)
 
     async def read(self, call: Call, on_json: Callable[[bytes], None]) -> None:
@@ -91,25 +87,25 @@ class Relay:
         async def parse(message: Message) -> None:
             for frame in message["body"].split(b"\n\n"):
                 if (data := frame.removeprefix(b"data: ")).startswith(b'{"error":'):
-                    raise _refusal(data, 503)
+                    raise refusal_in(data, 503)
                 if data.startswith(b"{"):
                     on_json(data)
 
-        async with self._replied(call) as reply:
+        async with self._counted(call), self._replied(call) as reply:
             if not reply.response.ok:
-                raise _refusal(reply.start, reply.response.status)
-            if _is_stream(reply.response):
-                await _pump(reply, parse)
+                raise refusal_in(reply.start, reply.response.status)
+            if reply.is_stream:
+                await reply.pump(call.trace, parse)
             else:
                 on_json(reply.start)
 
     async def forward(self, call: Call, send: Send) -> None:
         has_begun = False
         try:
-            async with self._replied(call) as reply:
-                await send({"type": "http.response.start", "status": reply.response.status, "headers": _headers(reply)})
+            async with self._counted(call), self._replied(call) as reply:
+                await send({"type": "http.response.start", "status": reply.response.status, "headers": reply.headers()})
                 has_begun = True
-                rest = await _pump(reply, send) if _is_stream(reply.response) else reply.start
+                rest = await reply.pump(call.trace, send) if reply.is_stream else reply.start
         except (Forbidden, Unavailable) as error:
             if not has_begun:
                 raise
@@ -124,24 +120,39 @@ class Relay:
         return Limits(max_input_tokens=record.submission.generation_params.max_input_tokens)
 
     @asynccontextmanager
-    async def _replied(self, call: Call) -> AsyncIterator[_Reply]:
+    async def _counted(self, call: Call) -> AsyncIterator[None]:
+        try:
+            if call.is_traffic:
+                self._meter.allowances.admit(call.caller)
+            yield
+        except ModelyardError as error:
+            if call.trace.outcome == "abandoned":  # Or the model's own answer has settled it.
+                call.trace.outcome = "failed" if error.code in _OUTAGES else "rejected"
+            raise
+        finally:
+            if call.is_traffic:
+                self._meter.count(call.caller, call.trace)
+
+    @asynccontextmanager
+    async def _replied(self, call: Call) -> AsyncIterator[Upstream]:
         """The wait, and then the block, end with an error if the key is revoked or the model goes down."""
         with self._slots.hold(call.caller.key_id):
             async with in_background(self._watch(call)):
                 reply = await self._open(call)
+                reply.note_start(call.trace)
                 async with reply.response:  # Leaving early closes the connection, which is what stops the generation.
                     yield reply
 
-    async def _watch(self, call: Call) -> None:
+    async def _watch(self, call: Call, canary: str | None = None) -> None:
         while True:
             await asyncio.sleep(_LOOK_SECONDS)
             call.caller.require_valid()
-            if record := self._directory.records.known.get(call.submission_id):
-                await self._require_up(record)
+            if record := self._directory.records.known.get(canary or call.submission_id):
+                await self._require_up(record, has_stand_in=bool(canary))
 
-    async def _require_up(self, record: LiveRecord) -> None:
+    async def _require_up(self, record: LiveRecord, *, has_stand_in: bool = False) -> None:
         """A server that answers is believed over its record, which is stale while no deployer runs."""
-        if record.health != "down":
+        if record.health != "down" and not (has_stand_in and record.health == "degraded"):
             return
         with suppress(aiohttp.ClientError, TimeoutError):
             async with asyncio.timeout(_LOOK_SECONDS), self._session.get(f"{record.url}/healthz") as response:
@@ -150,11 +161,18 @@ class Relay:
         cause = record.health_reason or "it is being restarted"
         raise Unavailable(f"the server of {record.id} is down: {cause}", code="model_unavailable")
 
-    async def _open(self, call: Call) -> _Reply:
+    async def _open(self, call: Call) -> Upstream:
         """Until the client has been sent a byte, a request can still go to wherever the name points by now."""
-        for pause in _PAUSES:
+        trace = call.trace
+        for tries, pause in enumerate(_PAUSES):
             await asyncio.sleep(pause)
-            record = await self._directory.route(call.model, call.caller)
+            record, alias = await self._directory.find(call.model, call.caller)
+            if alias and not tries and call.is_traffic and call.caller.role != "evaluator":  # A check is of one model.
+                trace.alias, trace.rollout = alias.name, alias.rollout if alias.canary else None
+                if trace.rollout and (reply := await self._try_canary(call, trace.rollout)):
+                    return reply
+            trace.record = record
+            require_serving(record, call.caller)
             await self._require_up(record)
             call.submission_id = record.id
             try:
@@ -164,7 +182,26 @@ class Relay:
         log.warning("a model server did not answer", model=record.id, cause=cause)
         raise Unavailable(f"the server of {record.id} is not answering", code="model_unavailable")
 
-    async def _post(self, record: LiveRecord, call: Call) -> _Reply:
+    async def _try_canary(self, call: Call, rollout: Rollout) -> Upstream | None:
+        """None if the request is for the alias's target: from the start, or because the canary did not take it."""
+        record = await self._directory.records.get(rollout.target) if is_for_canary(rollout, call.user) else None
+        if record is None or not call.caller.sees(record.submission.project):
+            return None
+        call.trace.record = record
+        outcome: Outcome = "failed"
+        with suppress(aiohttp.ClientError, Conflict, Unavailable):
+            require_serving(record, call.caller)
+            await self._require_up(record, has_stand_in=True)
+            async with in_background(self._watch(call, record.id)):
+                reply = await self._post(record, call)
+            if (outcome := reply.outcome) == "answered":
+                call.submission_id = record.id
+                return reply
+            reply.response.close()
+        call.trace.miss = record, outcome
+        return None
+
+    async def _post(self, record: LiveRecord, call: Call) -> Upstream:
         reply_id = self._signer.issue(record.id, call.choices)
         response = await self._session.post(
             f"{record.url}{call.path}",
@@ -178,46 +215,11 @@ class Relay:
             if response.status == 401:  # Passed on, it would blame the caller's key.
                 message = f"the server of {record.id} refused the platform's key; check MODELYARD_PREDICTOR_KEY"
                 raise Unavailable(message, code="model_unavailable")
-            start = await (response.content.readany() if _is_stream(response) else response.read())
+            start = await (response.content.readany() if is_stream(response) else response.read())
         except BaseException:
             response.close()
             raise
-        return _Reply(record.id, reply_id, response, start)
-
-
-def _refusal(body: bytes, status: int) -> InvalidInput | Unavailable:
-    answer: Any = body.decode(errors="replace")
-    code = None
-    with suppress(ValueError, LookupError, TypeError):
-        answer = json.loads(answer)
-        code = answer["error"]["code"]
-    if status in (400, 413, 422):
-        return InvalidInput(error_message(answer), code=code)
-    return Unavailable(error_message(answer), code="overloaded" if status == 429 else "model_unavailable")
-
-
-def _headers(reply: _Reply) -> list[tuple[bytes, bytes]]:
-    headers = {name: value for name in ("content-type", "retry-after") if (value := reply.response.headers.get(name))}
-    headers |= {"modelyard-model": reply.submission_id, REPLY_ID_HEADER.lower(): reply.id}
-    if _is_stream(reply.response):
-        headers |= STREAM_HEADERS
-    else:
-        headers["content-length"] = str(len(reply.start))
-    return [(name.encode(), value.encode()) for name, value in headers.items()]
-
-
-async def _pump(reply: _Reply, send: Send) -> bytes:
-    """Sends whole frames, and returns the rest. Half of one would fail in the client's JSON parser, before an error."""
-    piece, rest = reply.start, b""
-    try:
-        while piece:
-            frames, end, rest = (rest + piece).rpartition(b"\n\n")
-            await send({"type": "http.response.body", "body": frames + end, "more_body": True})
-            piece = await reply.response.content.readany()
-    except aiohttp.ClientError:
-        message = f"the server of {reply.submission_id} stopped in mid-reply"
-        raise Unavailable(message, code="model_unavailable") from None
-    return rest
+        return Upstream(record.id, reply_id, response, start)
 
 
 class RelayedResponse(Response):

@@ -79,10 +79,17 @@ WEBHOOKS = Bucket("modelyard-webhooks")
 DELIVERIES = Bucket("modelyard-deliveries")
 # What each gateway replica has counted of each step of a rollout: `<step id>.<count>`.
 STEPS = Bucket("modelyard-steps", ttl=30 * _DAY)
+# Each gateway replica's totals: `<start of the period>.<sheet>`. Each lasts a period longer than can be asked for.
+USAGE_DAYS = 31
+USAGE_MINUTES = Bucket("modelyard-usage-minutes", ttl=2 * 3600 + 60)
+USAGE_HOURS = Bucket("modelyard-usage-hours", ttl=USAGE_DAYS * _DAY + 3600)
 BUCKETS = (
     *(RECORDS, SERVING, ALIASES, KEYS, LEASES, CHECKPOINTS, BATTLES, ARENA, SUITES, PROJECTS, SCORES),
-    *(SECRETS, WEBHOOKS, DELIVERIES, STEPS),
+    *(SECRETS, WEBHOOKS, DELIVERIES, STEPS, USAGE_MINUTES, USAGE_HOURS),
 )
+
+# Plain NATS: the gateway's replicas tell each other what keys with limits have spent.
+SPENDING_SUBJECT = "modelyard-spending"
 
 SUBMISSIONS_CONSUMER = Consumer("manager--submissions", EVENTS, SUBMIT_SUBJECT)
 EVENTS_CONSUMER = Consumer("manager--events", EVENTS, "modelyard.*.*.*")

@@ -20,6 +20,7 @@ from modelyard._domain.rollout import Rollout
 from modelyard._domain.submission import Submission, resend_advice
 from modelyard._domain.suite import LARGEST_SUITE, SuiteInfo, SuiteRow
 from modelyard._domain.text import read_limited, reading
+from modelyard._domain.usage import Dimension, Usage
 from modelyard._domain.verdicts import Outcome
 from modelyard._domain.votes import ListedVote, Source
 from modelyard._domain.webhooks import Attempt, Format, NewWebhook, Webhook
@@ -198,6 +199,10 @@ class Client:
     def capacity(self) -> Capacity:
         """What uses memory and disk, and what waits."""
         return Capacity.model_validate(self.request("GET", "/capacity"))
+
+    def usage(self, *, by: Dimension = "model", since: float | None = None) -> Iterator[Usage]:
+        """The traffic of the last `since` seconds, by default a day, with the busiest first."""
+        return map(Usage.model_validate, self.request("GET", "/usage", params={"by": by, "since": since})["items"])
 
     def alias(self, name: str) -> Alias:
         return Alias.model_validate(self.request("GET", _path("aliases", name)))

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
-from modelyard._bus.envelope import Caller, Message
+from modelyard._bus.envelope import Message
 from modelyard._domain.errors import Conflict, InvalidInput, TimedOut, Unavailable
 from modelyard._domain.events import AliasRequested
 from modelyard._domain.live_record import LiveRecord
@@ -17,6 +17,7 @@ from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import Admin, AnyKey, Context
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.hangup import until_hangup
+from modelyard_gateway.keys import KeyHolder
 from modelyard_gateway.pages import Page
 
 router = APIRouter(prefix="/aliases", tags=["aliases"])
@@ -111,7 +112,7 @@ async def abort_canary(name: str, caller: Admin, gateway: Context, body: Ending 
 
 
 async def _start_canary(
-    gateway: Gateway, request: Request, caller: Caller, target: str, start: AliasRequested
+    gateway: Gateway, request: Request, caller: KeyHolder, target: str, start: AliasRequested
 ) -> Alias:
     await gateway.directory.alias(start.name)
     if not start.force:
@@ -123,7 +124,7 @@ async def _start_canary(
     return alias
 
 
-async def _end_canary(gateway: Gateway, caller: Caller, body: Ending | None, end: AliasRequested) -> Alias:
+async def _end_canary(gateway: Gateway, caller: KeyHolder, body: Ending | None, end: AliasRequested) -> Alias:
     alias = await gateway.directory.alias(end.name)
     canary = (body and body.canary) or (alias.canary and alias.canary.target)
     if not canary:

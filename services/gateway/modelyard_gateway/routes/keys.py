@@ -7,14 +7,14 @@ from pydantic import BaseModel, ConfigDict, Field
 from modelyard._domain.names import KEY_NAME_PATTERN, NAME_PATTERN
 from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import Admin, AnyKey, Context
-from modelyard_gateway.keys import KeyInfo, NewKey, Role, StoredKey
+from modelyard_gateway.keys import KeyInfo, KeyLimits, NewKey, Role, StoredKey
 from modelyard_gateway.pages import Page
 
 log = structlog.get_logger()
 router = APIRouter(prefix="/keys", tags=["keys"])
 
 
-class KeyRequest(BaseModel):
+class KeyRequest(KeyLimits):
     model_config = ConfigDict(extra="forbid")
 
     name: str = Field(
@@ -41,7 +41,7 @@ def _page(keys: list[StoredKey]) -> Page[KeyInfo]:
 @router.post("", status_code=201)
 async def create_key(body: KeyRequest, caller: Admin, gateway: Context) -> NewKey:
     """The key is shown this once: only its hash is stored."""
-    created = await gateway.keys.create(body.name, body.role, body.projects and sorted(set(body.projects)))
+    created = await gateway.keys.create(body.name, body.role, body.projects and sorted(set(body.projects)), body)
     log.info(
         "key created",
         id=created.id,

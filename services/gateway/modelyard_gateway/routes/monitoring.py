@@ -40,5 +40,5 @@ async def _problem(bus: Bus) -> str | None:
 
 
 @router.get("/metrics", response_class=Response)
-async def metrics() -> Response:
-    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+async def metrics(gateway: Context) -> Response:
+    return Response(generate_latest() + generate_latest(gateway.meter.metrics()), media_type=CONTENT_TYPE_LATEST)

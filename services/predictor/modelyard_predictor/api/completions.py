@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
+from modelyard._domain.usage import UsageReport
 from modelyard_predictor.api.http import Json
 from modelyard_predictor.api.logprobs import CompletionLogprobs, for_chat
 from modelyard_predictor.model.artifact import Artifact
@@ -19,6 +20,12 @@ def usage(results: Sequence[Result]) -> Json:
     prompt = sum(len(plan.prompt.tokens) for plan, _ in results)
     completion = sum(reply.tokens for _, replies in results for reply in replies)
     return {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
+
+
+def usage_report(results: Sequence[Result]) -> UsageReport:
+    counted = usage(results)
+    longest = max((reply for _, replies in results for reply in replies), key=lambda reply: reply.tokens)
+    return UsageReport(counted["prompt_tokens"], counted["completion_tokens"], longest.tokens, longest.writing_seconds)
 
 
 def candidates(results: Sequence[Result]) -> Json:

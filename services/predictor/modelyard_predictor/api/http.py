@@ -10,6 +10,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from modelyard import InvalidInput, Unavailable
+from modelyard._domain.usage import USAGE_COMMENT, USAGE_HEADER, UsageReport
 from modelyard_predictor.concurrency import together
 
 log = structlog.get_logger()
@@ -39,10 +40,17 @@ def response_to(error: Exception) -> JSONResponse:
 class EventStream(Response):
     """Server-sent events from `produce`, which never waits for the client: a slow reader holds no engine slot."""
 
-    def __init__(self, produce: Callable[[Callable[[Json], None]], Awaitable[None]], *, is_typed: bool = False) -> None:
+    def __init__(
+        self,
+        produce: Callable[[Callable[[Json], None]], Awaitable[UsageReport]],
+        prompt_tokens: int = 0,
+        *,
+        is_typed: bool = False,
+    ) -> None:
         """Typed events, as /v1/responses has them, are each named after their `type`, and no [DONE] follows them."""
         self._produce = produce
         self._is_typed = is_typed
+        self._usage_so_far = UsageReport(prompt_tokens)
         self._frames: asyncio.Queue[bytes | None] = asyncio.Queue()
         self._has_begun = False
 
@@ -51,13 +59,14 @@ class EventStream(Response):
 
     async def _fill(self) -> None:
         try:
-            await self._produce(self._put)
+            report = await self._produce(self._put)
         except Exception as error:
             if not self._has_begun:  # It can still have a status of its own.
                 raise
             self._frames.put_nowait(b"data: %b\n\n" % bytes(response_to(error).body))
         else:
-            self._frames.put_nowait(b"" if self._is_typed else b"data: [DONE]\n\n")
+            end = b"" if self._is_typed else b"data: [DONE]\n\n"
+            self._frames.put_nowait(b"%b%b\n\n%b" % (USAGE_COMMENT, str(report).encode(), end))
         self._frames.put_nowait(None)
 
     def _put(self, event: Json) -> None:
@@ -68,6 +77,7 @@ class EventStream(Response):
     async def _drain(self, send: Send) -> None:
         frames = await self._waiting_frames()
         headers = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"cache-control", b"no-cache")]
+        headers.append((USAGE_HEADER.lower().encode(), str(self._usage_so_far).encode()))
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         while True:
             more = frames[-1] is not None

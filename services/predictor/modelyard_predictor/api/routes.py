@@ -13,7 +13,15 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from modelyard._domain.serving import REPLY_ID_HEADER
-from modelyard_predictor.api.completions import ChatCompletion, Completion, PersonaCompletion, Result, TextCompletion
+from modelyard._domain.usage import USAGE_HEADER, UsageReport
+from modelyard_predictor.api.completions import (
+    ChatCompletion,
+    Completion,
+    PersonaCompletion,
+    Result,
+    TextCompletion,
+    usage_report,
+)
 from modelyard_predictor.api.http import EventStream, Json
 from modelyard_predictor.api.responses import ResponseObject
 from modelyard_predictor.concurrency import together
@@ -135,18 +143,21 @@ class Api:
         if not streams:
             replies = [Reply() for plan in plans for _ in range(plan.n)]
             results = await self._run(plans, lambda delta: replies[delta.choice].add(delta))
+            headers = {USAGE_HEADER: str(usage_report(results))}
             # Thousands of log probabilities take long enough to hold up other requests' streams.
-            return await asyncio.to_thread(lambda: JSONResponse(shape.whole(replies, results)))
+            return await asyncio.to_thread(lambda: JSONResponse(shape.whole(replies, results), headers=headers))
 
-        async def produce(put: Callable[[Json], None]) -> None:
+        async def produce(put: Callable[[Json], None]) -> UsageReport:
             def send(delta: Delta) -> None:
                 for event in () if delta.is_empty else shape.events(delta):
                     put(event)
 
-            for event in shape.last_events(await self._run(plans, send)):
+            for event in shape.last_events(results := await self._run(plans, send)):
                 put(event)
+            return usage_report(results)
 
-        return EventStream(produce, is_typed=isinstance(shape, ResponseObject))
+        prompt_tokens = sum(len(plan.prompt.tokens) for plan in plans)
+        return EventStream(produce, prompt_tokens, is_typed=isinstance(shape, ResponseObject))
 
     async def _run(self, plans: Sequence[Plan], emit: Callable[[Delta], None]) -> list[Result]:
         # Engines serve in order of arrival, so a batch that queued all at once would shut out everyone else.

@@ -1,5 +1,6 @@
 """A reply, whole and in parts."""
 
+import time
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -37,12 +38,19 @@ class Reply:
     # Those of `tokens` up to the last that added to the reasoning.
     reasoning_tokens: int = 0
     score: float | None = None
+    # From its first token to its last.
+    writing_seconds: float = field(default=0.0, compare=False)
+    began: float = field(default=0.0, compare=False)
 
     @property
     def is_only_reasoning(self) -> bool:
         return bool(self.reasoning) and not self.text and not self.calls
 
     def add(self, delta: Delta) -> None:
+        if delta.tokens:
+            now = time.monotonic()
+            self.began = self.began or now
+            self.writing_seconds = now - self.began
         self.text += delta.text
         self.reasoning += delta.reasoning
         self.tokens += delta.tokens

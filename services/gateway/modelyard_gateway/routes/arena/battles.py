@@ -16,9 +16,9 @@ from modelyard_gateway.errors import error_frame
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.hangup import until_hangup
 from modelyard_gateway.keys import KeyHolder
-from modelyard_gateway.relay import STREAM_HEADERS
 from modelyard_gateway.routes.arena.bout import BattleRequest, Bout
 from modelyard_gateway.routes.arena.wire import cast
+from modelyard_gateway.upstream import STREAM_HEADERS
 
 router = APIRouter(prefix="/battles")
 
