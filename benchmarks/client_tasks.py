@@ -195,7 +195,8 @@ def _():
     }
     run("guidellm", "run", "--disable-console", *(f"--{name}={value}" for name, value in options.items()))
     metrics = json.loads(Path("guidellm.json").read_text())["benchmarks"][0]["metrics"]
-    assert (metrics["request_totals"]["successful"], metrics["output_token_count"]["successful"]["mean"]) == (16, 16)
+    requests, tokens = metrics["request_totals"], metrics["output_token_count"]["successful"]["mean"]
+    assert (requests["successful"], tokens) == (16, 16), (requests, tokens)
 
 
 def run(*command):

@@ -103,7 +103,7 @@ def test_a_data_sets_copies_of_its_messages_and_its_reasoning_are_not_asked_or_e
     ("row", "cause"),
     [
         ({"answer": "Paris", "match": "exact"}, "expected is missing"),
-        ({"expected": []}, "expected: List should have at least 1 item"),
+        ({"expected": []}, "expected is missing"),
         ({"expected": ["a", " "]}, "cannot be blank"),
         ({"expected": {"type": "object"}}, "set match to json_schema"),
         ({"expected": "a", "match": "similar"}, "match: Input should be 'contains'"),

@@ -194,7 +194,7 @@ def test_a_policy_applies_to_every_submission_which_may_be_stricter_and_never_lo
     assert client.set_project(project, policy) == client.project(project) == {"name": project, **policy}
     assert f"policy:{project}" in client.get(team.prod).holds
     client.remove_alias(team.alias)
-    with pytest.raises(Conflict, match=f"baseline of {project}"):
+    with pytest.raises(Conflict, match=f"baseline or the judge of {project}"):
         client.teardown(team.prod)
 
     record = team.score("0:10", suite="basics", project=project)
