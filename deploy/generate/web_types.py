@@ -9,11 +9,25 @@ from modelyard._domain.comparison import Comparison
 from modelyard._domain.record import Alias
 from modelyard._domain.replies import GradedReply
 from modelyard._domain.votes import ListedVote
+from modelyard._domain.webhooks import Attempt, NewWebhook, Webhook
 from modelyard_gateway.routes.arena.battles import Battle, Reveal
 from modelyard_gateway.routes.inference import Model
+from modelyard_gateway.routes.usage import UsagePage
 from modelyard_gateway.web import views
 
-_FROM_THE_PUBLIC_API = [Alias, Battle, Comparison, GradedReply, ListedVote, Model, Reveal]
+_FROM_THE_PUBLIC_API = [
+    Attempt,
+    NewWebhook,
+    UsagePage,
+    Webhook,
+    Alias,
+    Battle,
+    Comparison,
+    GradedReply,
+    ListedVote,
+    Model,
+    Reveal,
+]
 
 
 class _AsSent(GenerateJsonSchema):

@@ -30,7 +30,7 @@ def test_an_alias_is_set_moved_rolled_back_and_removed(page, ring, visit):
     row.get_by_role("button", name="Roll back").click()
     dialog.get_by_role("button", name="Roll back").click()
     expect(row).to_contain_text(f"Rolled back from {new}")
-    expect(row.get_by_role("button")).to_have_text(["Move", "Remove"])
+    expect(row.get_by_role("button")).to_have_text(["Move", "Roll out", "Remove"])
 
     row.get_by_role("link", name=other).click()
     page.get_by_role("button", name="Tear down").click()

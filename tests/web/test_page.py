@@ -89,6 +89,8 @@ def test_long_names_push_nothing_out_of_view(page, ring, visit):
     x, y = (ring.gateway.deploy(project=project, model_name="w" * 40, labels={"note": "m" * 200}) for _ in range(2))
     ring.vote(results(x, y, 3, 1))
     ring.client.set_alias(project, x)
+    ring.client.start_rollout(project, y)
+    ring.client.chat(x, "hi")
     overflows = (
         "[document.documentElement, ...document.querySelectorAll('.scroll')].some(e => e.scrollWidth > e.clientWidth)"
     )
@@ -98,6 +100,7 @@ def test_long_names_push_nothing_out_of_view(page, ring, visit):
         (f"chat?model={x}", "Say something"),
         (f"battle?project={project}", "Your message"),
         ("aliases", x),
+        ("usage", x),
         (f"leaderboard?project={project}", "From 4 votes"),
     ]:
         visit(path)

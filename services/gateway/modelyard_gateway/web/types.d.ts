@@ -20,6 +20,8 @@ declare global {
 
   interface AppScreen<Data = any> {
     title: string;
+    /** Whether the menu offers it to this user. */
+    isFor?(user: Api["Session"]): boolean;
     /** Called again every few seconds, and whenever `follow` asks for it, unless it is `once`. */
     load(route: Route, signal: AbortSignal): Promise<Data>;
     once?: boolean;

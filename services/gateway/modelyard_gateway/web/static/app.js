@@ -15,18 +15,21 @@ import { replies } from "./screens/replies.js";
 import { signInView } from "./screens/sign-in.js";
 import { submission } from "./screens/submission/screen.js";
 import { submissions } from "./screens/submissions.js";
+import { usage } from "./screens/usage.js";
+import { webhooks } from "./screens/webhooks.js";
 import { dialogView } from "./widgets/dialog.js";
 import { empty, loading, problem, row } from "./widgets/layout.js";
 
 /** @type {Record<string, AppScreen>} */
-const MENU = { submissions, aliases, quality, leaderboard, battle, chat, capacity };
+const MENU = { submissions, aliases, quality, leaderboard, battle, chat, usage, capacity, webhooks };
 for (const [name, screen] of Object.entries(MENU)) screens.set(name, screen);
 screens.set("submissions/", submission).set("replies/", replies).set("compare/", compare).set("judged", judged);
 
 /** @param {State} state */
 function top({ session, route }) {
   const logo = h("img", { src: "static/logo.svg", alt: "", width: 24, height: 24 });
-  const tabs = Object.entries(MENU).map(([name, { title }]) =>
+  const offered = Object.entries(MENU).filter(([, { isFor }]) => !isFor || (session && isFor(session.user)));
+  const tabs = offered.map(([name, { title }]) =>
     h("a", { href: `#/${name}`, "aria-current": name === route.name && "page" }, title),
   );
   const { name, role } = session?.user ?? {};

@@ -10,6 +10,7 @@ from modelyard._domain.capacity import Capacity
 from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.pipeline import Task
 from modelyard._domain.record import Alias
+from modelyard._domain.rollout import Rollout, RolloutPlan
 from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import AnyKey, Context
 from modelyard_gateway.gateway import Gateway
@@ -37,12 +38,14 @@ class AliasRow(BaseModel):
     can_roll_back: bool
     rolled_back_from: str | None
     evidence: str | None
+    rollout: Rollout | None
     actor: str
     time: datetime
 
 
 class AliasesView(BaseModel):
     items: list[AliasRow]
+    usual_plan: RolloutPlan = RolloutPlan()
 
 
 class CapacityView(Capacity):
@@ -78,6 +81,7 @@ async def _alias_row(gateway: Gateway, alias: Alias) -> AliasRow:
     previous = await gateway.directory.record(alias.previous) if alias.previous else None
     return AliasRow(
         **alias.model_dump(include={"name", "rolled_back_from", "evidence", "actor", "time"}),
+        rollout=alias.rollout,
         target=Brief.of(await gateway.directory.record(alias.target)),
         previous=previous and Brief.of(previous),
         can_roll_back=bool(previous and previous.status in ("deployed", "inactive") and previous.removal != "teardown"),

@@ -13,6 +13,7 @@ class Session(BaseModel):
     may_submit: bool
     may_move_aliases: bool
     may_set_policies: bool
+    may_manage_webhooks: bool
 
 
 @router.get("/session")
@@ -20,4 +21,4 @@ class Session(BaseModel):
 async def session_view(caller: AnyKey) -> Session:
     is_admin = caller.role in ADMINS
     may = {"may_submit": caller.role in DEVELOPERS, "may_move_aliases": is_admin, "may_set_policies": is_admin}
-    return Session(name=caller.actor, role=caller.role, **may)
+    return Session(name=caller.actor, role=caller.role, may_manage_webhooks=caller.is_operator, **may)

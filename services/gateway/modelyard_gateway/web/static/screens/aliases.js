@@ -5,6 +5,7 @@ import { refresh } from "../core/router.js";
 import { button } from "../widgets/forms.js";
 import { badge, emptyCard, heading, link, noted, row, table } from "../widgets/layout.js";
 import { confirmAliasRemoval, confirmRollback, openAliasForm } from "./alias-dialogs.js";
+import { openRolloutForm, rolloutCard } from "./rollouts.js";
 
 /** @param {Api["AliasRow"]} alias */
 function targetCell({ target, evidence }) {
@@ -23,12 +24,13 @@ function previousCell({ previous, rolled_back_from: left }) {
   return left ? noted("–", ["Rolled back from ", link(left)]) : "–";
 }
 
-/** @param {Api["AliasRow"]} alias */
-const tools = (alias) =>
+/** @type {(alias: Api["AliasRow"], usual: Api["RolloutPlan"]) => Child} */
+const tools = (alias, usual) =>
   h(
     "div",
     { class: "row end" },
     button("Move", () => openAliasForm({ name: alias.name }), { class: "small" }),
+    button("Roll out", () => openRolloutForm(alias, usual), { class: "small" }),
     alias.can_roll_back && button("Roll back", () => confirmRollback(alias), { class: "small" }),
     button("Remove", () => confirmAliasRemoval(alias), { class: "small danger" }),
   );
@@ -39,7 +41,7 @@ export const aliases = {
   load: (_, signal) => api("views/aliases", { signal }),
   follow: (_, signal) => follow("events", { type: "alias.*" }, signal, refresh),
 
-  view({ items }, { session }) {
+  view({ items, usual_plan: usual }, { session }) {
     const mayMove = Boolean(session?.user.may_move_aliases);
     const add = mayMove && button("New alias", () => openAliasForm({}), { class: "primary" });
     const list = table(
@@ -49,16 +51,23 @@ export const aliases = {
         ["Target", targetCell, "roomy"],
         ["Rolls back to", previousCell],
         ["Moved", (alias) => noted(instant(alias.time), `by ${alias.actor}`), "wide number"],
-        mayMove && [h("span", { class: "unseen" }, "Actions"), tools],
+        mayMove && [h("span", { class: "unseen" }, "Actions"), (alias) => tools(alias, usual)],
       ],
       items,
       (alias) => alias.name,
       "stacked",
     );
+    /** @param {boolean} areRunning */
+    const rollouts = (areRunning) =>
+      items.map(
+        ({ rollout }) => rollout && (rollout.status === "running") === areRunning && rolloutCard(rollout, mayMove),
+      );
     const advice = `${mayMove ? "Create" : "An admin can create"} one, and the model behind an application can change without it.`;
     return [
       heading("Aliases", "Stable names that applications call. A target is never retired.", add),
+      rollouts(true),
       items.length ? list : emptyCard("No aliases yet", advice),
+      rollouts(false),
     ];
   },
 };

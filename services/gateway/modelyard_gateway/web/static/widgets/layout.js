@@ -4,7 +4,7 @@ import { h } from "../core/dom.js";
 
 /** @type {Record<string, string[]>} */
 const TONES = {
-  good: ["deployed", "passed", "done"],
+  good: ["deployed", "passed", "done", "promoted"],
   busy: [
     "pending",
     "redeploying",
@@ -17,7 +17,7 @@ const TONES = {
     "warning",
     "meaningless",
   ],
-  bad: ["failed", "redeploy failed", "down", "error", "critical"],
+  bad: ["failed", "aborted", "redeploy failed", "down", "error", "critical"],
 };
 
 /** @param {string} word */
