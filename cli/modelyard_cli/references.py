@@ -19,8 +19,8 @@ from modelyard._domain.text import read_limited, reading
 from modelyard._inference.context import CheckContext
 from modelyard._inference.endpoint import Endpoint
 from modelyard._inference.model import ModelClient
+from modelyard._runtime.disk import Reserve
 from modelyard._store.data import FolderData
-from modelyard._store.disk import Reserve
 from modelyard._store.suites import built_in_suite
 from modelyard_cli import standalone
 from modelyard_scorer.judges.pairwise import PairwiseJudge

@@ -8,12 +8,11 @@ from typing import Any
 import typer
 
 from modelyard import InvalidInput
-from modelyard._domain.submission import MAX_SUBMISSION_BYTES, parse_submission
+from modelyard._domain.submission import MAX_SUBMISSION_BYTES, SOURCE_FIELDS, parse_submission
 from modelyard._domain.text import read_limited, reading
 
-_SOURCES = ("model_repo", "base_model", "reward_repo")
 _SECTIONS = ("labels", "quantization", "generation_params", "quality", "gates", "serving")
-_TEXT_KEYS = {*_SOURCES, "revision", "subfolder", "model_name", "request_id", "project", "labels"}
+_TEXT_KEYS = {*SOURCE_FIELDS, "revision", "subfolder", "model_name", "request_id", "project", "labels"}
 _TEXT_KEYS |= {"stopping_words", "require", "class", "calibration_text", "quality"}
 # Room for comments, and for UTF-16.
 _MAX_FILE_BYTES = 4 * MAX_SUBMISSION_BYTES
@@ -30,7 +29,7 @@ def build_submission(
         raise typer.BadParameter(f"{model} is a file; a submission file is given with -f")
     for name, value in {"model_repo": model, **(overrides or {})}.items():
         if value is not None:
-            _set(submission, name, _located(name, value, [Path()]) if name in _SOURCES else value)
+            _set(submission, name, _located(name, value, [Path()]) if name in SOURCE_FIELDS else value)
     parse_submission(submission)
     return submission
 
@@ -44,12 +43,14 @@ def _read(file: Path) -> dict[str, Any]:
             raise InvalidInput("a submission is a mapping, with at least `model_repo: ...`")
     # A section whose lines are all commented out reads as null.
     fields = {name: value for name, value in fields.items() if value is not None or name not in _SECTIONS}
-    return fields | {name: _located(name, fields[name], [file.parent, Path()]) for name in _SOURCES if name in fields}
+    return fields | {
+        name: _located(name, fields[name], [file.parent, Path()]) for name in SOURCE_FIELDS if name in fields
+    }
 
 
 def _located(field: str, source: Any, bases: list[Path]) -> Any:
     """A folder that exists here becomes an absolute path, since the server has a working directory of its own."""
-    if not isinstance(source, str) or not source or source.startswith("s3://"):
+    if not isinstance(source, str) or not source or source.startswith(("s3://", "upload://")):
         return source
     for base in bases:
         if os.path.isdir(path := base / os.path.expanduser(source)):

@@ -21,12 +21,14 @@ from modelyard._bus.topology import (
     SERVING,
     STEPS,
     SUITES,
+    UPLOADS,
     WEBHOOKS,
     Consumer,
     Stream,
 )
 from modelyard._domain.capacity import SERVERS_SUBJECT, STORAGE_SUBJECT
 from modelyard._domain.pipeline import REPORTS, RESERVED_VERDICTS, WORKERS, Task, tasks_of
+from modelyard._domain.uploads import FOLDER_SUBJECT
 from modelyard._domain.votes import PAIRING_SUBJECT, RANKING_SUBJECT
 from modelyard._domain.webhooks import TEST_SUBJECT
 
@@ -34,13 +36,13 @@ LOGS = topology.log_subject("*")
 PROGRESS = topology.progress_subject("*")
 ANSWERS = topology.answer_subject("*")
 QUESTIONS = [PAIRING_SUBJECT, RANKING_SUBJECT]
-_ANSWERS_ON = {"deployer": [SERVERS_SUBJECT], "quantizer": [STORAGE_SUBJECT]}
+_ANSWERS_ON = {"deployer": [SERVERS_SUBJECT], "quantizer": [STORAGE_SUBJECT, FOLDER_SUBJECT]}
 _ALSO_READS = {
-    "quantizer": [topology.CLAIMS],
+    "quantizer": [topology.CLAIMS, UPLOADS.stream],
     "scorer": [topology.CLAIMS, SCORES.stream, ALIASES.stream],
     "deployer": [SERVING.stream],
 }
-_ALSO_WRITES = {"scorer": [SCORES.subject(">")]}
+_ALSO_WRITES = {"quantizer": [UPLOADS.subject(">")], "scorer": [SCORES.subject(">")]}
 
 
 @dataclass(frozen=True)
@@ -146,6 +148,8 @@ TRAFFIC = {
             *QUESTIONS,
             SERVERS_SUBJECT,
             STORAGE_SUBJECT,
+            FOLDER_SUBJECT,
+            UPLOADS.subject(">"),
             LEASES.subject("gateway.health"),
             SECRETS.subject(">"),
         ],
@@ -166,6 +170,7 @@ TRAFFIC = {
             DELIVERIES.stream,
             topology.OUTBOX,
             *_USAGE,
+            UPLOADS.stream,
         ],
         purges=[topology.OUTBOX, DELIVERIES.stream],
     ),

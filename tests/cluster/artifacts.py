@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from modelyard._domain.artifact_files import MANIFEST_NAME
+from modelyard._runtime.disk import Reserve
 from modelyard._store import ArtifactStore
 from modelyard._store.cache import ModelCache
-from modelyard._store.disk import Reserve
-from modelyard._store.manifest import MANIFEST_NAME, Manifest, StoredFile
+from modelyard._store.manifest import Manifest, StoredFile
 
 FILES = {"config.json": b"{}", "model.safetensors": b"weights" * 1000, "extra/a b+é.txt": b"nested", "empty": b""}
 

@@ -8,10 +8,11 @@ import httpx
 import pytest
 
 from modelyard import InvalidInput
+from modelyard._domain.artifact_files import MANIFEST_NAME
 from modelyard._runtime.processes import marked
 from modelyard._runtime.settings import Settings
 from modelyard._store import open_store
-from modelyard._store.manifest import MANIFEST_NAME, Manifest
+from modelyard._store.manifest import Manifest
 from modelyard._worker import StageError
 from modelyard._worker.lease import Lease, LeaseLost
 from modelyard_deployer.kserve.backend import KServeBackend

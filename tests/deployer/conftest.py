@@ -37,7 +37,7 @@ class Site:
 
     def start(self, handlers=None, **settings):
         quantizer = stand_in("quantizer", 8, **{"quantize": self._store_artifact, **(handlers or {})})
-        quantizer.responder(STORAGE_SUBJECT, lambda bus: usage(bus, self.yard.settings))
+        quantizer.responder(STORAGE_SUBJECT, lambda bus, _: usage(bus, self.yard.settings))
         self.yard.start("quantizer", quantizer.serve)
         self.yard.start_workers("checker", "scorer", **handlers or {})
         return self.start_deployer(**settings)

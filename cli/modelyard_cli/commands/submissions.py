@@ -10,15 +10,16 @@ from modelyard._domain.headlines import leaderboard_figures
 from modelyard._domain.record import Status
 from modelyard._domain.submission import Scheme
 from modelyard_cli.checkpoints import submit_checkpoints
-from modelyard_cli.commands import compare, follow, operations, replies
+from modelyard_cli.commands import compare, follow, operations, replies, transfers
 from modelyard_cli.options import Baseline, Id, Judge, MaxRegression, MinQuality, OptionalId, Timeout
 from modelyard_cli.output import JsonFlag, err, out, print_json
 from modelyard_cli.progress import Until, act_and_show, wait_and_show
 from modelyard_cli.report import activity, exit_status, show, standing, table
 from modelyard_cli.submission_file import build_submission
+from modelyard_cli.transfer_progress import transfer_progress
 
 app = typer.Typer()
-for group in (follow, compare, replies, operations):
+for group in (follow, compare, replies, operations, transfers):
     app.add_typer(group.app)
 
 
@@ -42,6 +43,10 @@ def submit(
     adapter_merged: Annotated[
         bool, typer.Option("--adapter-merged", help="The weights beside the adapter include it already.")
     ] = False,
+    upload: Annotated[
+        bool | None,
+        typer.Option(help="Send the folder through the gateway. By default, if the server may not or cannot read it."),
+    ] = None,
     park: Annotated[bool, typer.Option("--park", help="Free its compute once it is checked.")] = False,
     checkpoints: Annotated[
         bool, typer.Option("--checkpoints", help="MODEL is a trainer's folder: submit and park each new checkpoint-N.")
@@ -74,7 +79,8 @@ def submit(
     submission = build_submission(model, file, overrides)
 
     def send(client: "modelyard.Client", submission: dict[str, Any] = submission) -> Record:
-        return client.submit(submission)
+        with transfer_progress() as on_progress:
+            return client.submit(submission, upload="auto" if upload is None else upload, on_progress=on_progress)
 
     if checkpoints:
         raise typer.Exit(submit_checkpoints(submission, send, wait=wait, timeout=timeout, quiet=quiet, as_json=as_json))

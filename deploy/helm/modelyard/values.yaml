@@ -28,8 +28,8 @@ s3:
   secret: ""
   # Another for predictors, allowed only s3:GetObject and s3:ListBucket. It is required beside the one above.
   readOnlySecret: ""
-  # Optionally a third, limited to `*/data/*` in the model bucket, where the scorer keeps replies and the gateway
-  # suites. Without it, both have the first.
+  # Optionally a third, which reads the model bucket and writes only `*/data/*` there: the scorer's replies, and the
+  # gateway's suites and uploads. Without it, both have the first.
   dataSecret: ""
 
 # The most GPUs that model servers use at once. Null is no limit.

@@ -103,7 +103,7 @@ def make_router(backend: Backend, settings: DeployerSettings) -> TaskRouter:
     async def sweep(bus: Bus) -> None:
         await repeat(settings.sweep_seconds, OrphanSweep(bus, backend, settings).run)
 
-    router.responder(SERVERS_SUBJECT, lambda _: usage(backend))
+    router.responder(SERVERS_SUBJECT, lambda *_: usage(backend))
     return router
 
 

@@ -10,6 +10,7 @@ from modelyard_gateway.intake import Intake
 from modelyard_gateway.routes import (
     aliases,
     arena,
+    artifacts,
     capacity,
     events,
     inference,
@@ -19,6 +20,7 @@ from modelyard_gateway.routes import (
     replies,
     submissions,
     suites,
+    uploads,
     usage,
     webhooks,
 )
@@ -43,6 +45,8 @@ def create_app(gateway: Gateway) -> FastAPI:
         inference,
         submissions,
         replies,
+        uploads,
+        artifacts,
         events,
         aliases,
         suites,

@@ -12,6 +12,7 @@ from modelyard._bus.topology import SERVING
 from modelyard._domain.errors import Conflict, Forbidden, InvalidInput, ModelyardError, NotFound, Unavailable
 from modelyard._domain.live_record import LiveRecord
 from modelyard._runtime.event_loop import in_background
+from modelyard._store import ArtifactStore, open_store
 from modelyard._store.data import DataStore, open_data_store
 from modelyard_gateway.directory import Directory
 from modelyard_gateway.keys import KeyHolder, Keys
@@ -37,9 +38,18 @@ class Gateway:
         self.relay = Relay(self.directory, session, signer, self.meter, settings.gateway_max_generations)
         self.streams = Slots("streams", settings.gateway_max_streams)
         self.rate = RateLimit(settings.gateway_requests_per_second)
+        self._data_store: DataStore | None = None
+        self._model_store: ArtifactStore | None = None
 
     async def data_store(self) -> DataStore:
-        return await asyncio.to_thread(open_data_store, self.settings, await self.bus.installation())
+        if self._data_store is None:  # An S3 client takes long to make, and has its own connections.
+            self._data_store = await asyncio.to_thread(open_data_store, self.settings, await self.bus.installation())
+        return self._data_store
+
+    async def model_store(self) -> ArtifactStore:
+        if self._model_store is None:
+            self._model_store = await asyncio.to_thread(open_store, self.settings, "models")
+        return self._model_store
 
     async def ask(self, subject: str, body: bytes, caller: Caller) -> LiveRecord:
         """Put a request to the manager. Returns the record as the request left it, or raises the refusal."""

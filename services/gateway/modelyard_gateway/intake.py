@@ -15,6 +15,7 @@ from modelyard._domain.errors import InvalidInput, ModelyardError, TimedOut
 from modelyard._domain.submission import MAX_SUBMISSION_BYTES
 from modelyard._domain.suite import LARGEST_SUITE
 from modelyard._domain.text import parse_json
+from modelyard._domain.uploads import PART_BYTES
 from modelyard._runtime.bodies import read_body, replaying
 from modelyard_gateway.dependencies import authenticate
 from modelyard_gateway.errors import refuse
@@ -24,8 +25,8 @@ from modelyard_gateway.settings import GatewaySettings
 _BYTES_OF_ROUTE = {"/submissions": MAX_SUBMISSION_BYTES}
 # Parsing and validation hold up every open stream, for a time that goes by the number of values and not of bytes.
 _MOST_VALUES = 25_000
-# Room for a prompt of 128k token ids, and for 20,000 votes.
-_VALUES_OF_ROUTE = {"/v1/completions": 150_000, "/detokenize": 150_000, "/votes": 150_000}
+# Room for a prompt of 128k token ids, for 20,000 votes, and for the parts of the largest checkpoint.
+_VALUES_OF_ROUTE = {"/v1/completions": 150_000, "/detokenize": 150_000, "/votes": 150_000, "/uploads": 150_000}
 # A body up to this size takes no more than its connection does, so large ones can never crowd it out.
 _SMALL_BODY_BYTES = 64 * 1024
 # A body that keeps trickling in may take this many times `gateway_stall_seconds`.
@@ -41,6 +42,8 @@ class Intake:
         self._max_body_bytes = settings.gateway_max_body_bytes
         self._stall_seconds = settings.gateway_stall_seconds
         self._buffers = Slots("body bytes", max(settings.gateway_max_buffered_bytes, self._max_body_bytes))
+        # Apart, because a few uploads would else keep long conversations out for as long as they last.
+        self._part_buffers = Slots("upload bytes", max(settings.gateway_max_buffered_bytes, PART_BYTES))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def counting(message: Message) -> None:
@@ -73,9 +76,14 @@ class Intake:
     async def _body(self, request: Request, key_id: str, held: ExitStack) -> bytes:
         """Its size counts toward the shared bound until `held` closes."""
         path = request.scope["path"]
-        is_a_file = request.method == "PUT" and path.startswith("/suites/")
-        limit = LARGEST_SUITE if is_a_file else min(self._max_body_bytes, _BYTES_OF_ROUTE.get(path, sys.maxsize))
-        room = [self._buffers.hold(key_id, int(request.headers.get("content-length", 0)) or limit)]
+        is_a_part = request.method == "PUT" and path.startswith("/uploads/")
+        is_a_file = is_a_part or (request.method == "PUT" and path.startswith("/suites/"))
+        if is_a_file:
+            limit = PART_BYTES if is_a_part else LARGEST_SUITE
+        else:
+            limit = min(self._max_body_bytes, _BYTES_OF_ROUTE.get(path, sys.maxsize))
+        buffers = self._part_buffers if is_a_part else self._buffers
+        room = [buffers.hold(key_id, int(request.headers.get("content-length", 0)) or limit)]
         now = asyncio.get_running_loop().time
         latest = now() + _STALLS_FOR_A_BODY * self._stall_seconds
 

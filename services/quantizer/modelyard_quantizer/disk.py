@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from modelyard._domain.errors import Unavailable
-from modelyard._store.disk import raise_if_full
+from modelyard._runtime.disk import raise_if_full
 
 
 @contextmanager

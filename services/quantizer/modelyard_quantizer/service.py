@@ -2,19 +2,24 @@
 
 import asyncio
 from functools import partial
+from pathlib import Path
 
 from modelyard._bus.connection import Bus
 from modelyard._bus.service import run_service
+from modelyard._bus.uploads import claim_uploads
+from modelyard._checkpoint.folder import view_of
 from modelyard._domain.capacity import STORAGE_SUBJECT
 from modelyard._domain.events import Event, ModelReady, ModelRemoved, SourceChecked, VerdictReached
 from modelyard._domain.pipeline import Task
+from modelyard._domain.uploads import FOLDER_SUBJECT, FolderSeen, FolderView
+from modelyard._runtime.disk import Reserve
 from modelyard._runtime.event_loop import in_background, repeat
-from modelyard._store.disk import Reserve
 from modelyard._worker import Job, TaskRouter
 from modelyard_quantizer.jobs.child import fork_server, run_in_child
 from modelyard_quantizer.jobs.entry import fulfil
 from modelyard_quantizer.jobs.order import Order
 from modelyard_quantizer.settings import QuantizerSettings
+from modelyard_quantizer.sources.upload import ClaimedUploads
 from modelyard_quantizer.storage.catalog import own_prefix, reusable
 from modelyard_quantizer.storage.cleanup import remove_stored, sweep
 from modelyard_quantizer.storage.origins import find_gone
@@ -33,7 +38,8 @@ def make_router(settings: QuantizerSettings) -> TaskRouter:
     async def quantize(job: Job) -> list[Event]:
         async with job.turn(exclusive=False), scratch_folder(settings.home, job.id, job.lease.require) as scratch:
             prefix = await own_prefix(job.bus, settings, job.id)
-            order = Order(job.record, settings, scratch, prefix, await reusable(job.bus, settings, job.id))
+            uploads = ClaimedUploads(await job.bus.installation(), await claim_uploads(job.bus, job.record))
+            order = Order(job.record, settings, scratch, prefix, await reusable(job.bus, settings, job.id), uploads)
             async with in_background(_watch_disk(Reserve(settings.home, settings.disk_reserve_bytes))):
                 result = await run_in_child(partial(fulfil, order), job.progress, job.lease)
         events: list[Event] = []
@@ -56,8 +62,13 @@ def make_router(settings: QuantizerSettings) -> TaskRouter:
         await remove_stored(job)
         return ModelRemoved(cause=job.record.removal or "teardown")
 
-    router.responder(STORAGE_SUBJECT, lambda bus: usage(bus, settings))
+    router.responder(STORAGE_SUBJECT, lambda bus, _: usage(bus, settings))
+    router.responder(FOLDER_SUBJECT, lambda _, view: asyncio.to_thread(_look_at, FolderView.model_validate(view)))
     return router
+
+
+def _look_at(theirs: FolderView) -> FolderSeen:
+    return FolderSeen(is_same=view_of(Path(theirs.path)) == theirs)
 
 
 async def _watch_disk(reserve: Reserve) -> None:

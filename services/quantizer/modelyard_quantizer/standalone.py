@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from modelyard._domain.artifact_files import MANIFEST_NAME
 from modelyard._domain.errors import InvalidInput
 from modelyard._domain.record import Artifact
 from modelyard._domain.submission import Submission
-from modelyard._store.manifest import MANIFEST_NAME
 from modelyard_quantizer.artifact.build import Recipe, build, manifest_of
 from modelyard_quantizer.disk import disk_faults
 from modelyard_quantizer.intake.checkpoint import inspect_submission

@@ -35,9 +35,10 @@ class Summary(BaseModel):
     generation_defaults: dict[str, Any] = {}
     notes: list[str]
     fidelity: Fidelity | None = None
+    ollama_template: str | None = None
 
     def artifact(self, uri: str, revision: str | None, manifest: Manifest, source_notes: list[str]) -> Artifact:
-        found = self.model_dump(exclude={"fidelity"}) | {"notes": [*source_notes, *self.notes]}
+        found = self.model_dump(exclude={"fidelity", "ollama_template"}) | {"notes": [*source_notes, *self.notes]}
         return Artifact(
             uri=uri, revision=revision, bytes=manifest.total_bytes, manifest_sha256=manifest.sha256, **found
         )

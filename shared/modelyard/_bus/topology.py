@@ -83,9 +83,11 @@ STEPS = Bucket("modelyard-steps", ttl=30 * _DAY)
 USAGE_DAYS = 31
 USAGE_MINUTES = Bucket("modelyard-usage-minutes", ttl=2 * 3600 + 60)
 USAGE_HOURS = Bucket("modelyard-usage-hours", ttl=USAGE_DAYS * _DAY + 3600)
+# Each owner's uploads. Their files are in the data store.
+UPLOADS = Bucket("modelyard-uploads")
 BUCKETS = (
     *(RECORDS, SERVING, ALIASES, KEYS, LEASES, CHECKPOINTS, BATTLES, ARENA, SUITES, PROJECTS, SCORES),
-    *(SECRETS, WEBHOOKS, DELIVERIES, STEPS, USAGE_MINUTES, USAGE_HOURS),
+    *(SECRETS, WEBHOOKS, DELIVERIES, STEPS, USAGE_MINUTES, USAGE_HOURS, UPLOADS),
 )
 
 # Plain NATS: the gateway's replicas tell each other what keys with limits have spent.

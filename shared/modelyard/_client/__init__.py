@@ -10,16 +10,20 @@ from typing import Any, Literal, Self
 from urllib.parse import quote
 
 from modelyard._client.connection import PATIENT, Connection, poll
+from modelyard._client.pull import Pulled, pull
 from modelyard._client.replies import ReplyText, chunks, whole
+from modelyard._client.transfer import OnProgress
+from modelyard._client.upload import UploadChoice, upload_folders
 from modelyard._domain.capacity import Capacity
 from modelyard._domain.comparison import Comparison
 from modelyard._domain.errors import InvalidInput, NotFound, Unavailable
 from modelyard._domain.record import Alias, Record, Status
 from modelyard._domain.replies import GradedReply
 from modelyard._domain.rollout import Rollout
-from modelyard._domain.submission import Submission, resend_advice
+from modelyard._domain.submission import Submission, parse_submission, resend_advice
 from modelyard._domain.suite import LARGEST_SUITE, SuiteInfo, SuiteRow
 from modelyard._domain.text import read_limited, reading
+from modelyard._domain.uploads import Upload
 from modelyard._domain.usage import Dimension, Usage
 from modelyard._domain.verdicts import Outcome
 from modelyard._domain.votes import ListedVote, Source
@@ -57,10 +61,22 @@ class Client:
         """Call any route, and return its JSON."""
         return self._connection.request(method, path, params=params, json=json)
 
-    def submit(self, submission: Submission | Mapping[str, Any]) -> Record:
+    def submit(
+        self,
+        submission: Submission | Mapping[str, Any],
+        *,
+        upload: UploadChoice = False,
+        on_progress: OnProgress | None = None,
+    ) -> Record:
+        """`upload=True` first sends the folders that it names, and `"auto"` those that the server cannot read.
+
+        `on_progress` is given what is being done, and how many of how many bytes are done.
+        """
         if not isinstance(submission, Submission | Mapping):
             raise InvalidInput('a submission is a mapping, such as {"model_repo": "acme/chat"}')
         body = _as_given(submission) if isinstance(submission, Submission) else dict(submission)
+        if upload:
+            body |= upload_folders(self._connection, parse_submission(body), upload, on_progress)
         key = uuid.uuid4().hex
         try:
             reply = self._connection.request("POST", "/submissions", json=body, headers={"Idempotency-Key": key})
@@ -70,6 +86,20 @@ class Client:
             advice = resend_advice(body.get("request_id") or key)
             raise Unavailable(f"{error.message}. It may still take effect. {advice}", code=error.code) from None
         return Record.model_validate(reply)
+
+    def uploads(self) -> Iterator[Upload]:
+        """Your own, the last used first."""
+        return map(Upload.model_validate, self.request("GET", "/uploads")["items"])
+
+    def remove_upload(self, id: str) -> Upload:
+        return Upload.model_validate(self._connection.request("DELETE", _path("uploads", id), timeout=PATIENT))
+
+    def pull(
+        self, model: str, folder: str | PathLike[str], *, gguf: bool = False, on_progress: OnProgress | None = None
+    ) -> Pulled:
+        """Fetch the artifact of an id or an alias; with `gguf`, only that and a Modelfile. A second call resumes."""
+        route = _path("submissions", model, "files")
+        return pull(self._connection, route, Path(folder).expanduser(), gguf, on_progress)
 
     def get(self, id: str) -> Record:
         return Record.model_validate(self.request("GET", _path("submissions", id)))

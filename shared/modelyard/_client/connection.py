@@ -80,6 +80,9 @@ def parse_url(url: str) -> httpx.URL:
 def error_of(body: Any, status: int) -> ModelyardError:
     problem = body.get("error") if isinstance(body, dict) else None
     if not isinstance(problem, dict):
+        if status == 413:
+            message = "a proxy in front of the gateway refused the body for its size; it must let 16 MiB through"
+            return InvalidInput(message, code="too_large")
         # Not the gateway's own words, so its status says nothing about a submission.
         return Unavailable(f"HTTP {status} came from a proxy, or from something that is not a Modelyard gateway")
     message, code = str(problem.get("message")), problem.get("code")
@@ -153,6 +156,16 @@ class Connection:
     def frames(self, method: str, path: str, **options: Any) -> Iterator[ServerSentEvent]:
         with self._open(method, path, **options) as response:
             yield from EventSource(response).iter_sse()
+
+    def chunks(self, path: str, start: int) -> Iterator[bytes]:
+        """A file, from the byte `start` on."""
+        headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
+        with self._open("GET", path, headers=headers) as response:
+            to_skip = 0 if response.status_code == 206 else start  # A proxy may drop the range.
+            for chunk in response.iter_bytes():
+                if wanted := chunk[to_skip:]:
+                    yield wanted
+                to_skip = max(to_skip - len(chunk), 0)
 
     def resumed_frames(self, path: str, params: Mapping[str, Any]) -> Iterator[ServerSentEvent]:
         """A stream of stored events, each once, across restarts of the gateway."""

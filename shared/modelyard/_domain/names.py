@@ -29,6 +29,11 @@ def is_name(text: str) -> bool:
     return re.fullmatch(NAME_PATTERN, text) is not None
 
 
+def stays_inside(path: str) -> bool:
+    """Whether it is the relative path of a file, which cannot lead out of the folder that it is joined to."""
+    return not ({"", ".", ".."} & set(path.split("/")) or {"\\", "\0"} & set(path))
+
+
 def service_name(submission_id: str) -> str:
     return submission_id.replace("_", "-")
 

@@ -13,6 +13,7 @@ from modelyard._domain.pipeline import RESERVED_VERDICTS
 DEFAULT_AUTO_BITS = 6.5
 DEFAULT_MAX_KL = 0.25
 BUILT_IN_SUITE = "basics"
+SOURCE_FIELDS = ("model_repo", "base_model", "reward_repo")
 MAX_SUBMISSION_BYTES = 256 * 1024
 # A record is one NATS message, and may hold 16 of the user's own verdicts beside its submission.
 MAX_VERDICT_BYTES = 16 * 1024
@@ -22,12 +23,15 @@ _Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 _Line = Annotated[str, Field(min_length=1, max_length=200, pattern=LINE_PATTERN)]
 _Source = Annotated[str, Field(min_length=1, max_length=1024, pattern=LINE_PATTERN)]
 _HUB_REPO = re.compile(r"\w[\w.-]{0,95}(/\w[\w.-]{0,95})?", re.ASCII)
+_UPLOAD = re.compile(r"upload://([0-9a-f]{16})/[^/]+")
 
 
-def source_kind(source: str) -> Literal["hub", "folder", "s3"]:
+def source_kind(source: str) -> Literal["hub", "folder", "s3", "upload"]:
     """Decided by the text alone, so that a hub name can never turn out to be a folder on the server."""
     if source.startswith("s3://"):
         return "s3"
+    if source.startswith("upload://"):
+        return "upload"
     return "hub" if _HUB_REPO.fullmatch(source) else "folder"
 
 
@@ -143,11 +147,13 @@ class Submission(_Section):
     profile: bool = True
     after_checks: Literal["serve", "park"] = "serve"
 
-    @field_validator("model_repo", "base_model", "reward_repo")
+    @field_validator(*SOURCE_FIELDS)
     @classmethod
     def _known_kind_of_source(cls, source: str | None) -> str | None:
         if source is not None and source_kind(source) == "folder" and not source.startswith(("/", "./", "../", "~")):
             raise ValueError("must be a hub repo (owner/name), a folder (/path or ./path) or s3://bucket/prefix/")
+        if source is not None and source_kind(source) == "upload" and not _UPLOAD.fullmatch(source):
+            raise ValueError("must be the source that an upload gave: upload://ID/NAME")
         return source
 
     @field_validator("subfolder")
@@ -218,8 +224,17 @@ def contradictions(submission: Submission) -> list[str]:
 
 def folders_named(submission: Submission) -> list[str]:
     """The fields that point at the server's own disk, which only an admin may do."""
-    sources = {field: getattr(submission, field) for field in ("model_repo", "base_model", "reward_repo")}
+    sources = {field: getattr(submission, field) for field in SOURCE_FIELDS}
     return [field for field, source in sources.items() if source and source_kind(source) == "folder"]
+
+
+def upload_id(source: str | None) -> str | None:
+    named = _UPLOAD.fullmatch(source or "")
+    return named[1] if named else None
+
+
+def uploads_named(submission: Submission) -> list[str]:
+    return sorted({id for field in SOURCE_FIELDS if (id := upload_id(getattr(submission, field)))})
 
 
 def resend_advice(request_id: str | None) -> str:

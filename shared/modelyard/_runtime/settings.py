@@ -82,6 +82,9 @@ class Settings(BaseSettings):
     disk_reserve_bytes: int = Field(
         2**30, ge=0, description="The space that model files leave free on the home's disk, for NATS"
     )
+    upload_expiry_seconds: float = Field(
+        24 * 3600, gt=0, description="How long an upload stays that no submission needs"
+    )
     serving_classes: dict[str, ServingClass] = Field(
         {"default": ServingClass()}, description="The classes that `serving.class` may name"
     )

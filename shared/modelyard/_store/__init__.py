@@ -1,12 +1,12 @@
 """Where artifacts, and in `data` other large files, are kept. Every call blocks, so make it off the event loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Literal, Protocol
 
+from modelyard._runtime.disk import Reserve
 from modelyard._runtime.settings import Settings
 from modelyard._store.cache import ModelCache
-from modelyard._store.disk import Reserve
 from modelyard._store.folder import FolderStore
 from modelyard._store.manifest import Manifest
 
@@ -31,6 +31,9 @@ class ArtifactStore(Protocol):
 
     def fetch(self, prefix: str, manifest_sha256: str | None = None) -> Path:
         """A local folder whose every file has the manifest's checksum, or `artifact_damaged`, or `NotFound`."""
+
+    def read(self, prefix: str, name: str, start: int = 0) -> Generator[bytes, None, None]:
+        """One file from the byte `start` on, unchecked and uncached. The first step may raise `NotFound`."""
 
     def evict(self, prefix: str) -> None:
         """Drop what `fetch` cached on this machine."""

@@ -1,17 +1,16 @@
 """This machine's copies of artifacts that are stored elsewhere."""
 
-import fcntl
-import os
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import structlog
 
+from modelyard._domain.artifact_files import MANIFEST_NAME
 from modelyard._domain.errors import Unavailable
-from modelyard._store.disk import Reserve, flush
-from modelyard._store.manifest import MANIFEST_NAME, Manifest
+from modelyard._runtime.disk import Reserve, flush, locked
+from modelyard._store.manifest import Manifest
 
 log = structlog.get_logger()
 
@@ -28,7 +27,9 @@ class ModelCache:
         """The cached folder, filled by `download` unless it already holds exactly this artifact, undamaged."""
         folder = self._folder(prefix)
         marker, wanted = folder / MANIFEST_NAME, manifest.encoded()
-        with _locked(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        # A model server and its twin may ask at the same time; the second waits and downloads nothing.
+        with locked(folder, wait=True):
             if marker.exists() and marker.read_bytes() == wanted:
                 try:
                     manifest.verify(folder, str(folder))
@@ -63,18 +64,6 @@ class ModelCache:
             (folder / MANIFEST_NAME).unlink(missing_ok=True)
             shutil.rmtree(folder)
             log.info("cleared the cached copy", prefix=prefix)
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """A model server and its twin may ask at the same time; the second waits and downloads nothing."""
-    folder.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _empty(folder: Path) -> None:

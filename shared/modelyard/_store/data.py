@@ -1,5 +1,6 @@
 """Data that is too large for a message, such as a verdict's replies. Every call blocks."""
 
+import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -10,9 +11,8 @@ from typing import Protocol
 
 from pydantic import BaseModel
 
-from modelyard._domain.errors import NotFound
+from modelyard._runtime.disk import Reserve, disk_faults, flush, open_stored
 from modelyard._runtime.settings import Settings
-from modelyard._store.disk import Reserve, disk_faults, flush
 
 SUBMISSIONS = "submissions"
 _LINES_A_CHUNK = 256
@@ -41,7 +41,13 @@ class DataStore(Protocol):
     def read_lines(self, key: str) -> Iterator[bytes]:
         """The lines without their ends, fetched as they are needed. The first step may raise `NotFound`."""
 
+    def read(self, key: str) -> bytes:
+        """All of a small file, or `NotFound`."""
+
     def delete(self, prefix: str) -> None: ...
+
+    def files(self, prefix: str) -> set[str]:
+        """The names of the whole files directly under it."""
 
     def names(self, parent: str) -> list[str]:
         """Those of the prefixes directly under `parent`."""
@@ -83,13 +89,12 @@ class FolderData:
                 draft.unlink(missing_ok=True)
 
     def read_lines(self, key: str) -> Iterator[bytes]:
-        with disk_faults():
-            try:
-                file = (self._root / key).open("rb")
-            except FileNotFoundError:
-                raise NotFound(f"the store has no {key}") from None
-            with file:
-                yield from (line.removesuffix(b"\n") for line in file)
+        with disk_faults(), open_stored(self._root, key) as file:
+            yield from (line.removesuffix(b"\n") for line in file)
+
+    def read(self, key: str) -> bytes:
+        with disk_faults(), open_stored(self._root, key) as file:
+            return file.read()
 
     def delete(self, prefix: str) -> None:
         self._before_change()
@@ -98,3 +103,8 @@ class FolderData:
 
     def names(self, parent: str) -> list[str]:
         return sorted(path.name for path in (self._root / parent).glob("*") if path.is_dir())
+
+    def files(self, prefix: str) -> set[str]:
+        with disk_faults(), suppress(FileNotFoundError), os.scandir(self._root / prefix) as entries:
+            return {entry.name for entry in entries if entry.is_file() and not entry.name.endswith(".part")}
+        return set()

@@ -2,15 +2,17 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import structlog
 
+from modelyard._domain.artifact_files import MANIFEST_NAME
 from modelyard._domain.errors import NotFound
-from modelyard._store.disk import Reserve, disk_faults, flush
-from modelyard._store.manifest import MANIFEST_NAME, Manifest
+from modelyard._runtime.disk import READ_BYTES, Reserve, disk_faults, flush, open_stored
+from modelyard._store.manifest import Manifest
 
 log = structlog.get_logger()
 
@@ -49,6 +51,11 @@ class FolderStore:
         with disk_faults():
             manifest.verify(self._root / prefix, self.uri(prefix))
         return self._root / prefix
+
+    def read(self, prefix: str, name: str, start: int = 0) -> Generator[bytes, None, None]:
+        with disk_faults(), open_stored(self._root, f"{prefix}/{name}") as file:
+            file.seek(start)
+            yield from iter(partial(file.read, READ_BYTES), b"")
 
     def evict(self, prefix: str) -> None:
         """Nothing is cached: `fetch` gives the stored folder itself."""

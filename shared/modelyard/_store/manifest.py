@@ -6,26 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError, field_validator
+from pydantic import BaseModel, ValidationError
 
+from modelyard._domain.artifact_files import MANIFEST_NAME, ListedFile, damaged
 from modelyard._domain.errors import Unavailable, reasons_of
 from modelyard._domain.record import FORMAT_VERSION
+from modelyard._runtime.disk import sha256_of
 
-MANIFEST_NAME = "manifest.json"
 
-
-class StoredFile(BaseModel):
-    name: str
-    bytes: int
-    sha256: str
-
-    @field_validator("name")
-    @classmethod
-    def _stays_inside_the_artifact(cls, name: str) -> str:
-        if name == MANIFEST_NAME or {"", ".", ".."} & set(name.split("/")) or {"\\", "\0"} & set(name):
-            raise ValueError("must be the relative path of a file inside the artifact")
-        return name
-
+class StoredFile(ListedFile):
     @classmethod
     def of(cls, folder: Path, name: str) -> "StoredFile":
         return cls(name=name, bytes=(folder / name).stat().st_size, sha256=sha256_of(folder / name))
@@ -82,12 +71,3 @@ class Manifest(_Versioned):
     def verify(self, folder: Path, uri: str) -> None:
         self.require_sizes(self.sizes_in(folder), uri)
         self.require_checksums(lambda name: sha256_of(folder / name), uri)
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def damaged(artifact: str, cause: str) -> Unavailable:
-    return Unavailable(f"the artifact {artifact} is damaged: {cause}", code="artifact_damaged")

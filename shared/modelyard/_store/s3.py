@@ -1,8 +1,8 @@
 """Artifacts in a bucket on AWS or any S3-compatible server."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,13 +13,15 @@ from boto3.exceptions import Boto3Error
 from boto3.s3.transfer import ProgressCallbackInvoker, TransferConfig
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from botocore.response import StreamingBody
 from s3transfer.manager import TransferManager
 
+from modelyard._domain.artifact_files import MANIFEST_NAME, damaged
 from modelyard._domain.errors import InvalidInput, NotFound, Unavailable
+from modelyard._runtime.disk import READ_BYTES, raise_if_full
 from modelyard._runtime.settings import Settings
 from modelyard._store.cache import ModelCache
-from modelyard._store.disk import raise_if_full
-from modelyard._store.manifest import MANIFEST_NAME, Manifest, damaged
+from modelyard._store.manifest import Manifest
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -28,6 +30,7 @@ log = structlog.get_logger()
 
 _CONNECTIONS = 10
 _PART_BYTES = 16 * 2**20
+TRANSFERS = TransferConfig(_PART_BYTES, _CONNECTIONS, _PART_BYTES)
 # The most keys that one DeleteObjects request takes.
 _DELETE_BATCH = 1000
 # The server checks each part against this, and refuses one that was damaged on the way.
@@ -111,6 +114,18 @@ class S3Bucket:
         except OSError as error:
             raise_if_full(error)
             raise self._outage(error) from None
+
+    @contextmanager
+    def _reading(self, key: str, start: int = 0) -> Iterator[StreamingBody]:
+        span: dict[str, Any] = {"Range": f"bytes={start}-"} if start else {}
+        stored = None
+        with self._faults():
+            with ignoring("NoSuchKey", "NoSuchBucket"):
+                stored = self._client.get_object(Bucket=self._bucket, Key=key, **span)
+            if stored is None:
+                raise NotFound(f"the store has no {key}")
+            with closing(stored["Body"]) as body:
+                yield body
 
     def _sizes(self, prefix: str) -> dict[str, int]:
         folder = f"{prefix}/"  # Without the slash, `x-v1` would also match `x-v10`.
@@ -205,6 +220,10 @@ class S3Store(S3Bucket):
         with self._faults():
             return self._cache.get(prefix, manifest, download, self.uri(prefix))
 
+    def read(self, prefix: str, name: str, start: int = 0) -> Generator[bytes, None, None]:
+        with self._reading(f"{prefix}/{name}", start) as body:
+            yield from body.iter_chunks(READ_BYTES)
+
     def evict(self, prefix: str) -> None:
         with self._faults():
             self._cache.drop(prefix)
@@ -230,8 +249,7 @@ class S3Store(S3Bucket):
 
     def _transfer(self, manifest: Manifest, start: Callable[[TransferManager, str], Any]) -> None:
         """All files at once, in parts. If one fails, the manager cancels the rest and aborts their uploads."""
-        config = TransferConfig(_PART_BYTES, _CONNECTIONS, _PART_BYTES)
-        with TransferManager(self._client, config) as transfers:
+        with TransferManager(self._client, TRANSFERS) as transfers:
             for future in [start(transfers, file.name) for file in manifest.files]:
                 future.result()
 

@@ -1,12 +1,10 @@
 """Large data in the models' bucket, under the installation's own prefix."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
 from tempfile import SpooledTemporaryFile
 
-from modelyard._domain.errors import NotFound
 from modelyard._runtime.settings import Settings
-from modelyard._store.s3 import S3Bucket, ignoring, s3_client
+from modelyard._store.s3 import TRANSFERS, S3Bucket, ignoring, s3_client
 
 _IN_MEMORY_BYTES = 16 * 2**20
 _READ_BYTES = 2**16
@@ -23,15 +21,20 @@ class S3Data(S3Bucket):
                 file.write(chunk)
             file.seek(0)
             self._create_bucket_if_missing()
-            self._client.upload_fileobj(file, self._bucket, f"{self._root}/{key}")
+            self._client.upload_fileobj(file, self._bucket, f"{self._root}/{key}", Config=TRANSFERS)
 
     def read_lines(self, key: str) -> Iterator[bytes]:
-        with self._faults(), ignoring("NoSuchKey", "NoSuchBucket"):
-            stored = self._client.get_object(Bucket=self._bucket, Key=f"{self._root}/{key}")
-            with closing(stored["Body"]) as body:
-                yield from body.iter_lines(_READ_BYTES)
-            return
-        raise NotFound(f"the store has no {key}")
+        with self._reading(f"{self._root}/{key}") as body:
+            yield from body.iter_lines(_READ_BYTES)
+
+    def read(self, key: str) -> bytes:
+        with self._reading(f"{self._root}/{key}") as body:
+            return body.read()
+
+    def files(self, prefix: str) -> set[str]:
+        with self._faults(), ignoring("NoSuchBucket"):
+            return {name for name in self._sizes(f"{self._root}/{prefix}") if "/" not in name}
+        return set()
 
     def delete(self, prefix: str) -> None:
         super().delete(f"{self._root}/{prefix}")

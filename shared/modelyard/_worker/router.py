@@ -68,12 +68,12 @@ class TaskRouter:
         self._chores.append(chore)
         return chore
 
-    def responder(self, subject: str, answer: Callable[[Bus], Awaitable[BaseModel]]) -> None:
-        """For a plain NATS request, which one of the replicas answers."""
+    def responder(self, subject: str, answer: Callable[[Bus, Any], Awaitable[BaseModel]]) -> None:
+        """For a plain NATS request, which one of the replicas answers. `answer` gets its body, parsed."""
 
         @self._router.subscriber(subject, queue=self._router.service)
-        async def respond(_question: Any) -> BaseModel:
-            return await answer(self._service.bus)
+        async def respond(question: Any) -> BaseModel:
+            return await answer(self._service.bus, question)
 
     def add_task(self, task: Task, run: Run, max_workers: int) -> None:
         async def wake(delivery: Msg) -> None:

@@ -1,5 +1,6 @@
 import json
 import uuid
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -8,12 +9,20 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
 from modelyard._bus.connection import Unconfirmed
 from modelyard._bus.envelope import ENVELOPE_FIELDS, SUBMIT_SUBJECT, Message
+from modelyard._bus.uploads import claim_uploads
 from modelyard._domain.errors import Forbidden, InvalidInput, Unavailable
 from modelyard._domain.events import ActionRequested, VerdictReached
 from modelyard._domain.names import HEADER_PATTERN, is_name
 from modelyard._domain.pipeline import BUILT_IN_VERDICTS
 from modelyard._domain.record import Action, Record, Status
-from modelyard._domain.submission import MAX_VERDICT_BYTES, Submission, folders_named, parse_submission, resend_advice
+from modelyard._domain.submission import (
+    MAX_VERDICT_BYTES,
+    Submission,
+    folders_named,
+    parse_submission,
+    resend_advice,
+    uploads_named,
+)
 from modelyard._domain.verdicts import Verdict
 from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import Admin, AnyKey, Context, Developer, Evaluator
@@ -22,6 +31,7 @@ from modelyard_gateway.keys import KeyHolder
 from modelyard_gateway.listing import Filter, list_records
 from modelyard_gateway.pages import Page
 from modelyard_gateway.privacy import record_for
+from modelyard_gateway.uploads import OwnUploads
 
 router = APIRouter(prefix="/submissions", tags=["submissions"])
 
@@ -48,13 +58,17 @@ async def submit(
         await gateway.directory.require_within(model, caller)
     folders = folders_named(submission)
     if folders and not caller.is_operator:
-        raise Forbidden(f"{', '.join(folders)}: only an admin may name a folder on the server")
+        raise Forbidden(f"{', '.join(folders)}: only an admin may name a folder on the server; upload yours")
+    for upload_id in uploads_named(submission):
+        await OwnUploads(gateway, caller).require_complete(upload_id)
     caller = replace(caller, request_id=idempotency_key or uuid.uuid4().hex)
     try:
         record = await gateway.ask(SUBMIT_SUBJECT, await request.body(), caller)
     except Unconfirmed as error:
         advice = resend_advice(submission.request_id or caller.request_id)
         raise Unavailable(f"{error.message}. {advice}", code=error.code) from None
+    with suppress(Unavailable):  # The quantizer claims them too, once it comes to this submission.
+        await claim_uploads(gateway.bus, record, is_sent_now=True)
     response.headers["Location"] = f"/submissions/{record.id}"
     return record_for(caller, record)
 

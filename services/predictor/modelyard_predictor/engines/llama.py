@@ -10,13 +10,14 @@ from functools import partial
 from typing import Any
 
 from modelyard import InvalidInput, Unavailable
+from modelyard._domain.artifact_files import GGUF_FILE
 from modelyard._domain.attention_cache import pool_tokens
 from modelyard_predictor.concurrency import together
 from modelyard_predictor.engines.capacity import Capacity
 from modelyard_predictor.engines.child import ChildServer
 from modelyard_predictor.engines.choice import TokenChoice, guided_choices
 from modelyard_predictor.engines.interface import Activity, Emit, EngineSetup, Logprob, Sampling
-from modelyard_predictor.engines.llama_command import GGUF_NAME, llama_command, llama_environment
+from modelyard_predictor.engines.llama_command import llama_command, llama_environment
 from modelyard_predictor.engines.llama_penalties import PromptOffset
 from modelyard_predictor.engines.llama_request import (
     UNFINISHED_CHARACTER,
@@ -36,8 +37,8 @@ class LlamaEngine:
     name = "llama.cpp"
 
     def __init__(self, setup: EngineSetup) -> None:
-        if not (setup.artifact.folder / GGUF_NAME).exists():
-            raise InvalidInput(f"llama.cpp needs {GGUF_NAME}, and this artifact has none", code="model_not_servable")
+        if not (setup.artifact.folder / GGUF_FILE).exists():
+            raise InvalidInput(f"llama.cpp needs {GGUF_FILE}, and this artifact has none", code="model_not_servable")
         self._artifact = setup.artifact
         self.context_tokens = setup.cpu_context_tokens
         pool = pool_tokens(self.context_tokens, setup.slots, setup.cache_tokens)

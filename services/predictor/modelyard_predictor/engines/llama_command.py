@@ -3,10 +3,10 @@
 import json
 import sys
 
+from modelyard._domain.artifact_files import GGUF_FILE
 from modelyard._domain.attention_cache import saved_prompts_mib
 from modelyard_predictor.engines.interface import EngineSetup
 
-GGUF_NAME = "model.gguf"
 # A prefill of this many tokens is the longest that running streams wait for their next token.
 _BATCH_TOKENS = 256
 
@@ -18,7 +18,7 @@ def llama_environment(setup: EngineSetup) -> dict[str, str]:
 
 def llama_command(setup: EngineSetup, pool_tokens: int, socket: str) -> list[str]:
     # Each row is an xllamacpp field, its value, and the same thing in llama-server's words.
-    model, threads = str(setup.artifact.folder / GGUF_NAME), setup.threads
+    model, threads = str(setup.artifact.folder / GGUF_FILE), setup.threads
     saved_mib = saved_prompts_mib(setup.settings.kv_cache_mib)
     options: list[tuple[str, object, list[object]]] = [
         ("model.path", model, ["--model", model]),

@@ -8,8 +8,8 @@ from typing import Any
 from llguidance import LLTokenizer
 
 from modelyard import InvalidInput
+from modelyard._domain.artifact_files import MANIFEST_NAME
 from modelyard._domain.attention_cache import tokens_that_fit
-from modelyard._store.manifest import MANIFEST_NAME
 from modelyard_predictor.model.reasoning import ReasoningFormat, delimiters, reasoning_tags
 from modelyard_predictor.model.vocabulary import Vocabulary
 from modelyard_predictor.structured.guide import Guide

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from modelyard._domain.artifact_files import GGUF_FILE
 from modelyard._domain.errors import InvalidInput
 from modelyard._domain.sampling import checkpoint_defaults
 from modelyard._domain.submission import Quantization
 from modelyard._store.manifest import Manifest, StoredFile
+from modelyard_quantizer.artifact.ollama import ollama_template
 from modelyard_quantizer.intake.checkpoint import Checkpoint
 from modelyard_quantizer.intake.load import load_model
 from modelyard_quantizer.intake.model import Model
@@ -17,7 +19,7 @@ from modelyard_quantizer.intake.tokenizer import Vocabulary, opening_tokens, rea
 from modelyard_quantizer.llamacpp import Unservable
 from modelyard_quantizer.llamacpp.hyperparameters import context_tokens, obstacle
 from modelyard_quantizer.llamacpp.probe import probing
-from modelyard_quantizer.llamacpp.repack import GGUF_FILE, packing_obstacle, write_gguf
+from modelyard_quantizer.llamacpp.repack import packing_obstacle, write_gguf
 from modelyard_quantizer.model.families import Decoder
 from modelyard_quantizer.progress import Report
 from modelyard_quantizer.quantization.chat_files import write_chat_files
@@ -35,7 +37,7 @@ from modelyard_quantizer.sources import Sources
 from modelyard_quantizer.summary import Summary
 
 # Raise it with every change to what is built from the same input, or an artifact would outlive its fix by reuse.
-RECIPE_REVISION = 2
+RECIPE_REVISION = 3
 
 _FALLBACK = "served by transformers, not llama.cpp, because {}"
 
@@ -144,15 +146,16 @@ def _repacking(
         summary.notes.append(_FALLBACK.format(reason))
         yield
         return
-    decoder = Decoder.of(model.config)
+    decoder, start = Decoder.of(model.config), opening_tokens(vocabulary.tokenizer)
     with probing(folder, scratch) as pre_tokenizer:
         yield
         try:
-            write_gguf(folder, decoder, pre_tokenizer(), bool(opening_tokens(vocabulary.tokenizer)), report)
+            write_gguf(folder, decoder, pre_tokenizer(), bool(start), report)
         except Unservable as error:
             summary.notes.append(_FALLBACK.format(error))
             return
     summary.engine, summary.serving_bytes = "llama.cpp", (folder / GGUF_FILE).stat().st_size
+    summary.ollama_template = ollama_template(folder, str(vocabulary.tokenizer.id_to_token(start[0])) if start else "")
     summary.kv_bytes_per_token //= 2  # Its cache is float16.
     summary.context_tokens = context_tokens(decoder)
     if summary.context_tokens < decoder.max_position_embeddings:

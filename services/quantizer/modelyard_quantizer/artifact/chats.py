@@ -8,6 +8,7 @@ import tempfile
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -51,22 +52,40 @@ def tokenized_chats(checkpoint: Checkpoint, served: Tokenizer, rows: int, scratc
     return chats
 
 
+def render_artifact_chats(folder: Path, conversations: list[Messages]) -> list[str | None]:
+    """With the artifact's own template. None for each that it refuses."""
+    settings = json.loads((folder / "tokenizer_config.json").read_bytes())
+    tokens = {name: text for name, text in settings.items() if name.endswith("_token")}
+    template = (folder / "chat_template.jinja").read_text(encoding="utf-8")
+
+    def apply(messages: Messages, **options: Any) -> str:
+        return str(
+            chat_template_utils.render_jinja_template([messages], chat_template=template, **options, **tokens)[0][0]
+        )
+
+    return _confined(lambda: [_render(apply, messages) for messages in conversations]) or [None] * len(conversations)
+
+
 def _prompts(checkpoint: Checkpoint, conversations: list[Messages], scratch: Path) -> list[list[int] | None]:
     tokenizer = load_tokenizer(checkpoint.tokenizer_source, checkpoint.saved_config, scratch)
     texts = None
     if tokenizer.chat_template:
-        texts = _confined(lambda: [_render(tokenizer, messages) for messages in conversations])
+        texts = _confined(
+            lambda: [
+                _render(partial(tokenizer.apply_chat_template, tokenize=False), messages) for messages in conversations
+            ]
+        )
     return [
         tokenizer.encode(text, add_special_tokens=False) if text else None
         for text in texts or [None] * len(conversations)
     ]
 
 
-def _render(tokenizer: Any, messages: Messages) -> str | None:
+def _render(apply: Callable[..., str], messages: Messages) -> str | None:
     """Only for a fork: it stops the clock behind `strftime_now`, which transformers has no argument for."""
     vars(chat_template_utils)["datetime"] = SimpleNamespace(now=lambda: REFERENCE_TIME)
     try:
-        text: str = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+        text = apply(messages, add_generation_prompt=True)
     except Exception:  # Many templates refuse a system message, and not all by `raise_exception`.
         return None
     return text if len(text) <= _MAX_PROMPT_CHARACTERS else None

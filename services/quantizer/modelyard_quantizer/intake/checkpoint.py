@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from modelyard._checkpoint.files import adapter_file, holds_a_model, no_model, required_model_files, tokenizer_files
+from modelyard._checkpoint.source import Source
 from modelyard._domain.errors import InvalidInput
 from modelyard._domain.submission import Submission, source_kind
-from modelyard._store.disk import human_bytes
+from modelyard._runtime.disk import human_bytes
 from modelyard_quantizer.intake.config import read_config
-from modelyard_quantizer.intake.lora import ADAPTER_CONFIG, Adapter
-from modelyard_quantizer.intake.tokenizer import tokenizer_files
-from modelyard_quantizer.intake.weights import WeightFiles, adapter_weights, model_weights
+from modelyard_quantizer.intake.lora import Adapter
+from modelyard_quantizer.intake.weights import WeightFiles
 from modelyard_quantizer.model.describe import layout_of
 from modelyard_quantizer.model.layout import Layout, Purpose
 from modelyard_quantizer.progress import Meter, Report
 from modelyard_quantizer.sources import Sources
-from modelyard_quantizer.sources.base import Source
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,9 @@ def inspect_checkpoint(
     adapter_merged: bool = False,
 ) -> Checkpoint:
     source = base = sources.open(location, revision, subfolder)
-    adapter, notes = None if adapter_merged else _adapter_in(source, base_model), []
-    if adapter and not base_model and _holds_a_model(source):
+    adapter_weights = None if adapter_merged else adapter_file(source, bool(base_model))
+    adapter, notes = Adapter.of(WeightFiles(source, [adapter_weights])) if adapter_weights else None, []
+    if adapter and not base_model and holds_a_model(source):
         notes.append("the LoRA adapter was merged into the weights beside it; set adapter_merged if they include it")
     elif adapter:
         base = _open_base(sources, adapter, location, base_model)
@@ -91,7 +92,7 @@ def inspect_checkpoint(
         why = "adapter_merged is set" if adapter_merged else f"{source.name} is not one"
         raise InvalidInput(f"base_model applies only to a LoRA adapter, and {why}", code="no_adapter")
     if "config.json" not in base.files:
-        raise _no_model(base, "config.json" + (", as adapter_merged says it would" if adapter_merged else ""))
+        raise no_model(base, "config.json" + (", as adapter_merged says it would" if adapter_merged else ""))
     gets_a_head = bool(adapter and adapter.config.task_type == "SEQ_CLS")
     if gets_a_head and purpose == "generate":
         message = f"{source.name} is not a causal language model: it is an adapter for a sequence classifier"
@@ -101,13 +102,12 @@ def inspect_checkpoint(
         message = f"an adapter cannot be merged into the quantized {base.name}; {remedy}"
         raise InvalidInput(message, code="already_quantized")
     saved, config = read_config(base, purpose, gets_a_head=gets_a_head)
-    if (weights := model_weights(base)) is None:
-        raise _no_model(base, "weights (model.safetensors or pytorch_model.bin, whole or in shards with an index)")
+    weights = WeightFiles(base, required_model_files(base).weights)
     _check_size([weights, *([adapter.weights] if adapter else [])], sources.settings.max_source_bytes)
     # A trainer's checkpoint folder often leaves the tokenizer in the folder above it.
     root = [sources.open(location, source.revision or revision)] if subfolder and not tokenizer_files(source) else []
     if not (tokenizer_source := next(filter(tokenizer_files, [source, *root, base]), None)):
-        raise _no_model(source, "tokenizer (tokenizer.json, tokenizer.model, or vocab.json with merges.txt)")
+        raise no_model(source, "tokenizer (tokenizer.json, tokenizer.model, or vocab.json with merges.txt)")
     generation = source.read_json("generation_config.json") or base.read_json("generation_config.json")
     layout = layout_of(config, purpose)
     notes += dict.fromkeys(opened.caveat for opened in (source, base) if opened.caveat)
@@ -119,21 +119,6 @@ def inspect_checkpoint(
 def inspect_submission(sources: Sources, wanted: Submission) -> Checkpoint:
     place = wanted.model_repo, wanted.revision, wanted.subfolder
     return inspect_checkpoint(sources, *place, wanted.base_model, adapter_merged=wanted.adapter_merged)
-
-
-def _adapter_in(source: Source, base_model: str | None) -> Adapter | None:
-    if ADAPTER_CONFIG not in source.files:
-        return None
-    if weights := adapter_weights(source):
-        return Adapter.of(weights)
-    # A merged model is often saved over its adapter's config.
-    if not base_model and _holds_a_model(source):
-        return None
-    raise _no_model(source, "adapter_model.safetensors")
-
-
-def _holds_a_model(source: Source) -> bool:
-    return "config.json" in source.files and model_weights(source) is not None
 
 
 def _open_base(sources: Sources, adapter: Adapter, location: str, base_model: str | None) -> Source:
@@ -151,16 +136,6 @@ def _open_base(sources: Sources, adapter: Adapter, location: str, base_model: st
         return sources.open(named, adapter.config.revision or "main")
     except InvalidInput as error:
         raise InvalidInput(f"the adapter's base is unusable: {error}; {remedy}", code="no_base_model") from None
-
-
-def _no_model(source: Source, lacking: str) -> InvalidInput:
-    if any(name.endswith(".gguf") for name in source.files) and not model_weights(source):
-        message = f"{source.name} holds only GGUF weights; submit the safetensors model that they were made from"
-        return InvalidInput(message, code="gguf_only")
-    configs = [name for name in sorted(source.files) if name.endswith(("/config.json", f"/{ADAPTER_CONFIG}"))]
-    folders = ", ".join(name.rpartition("/")[0] for name in configs[:10])
-    hint = f"; set subfolder to one of {folders}" if folders else ""
-    return InvalidInput(f"{source.name} holds no usable model: it has no {lacking}{hint}", code="no_model")
 
 
 def _check_size(weight_sets: list[WeightFiles], limit: int) -> None:

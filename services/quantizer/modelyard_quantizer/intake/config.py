@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from modelyard._checkpoint.source import Source
 from modelyard._domain.errors import InvalidInput
 from modelyard_quantizer.intake.multimodal import text_model_config
 from modelyard_quantizer.model.families import FAMILIES
 from modelyard_quantizer.model.layout import Purpose
-from modelyard_quantizer.sources.base import Source
 
 # Each of these makes transformers load code or a file that the repo names.
 _UNSAFE_KEYS = {"auto_map", "custom_pipelines", "attn_implementation", "experts_implementation", "transformers_weights"}

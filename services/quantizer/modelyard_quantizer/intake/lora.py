@@ -5,10 +5,9 @@ from typing import Any
 
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
+from modelyard._checkpoint.files import ADAPTER_CONFIG
 from modelyard._domain.errors import InvalidInput, reasons_of
 from modelyard_quantizer.intake.weights import WeightFiles
-
-ADAPTER_CONFIG = "adapter_config.json"
 
 # With these the adapter depends on the input, or on a quantized base, so that no weights compute the same.
 _UNMERGEABLE_OPTIONS = ("alora_invocation_tokens", "arrow_config", "use_qalora")

@@ -8,25 +8,10 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
+from modelyard._checkpoint.files import tokenizer_files
+from modelyard._checkpoint.source import Source
 from modelyard._domain.errors import InvalidInput
-from modelyard_quantizer.sources.base import Source
 
-_VOCABULARIES = (
-    ("tokenizer.json",),
-    ("tokenizer.model",),
-    ("vocab.json", "merges.txt"),
-    ("vocab.txt",),
-    ("spm.model",),
-    ("spiece.model",),
-    ("sentencepiece.bpe.model",),
-)
-_COMPANIONS = (
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "chat_template.jinja",
-    "chat_template.json",
-)
 # Llamas come with either kind of vocabulary, so the file says what the settings leave out.
 _LLAMA_DEFAULTS: dict[str, dict[str, Any]] = {
     "tokenizer.model": {"tokenizer_class": "LlamaTokenizer", "add_bos_token": True},
@@ -56,12 +41,6 @@ class Vocabulary:
             return Tokenizer.from_str(self.to_json())
         except Exception as error:  # The library raises nothing narrower.
             raise InvalidInput(f"the merges in tokenizer.json cannot be used: {error}", code="bad_file") from None
-
-
-def tokenizer_files(source: Source) -> list[str]:
-    """Empty where the source has no tokenizer."""
-    vocabulary = next((names for names in _VOCABULARIES if all(name in source.files for name in names)), ())
-    return [*vocabulary, *(name for name in _COMPANIONS if name in source.files)] if vocabulary else []
 
 
 def opening_tokens(tokenizer: Tokenizer) -> list[int]:

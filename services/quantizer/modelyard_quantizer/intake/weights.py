@@ -1,7 +1,6 @@
-"""Choosing one set of weight files among all that a repo holds, and opening it."""
+"""One set of weight files, and opening it."""
 
 import pickle
-import re
 import tempfile
 import zipfile
 from dataclasses import dataclass
@@ -9,19 +8,10 @@ from pathlib import Path
 
 import torch
 
+from modelyard._checkpoint.source import OnBytes, Source
 from modelyard._domain.errors import InvalidInput
 from modelyard_quantizer.model.names import without_training_wrappers
 from modelyard_quantizer.model.tensors import LazyTensor, TensorWriter, cut_off, open_tensors
-from modelyard_quantizer.sources.base import OnBytes, Source
-
-# In the order that transformers prefers them, each with or without a variant such as `.fp16`.
-_MODEL_FILES = (
-    r"model{variant}\.safetensors",
-    r"model\.safetensors\.index{variant}\.json",
-    r"pytorch_model{variant}\.bin",
-    r"pytorch_model\.bin\.index{variant}\.json",
-)
-_ADAPTER_FILES = ("adapter_model.safetensors", "adapter_model.bin")
 
 
 @dataclass(frozen=True)
@@ -57,36 +47,6 @@ class WeightFiles:
             )
             raise InvalidInput(message, code="wrong_shape")
         return {without_training_wrappers(name): tensor for name, tensor in tensors.items()}
-
-
-def model_weights(source: Source) -> WeightFiles | None:
-    patterns = [pattern.format(variant=variant) for variant in ("", r"\.\w+") for pattern in _MODEL_FILES]
-    found = [name for pattern in patterns for name in sorted(source.files) if re.fullmatch(pattern, name)]
-    problems = []
-    for name in found:
-        shards = _shards(source, name) if name.endswith(".json") else [name]
-        # A stale index often outlives its shards, beside a set that is whole.
-        if not (missing := [shard for shard in shards if shard not in source.files]):
-            return WeightFiles(source, shards)
-        problems.append(f"{name} in {source.name} lists {missing[0]}, which is missing; copy or upload it")
-    if problems:
-        raise InvalidInput(problems[0], code="missing_file")
-    return None
-
-
-def adapter_weights(source: Source) -> WeightFiles | None:
-    return next((WeightFiles(source, [name]) for name in _ADAPTER_FILES if name in source.files), None)
-
-
-def _shards(source: Source, index: str) -> list[str]:
-    weight_map = source.read_json(index).get("weight_map")
-    if not weight_map or not isinstance(weight_map, dict):
-        raise source.damaged(index, "it has no weight_map")
-    shards = sorted({str(shard).removeprefix("./") for shard in weight_map.values()})
-    for shard in shards:
-        if shard.startswith(("/", "\\")) or ".." in re.split(r"[/\\]", shard):
-            raise InvalidInput(f"{index} in {source.name} names {shard}, which is outside the repo", code="unsafe_path")
-    return shards
 
 
 def _unpickle(path: Path, scratch: Path) -> Path:

@@ -7,6 +7,7 @@ from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.record import Artifact
 from modelyard._domain.verdicts import FidelityVerdict
 from modelyard_quantizer.settings import QuantizerSettings
+from modelyard_quantizer.sources.upload import ClaimedUploads
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Order:
     prefix: str
     # The artifacts that may be reused, each with the hash of its manifest that its record pins.
     reusable: dict[str, str]
+    uploads: ClaimedUploads | None = None
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from modelyard._domain.errors import InvalidInput
 from modelyard._domain.names import reward_prefix
 from modelyard._domain.record import Artifact
 from modelyard._domain.serving import ServingClass
+from modelyard._runtime.disk import human_bytes
 from modelyard._store import ArtifactStore, open_store
-from modelyard._store.disk import human_bytes
 from modelyard._store.manifest import Manifest
 from modelyard_quantizer.artifact.build import Recipe, build, fetch, manifest_of, require_measurable
 from modelyard_quantizer.artifact.reward import Reward, build_reward
@@ -28,7 +28,8 @@ log = structlog.get_logger()
 
 @disk_faults()
 def store_model(order: Order, report: Report, require_lease: Callable[[], None]) -> Result:
-    wanted, sources = order.record.submission, Sources(order.settings, order.scratch, order.record.by_admin)
+    wanted = order.record.submission
+    sources = Sources(order.settings, order.scratch, order.record.by_admin, order.uploads)
     checkpoint = inspect_submission(sources, wanted)
     log.info("inspected", architecture=checkpoint.layout.architecture, revision=checkpoint.revision)
     recipe = _recipe(order, checkpoint)

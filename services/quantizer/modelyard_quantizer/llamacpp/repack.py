@@ -1,6 +1,7 @@
 """A GGUF with the artifact's own integers and scales: Q8_0 and Q4_0 are symmetric groups of 32 too."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 import torch
 from gguf import GGMLQuantizationType as GgmlType
 
+from modelyard._domain.artifact_files import GGUF_FILE
 from modelyard_quantizer.llamacpp import hyperparameters
 from modelyard_quantizer.llamacpp.vocabulary import GgufVocabulary
 from modelyard_quantizer.model.families import EMBEDDING, HEAD, Decoder
@@ -18,8 +20,6 @@ from modelyard_quantizer.model.tensors import LazyTensor, open_tensors
 from modelyard_quantizer.progress import Meter, Report
 from modelyard_quantizer.quantization.compressed import WEIGHTS_FILE
 from modelyard_quantizer.quantization.grid import Grid, PackedWeight, Rounded
-
-GGUF_FILE = "model.gguf"
 
 _BLOCK = 32
 _QUANTIZED_TYPES = {8: GgmlType.Q8_0, 4: GgmlType.Q4_0}
@@ -72,6 +72,7 @@ def write_gguf(folder: Path, decoder: Decoder, pre_tokenizer: str, adds_start_to
     entries = _entries(open_tensors(folder / WEIGHTS_FILE), decoder)
     writer = gguf.GGUFWriter(folder / GGUF_FILE, hyperparameters.architecture(decoder))
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
+    writer.add_file_type(_file_type(entries))
     hyperparameters.add_hyperparameters(writer, decoder)
     GgufVocabulary(folder).add_to(writer, decoder.vocab_size, pre_tokenizer, adds_start_token)
     writer.add_chat_template((folder / "chat_template.jinja").read_text(encoding="utf-8"))
@@ -91,6 +92,15 @@ def write_gguf(folder: Path, decoder: Decoder, pre_tokenizer: str, adds_start_to
             for block in entry.blocks():
                 meter.advance(file.write(block.numpy().data))
         writer.write_padding(file, file.tell())
+
+
+def _file_type(entries: dict[str, _Entry]) -> gguf.LlamaFileType:
+    """That of most of the layers' weights. Ollama and others show it as the model's quantization."""
+    weights: Counter[GgmlType] = Counter()
+    for name, entry in entries.items():
+        weights[entry.type] += entry.tensor.size if name.startswith("blk.") else 0
+    [(commonest, _)] = weights.most_common(1)
+    return gguf.LlamaFileType.ALL_F32 if commonest == GgmlType.F32 else gguf.LlamaFileType[f"MOSTLY_{commonest.name}"]
 
 
 def _entries(tensors: dict[str, LazyTensor], decoder: Decoder) -> dict[str, _Entry]:

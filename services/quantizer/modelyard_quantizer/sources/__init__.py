@@ -1,15 +1,16 @@
-"""Where checkpoints come from: the hub, a folder or S3."""
+"""Where checkpoints come from: the hub, a folder, S3 or an upload."""
 
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
+from modelyard._checkpoint.folder import FolderSource
+from modelyard._checkpoint.source import Source
 from modelyard._domain.errors import InvalidInput
 from modelyard._domain.submission import source_kind
-from modelyard._store.disk import Reserve
+from modelyard._runtime.disk import Reserve
 from modelyard_quantizer.settings import QuantizerSettings
-from modelyard_quantizer.sources.base import Source
-from modelyard_quantizer.sources.folder import FolderSource
+from modelyard_quantizer.sources.upload import ClaimedUploads, UploadSource
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Sources:
     scratch: Path
     # The operator's credentials open whatever an admin names.
     by_admin: bool
+    uploads: ClaimedUploads | None = None
     opened: list[Source] = field(default_factory=list)
 
     @property
@@ -46,4 +48,6 @@ class Sources:
             from modelyard_quantizer.sources.s3 import S3Source
 
             return S3Source(f"{location.rstrip('/')}/{prefix}", self.settings, self.scratch, self.by_admin)
+        if kind == "upload":
+            return UploadSource(location, prefix, self.uploads, self.settings, self.scratch)
         return FolderSource(Path(location) / inner)

@@ -21,8 +21,8 @@ from huggingface_hub import (
 from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]  # Its __all__ is computed.
 from huggingface_hub.utils.tqdm import tqdm
 
+from modelyard._checkpoint.source import OnBytes, Source, SourceFile
 from modelyard._domain.errors import InvalidInput, Unavailable
-from modelyard_quantizer.sources.base import OnBytes, Source, SourceFile
 from modelyard_quantizer.sources.hub_errors import ASK_THE_OPERATOR, hub_faults
 from modelyard_quantizer.sources.partials import expect_partials, remove_partials
 

@@ -8,12 +8,12 @@ from pathlib import Path, PurePosixPath
 
 from botocore.exceptions import ClientError, ParamValidationError
 
+from modelyard._checkpoint.source import OnBytes, Source, SourceFile
+from modelyard._domain.artifact_files import MANIFEST_NAME
 from modelyard._domain.errors import InvalidInput, Unavailable
 from modelyard._domain.names import id_of
-from modelyard._store.manifest import MANIFEST_NAME
 from modelyard._store.s3 import S3_FAULTS, cause_of, s3_client
 from modelyard_quantizer.settings import QuantizerSettings
-from modelyard_quantizer.sources.base import OnBytes, Source, SourceFile
 
 _MOST_KEYS = 20_000
 # These come with HTTP 403 too, but are the operator's to mend, and say nothing of the checkpoint.

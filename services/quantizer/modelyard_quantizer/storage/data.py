@@ -7,11 +7,14 @@ from modelyard._runtime.settings import Settings
 from modelyard._store.data import SUBMISSIONS, open_data_store, submission_prefix
 from modelyard._worker import Job
 from modelyard._worker.data import data_store
+from modelyard_quantizer.storage.uploads import release_uploads, sweep_uploads
 
 
 async def remove_data(job: Job) -> None:
     if job.record.removal == "teardown":
-        await asyncio.to_thread((await data_store(job)).delete, submission_prefix(job.id))
+        store = await data_store(job)
+        await asyncio.to_thread(store.delete, submission_prefix(job.id))
+        await release_uploads(job, store)
 
 
 async def sweep_data(bus: Bus, settings: Settings) -> None:
@@ -20,3 +23,4 @@ async def sweep_data(bus: Bus, settings: Settings) -> None:
     for submission_id in await asyncio.to_thread(store.names, SUBMISSIONS):
         if (record := await bus.record(submission_id)) and record.status == "torndown":
             await asyncio.to_thread(store.delete, submission_prefix(submission_id))
+    await sweep_uploads(bus, settings, store)

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from modelyard._checkpoint.folder import FolderSource
+from modelyard._checkpoint.source import Source
 from modelyard._domain.errors import InvalidInput, Unavailable
 from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.names import model_prefix
-from modelyard._domain.submission import Submission, source_kind
+from modelyard._domain.submission import Submission, source_kind, uploads_named
 from modelyard._store import open_store
 from modelyard_quantizer.disk import disk_faults
 from modelyard_quantizer.settings import QuantizerSettings
 from modelyard_quantizer.sources import Sources
-from modelyard_quantizer.sources.base import Source
-from modelyard_quantizer.sources.folder import FolderSource
 
 # Where a manifest's details hold them.
 KEY = "origins"
@@ -48,6 +48,8 @@ def _origin(source: Source) -> _Origin:
 @disk_faults()
 def find_gone(record: LiveRecord, settings: QuantizerSettings, scratch: Path, *_: object) -> str | None:
     """A sentence on a source that cannot give this model any more. An outage raises."""
+    if uploads_named(record.submission):
+        return "it was uploaded, so the server cannot tell whether the original is still there"
     sources, listed = Sources(settings, scratch, record.by_admin), _listed(record, settings)
     if listed is None:
         return next(_without_a_model(sources, record.submission), None)

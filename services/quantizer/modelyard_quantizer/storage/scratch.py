@@ -1,18 +1,18 @@
 """A job's working folder. Its worker holds a lock on it, so one without a lock was left by a worker that died."""
 
 import asyncio
-import fcntl
 import os
 import shutil
 import signal
 import tempfile
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 import psutil
 import structlog
 
+from modelyard._runtime.disk import locked
 from modelyard_quantizer.disk import disk_faults
 from modelyard_quantizer.sources.partials import remove_partials_of
 
@@ -39,7 +39,7 @@ def _new_folder(root: Path, submission_id: str, locks: ExitStack) -> Path:
     while True:
         folder = Path(tempfile.mkdtemp(prefix=f"{submission_id}.", dir=root))
         with suppress(BlockingIOError, FileNotFoundError):
-            locks.enter_context(_locked(folder))
+            locks.enter_context(locked(folder, wait=False))
             if folder.exists():
                 return folder
 
@@ -67,7 +67,7 @@ def remove_earlier(home: Path, submission_id: str, require_lease: Callable[[], N
 
 def remove_abandoned(home: Path) -> None:
     for folder in list((home / "scratch").glob("*")):
-        with suppress(BlockingIOError, FileNotFoundError), _locked(folder):
+        with suppress(BlockingIOError, FileNotFoundError), locked(folder, wait=False):
             _remove(folder)
             log.info("removed an abandoned scratch folder", folder=folder.name)
 
@@ -75,13 +75,3 @@ def remove_abandoned(home: Path) -> None:
 def _remove(folder: Path) -> None:
     remove_partials_of(folder)
     shutil.rmtree(folder, ignore_errors=True)
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(descriptor)

@@ -5,8 +5,8 @@ import asyncio
 from modelyard._bus.connection import Bus
 from modelyard._domain.capacity import Storage
 from modelyard._domain.pipeline import Task
+from modelyard._runtime.disk import Reserve
 from modelyard._runtime.settings import Settings
-from modelyard._store.disk import Reserve
 from modelyard._worker.queue import woken
 from modelyard_quantizer.storage.catalog import own_parent, stored_ids
 

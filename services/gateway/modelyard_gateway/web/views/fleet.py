@@ -11,10 +11,12 @@ from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.pipeline import Task
 from modelyard._domain.record import Alias
 from modelyard._domain.rollout import Rollout, RolloutPlan
+from modelyard._domain.uploads import Upload
 from modelyard_gateway.confinement import keeps_to_projects
-from modelyard_gateway.dependencies import AnyKey, Context
+from modelyard_gateway.dependencies import DEVELOPERS, AnyKey, Context
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.routes.capacity import survey
+from modelyard_gateway.uploads import OwnUploads
 from modelyard_gateway.web.views.brief import Brief
 from modelyard_gateway.web.views.offers import Offer, offers
 
@@ -50,6 +52,7 @@ class AliasesView(BaseModel):
 
 class CapacityView(Capacity):
     offers: dict[str, list[Offer]]
+    uploads: list[Upload]
 
 
 @router.get("/deployed")
@@ -69,7 +72,10 @@ async def aliases_view(caller: AnyKey, gateway: Context) -> AliasesView:
 @router.get("/capacity")
 async def capacity_view(caller: AnyKey, gateway: Context) -> CapacityView:
     capacity, records = await survey(gateway.bus)
-    return CapacityView(**dict(capacity), offers={record.id: offers(record, caller) for record in records})
+    uploads = await OwnUploads(gateway, caller).all() if caller.role in DEVELOPERS else []
+    return CapacityView(
+        **dict(capacity), uploads=uploads, offers={record.id: offers(record, caller) for record in records}
+    )
 
 
 def _deployed(record: LiveRecord) -> Deployed:

@@ -55,6 +55,7 @@ class HistoryEntry(BaseModel):
 class SubmissionView(Brief):
     record: Record
     has_files: bool
+    pull_commands: list[str]
     retirement: str | None
     # What to do about its failure.
     advice: str | None
@@ -101,6 +102,7 @@ async def submission_view(id: str, caller: AnyKey, gateway: Context) -> Submissi
         record,
         record=record,
         has_files=record.has_files,
+        pull_commands=_pull_commands(record) if record.has_files and is_owner_or_admin(caller, record) else [],
         retirement=record.retirement,
         advice=advice and advice.step,
         gates=set_gates(record),
@@ -129,6 +131,11 @@ def _row(record: LiveRecord) -> SubmissionRow:
         outcomes={name: mark(verdict) for name, verdict in record.verdicts.items()},
         teardown_due=record.teardown_due,
     )
+
+
+def _pull_commands(record: Record) -> list[str]:
+    command = f"modelyard pull {record.id} ./{record.id}"
+    return [command, f"{command} --gguf"] if record.artifact and record.artifact.engine == "llama.cpp" else [command]
 
 
 def _draft(readable: Record, live: LiveRecord) -> dict[str, Any]:

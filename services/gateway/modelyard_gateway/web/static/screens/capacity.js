@@ -1,7 +1,8 @@
-import { api } from "../core/api.js";
+import { api, path } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { bytes, counted, instant, sentence } from "../core/format.js";
-import { controls } from "../widgets/forms.js";
+import { confirmRemoval } from "../widgets/dialog.js";
+import { button, controls } from "../widgets/forms.js";
 import { badge, bar, emptyCard, heading, link, noted, notice, row, table } from "../widgets/layout.js";
 import { operationButtons } from "./operations.js";
 
@@ -51,6 +52,20 @@ const WAITING = [
   ["Waiting", (each) => link(each.id)],
   ["Stage", (each) => noted(each.stage, each.position && `number ${each.position} in line`)],
   ["Why", (each) => sentence(each.reason)],
+];
+
+/** @param {Api["Upload"]} upload */
+const removeUpload = ({ id, name }) =>
+  confirmRemoval(`the upload ${name}`, "Models that were made from it stay, but cannot be quantized again.", () =>
+    api(path`uploads/${id}`, { method: "DELETE" }),
+  );
+
+/** @type {import("../widgets/layout.js").Column<Api["Upload"]>[]} */
+const UPLOADS = [
+  ["Your uploads", (each) => noted(each.name, `last used ${instant(each.used)}`)],
+  ["Size", (each) => bytes(each.bytes), "number"],
+  ["Kept for", (each) => row(each.submissions.map((id) => link(id))), "wide"],
+  [h("span", { class: "unseen" }, "Remove"), (each) => button("Remove", () => removeUpload(each))],
 ];
 
 /** @param {Api["ModelUse"]} model */
@@ -104,6 +119,7 @@ export const capacity = {
       models.length
         ? list
         : !view.unknown.length && emptyCard("Nothing is running or stored", "Models appear here once they have files."),
+      view.uploads.length > 0 && table("Your uploads", UPLOADS, view.uploads, (each) => each.id),
     ];
   },
 };

@@ -15,7 +15,7 @@ const FIELDS = [
     class: "whole",
     required: true,
     placeholder: "HuggingFaceTB/SmolLM2-135M-Instruct",
-    hint: "A hub repo, s3://bucket/prefix/ or, for an admin, a folder on the server.",
+    hint: "A hub repo, s3://bucket/prefix/ or, for an admin, a folder on the server. Send one of yours with: modelyard submit FOLDER --upload",
   },
   { path: "model_name", label: "Name", placeholder: "From the model" },
   { path: "project", label: "Project", placeholder: "default" },

@@ -25,6 +25,10 @@ export function details(view) {
     ["Reward model", submission.reward_repo],
     ["Gates", row(gateBadges(view))],
     ["Files", files],
+    [
+      "Fetch them",
+      view.pull_commands.length ? view.pull_commands.map((line) => h("p", {}, h("code", {}, line))) : null,
+    ],
     ["Held by", holds.join(", ")],
     ["Restarts", restarts || null],
     ["Notes", artifact?.notes.length ? artifact.notes.map((note) => h("p", {}, sentence(note))) : null],

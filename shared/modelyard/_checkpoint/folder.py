@@ -1,7 +1,11 @@
+import hashlib
+import json
+import os
 from pathlib import Path
 
+from modelyard._checkpoint.source import OnBytes, Source, SourceFile
 from modelyard._domain.errors import InvalidInput
-from modelyard_quantizer.sources.base import OnBytes, Source, SourceFile
+from modelyard._domain.uploads import FolderView
 
 
 class FolderSource(Source):
@@ -33,3 +37,15 @@ def _is_file(path: Path) -> bool:
         return path.is_file()
     except PermissionError:
         return False
+
+
+def view_of(folder: Path) -> FolderView | None:
+    """None where it cannot be read. Logs are left out, as a trainer may still be writing them."""
+    try:
+        paths = sorted(path for path in folder.iterdir() if path.suffix in (".json", ".safetensors", ".bin"))
+        stats = [(path.name, path.stat()) for path in paths if path.is_file() and os.access(path, os.R_OK)]
+    except OSError:
+        return None
+    # Whole seconds, which two mounts of one file system agree on.
+    seen = [(name, stat.st_size, int(stat.st_mtime)) for name, stat in stats]
+    return FolderView(path=str(folder), digest=hashlib.sha256(json.dumps(seen).encode()).hexdigest())

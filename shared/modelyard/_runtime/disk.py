@@ -1,6 +1,8 @@
 """What the folder store, the cache and the quantizer all need to know of a local disk."""
 
 import errno
+import fcntl
+import hashlib
 import os
 import shutil
 from collections import Counter
@@ -8,9 +10,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from modelyard._domain.capacity import Disk
-from modelyard._domain.errors import Unavailable
+from modelyard._domain.errors import NotFound, Unavailable
+
+READ_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -77,3 +82,26 @@ def flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def open_stored(root: Path, key: str) -> BinaryIO:
+    try:
+        return (root / key).open("rb")
+    except FileNotFoundError:
+        raise NotFound(f"the store has no {key}") from None
+
+
+@contextmanager
+def locked(folder: Path, *, wait: bool) -> Iterator[None]:
+    """Without `wait`, a folder that another holds raises `BlockingIOError`."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -6,8 +6,7 @@ from typing import Any
 
 from modelyard._domain.errors import InvalidInput
 from modelyard._domain.text import decode_text, parse_json
-from modelyard._store.disk import human_bytes
-from modelyard._store.manifest import sha256_of
+from modelyard._runtime.disk import human_bytes, sha256_of
 
 MAX_SMALL_FILE_BYTES = 128 * 2**20
 _LFS_POINTER = b"version https://git-lfs"
