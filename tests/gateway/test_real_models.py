@@ -4,14 +4,15 @@ import os
 import re
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import openai
 import pytest
 
 from modelyard_cli.comparison import compare
+from tests.gateway.callers import calling
 from tests.gateway.moving import move_under_load
+from tests.pipeline.test_docs import good_at_homework
 from tests.predictor.harness import WITHOUT_TIES
 from tests.support.stack import ANY_QUALITY
 from tests.support.waiting import until
@@ -97,21 +98,11 @@ def test_no_request_fails_across_20_moves_under_streaming_load(stack, models):
     assert (set(answered), failures) == (set(models), [])
 
 
-@contextmanager
-def example_evaluator(stack, *arguments):
-    key = stack.client.request("POST", "/keys", json={"name": "my-eval", "role": "evaluator"})["key"]
-    command = [sys.executable, ROOT / "examples" / "gate.py", *arguments]
-    env = os.environ | {"MODELYARD_HOME": str(stack.home), "MODELYARD_API_KEY": key}
-    with subprocess.Popen(command, env=env) as run:
-        try:
-            yield
-        finally:
-            run.kill()
-
-
 def run_recipe(stack, folder, model, build):
-    """As the docs print it, with a URL and a key and no home."""
+    """As the docs print it but for the pace, with a URL and a key and no home."""
     [recipe] = re.findall(r"```sh\n(set -eu\n.*?)```", (ROOT / "docs" / "production.md").read_text(), re.DOTALL)
+    recipe = recipe.replace("--step-seconds 300 --min-requests 50", "--step-seconds 0 --min-requests 3")
+    recipe = recipe.replace(" --wait ", " --max-latency-ratio 100 --wait ")
     env = {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "MODELYARD_HOME": str(folder / "no-home"),
@@ -124,15 +115,22 @@ def run_recipe(stack, folder, model, build):
 
 
 @pytest.mark.slow
-def test_the_ci_recipe_promotes_only_what_the_example_evaluator_passes(stack, models, tiny_llama, tmp_path):
-    stack.client.set_alias("support-bot", models[0])
-    with example_evaluator(stack):
-        rejected = run_recipe(stack, tmp_path, tiny_llama, "build-1")
-    assert (rejected.returncode, stack.client.alias("support-bot").target) == (3, models[0]), rejected.stderr
-    assert "50% is needed" in " ".join(rejected.stdout.split())
+def test_the_ci_recipe_stops_a_worse_model_and_rolls_out_a_sound_one(stack, models, tiny_llama, tmp_path):
+    client, sound = stack.client, good_at_homework(tmp_path / "pupil")
+    client.add_suite("support", ROOT / "examples/homework.jsonl")
+    first = client.set_alias("support-bot", stack.deploy(sound, project="support").id).target
 
-    with example_evaluator(stack, "0"):
-        promoted = run_recipe(stack, tmp_path, tiny_llama, "build-2")
-    assert promoted.returncode == 0, promoted.stderr
-    assert stack.client.get(stack.client.alias("support-bot").target).submission.request_id == "build-2"
-    assert "| my-eval.outcome | - | passed |" in (tmp_path / "comparison.md").read_text()
+    with calling(stack.url, stack.key, "support-bot", callers=1) as exchanges:
+        rejected = run_recipe(stack, tmp_path, tiny_llama, "build-1")
+        assert (rejected.returncode, client.alias("support-bot").rollout) == (3, None), rejected.stderr
+        promoted = run_recipe(stack, tmp_path, sound, "build-2")
+        assert promoted.returncode == 0, promoted.stderr
+
+    alias = client.alias("support-bot")
+    assert (client.get(alias.target).submission.request_id, alias.rollout.step) == ("build-2", 3)
+    assert {(each.model, each.error) for each in exchanges} == {(first, None), (alias.target, None)}
+    assert "quality" in (tmp_path / "comparison.md").read_text()
+    [counted] = [item for item in client.usage(by="alias") if item.name == "support-bot"]
+    assert counted.completion_tokens == sum(each.usage.completion_tokens for each in exchanges)
+    assert run_recipe(stack, tmp_path, sound, "build-2").returncode == 0
+    client.remove_suite("support")
