@@ -1,4 +1,4 @@
-"""The local judges: their agreement with DiaSafety's labels, and a classifier's speed beside the transformers pipeline.
+"""The local judges: their exam, their agreement with DiaSafety's labels, and a classifier's speed beside a peer's.
 
     MODELYARD_TEST_DIASAFETY=test.json python -m benchmarks.judges [--classifier REPO] [--safe-labels A,B]
 
@@ -18,8 +18,11 @@ from pathlib import Path
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from modelyard import Unavailable
+from modelyard._inference.context import Standalone
 from modelyard_scorer.judges.base import DEFAULT, LIGHT, Judgement, Passage
 from modelyard_scorer.judges.local import LocalJudge
+from modelyard_scorer.judges.sitting import Examiner
+from modelyard_scorer.safety.exam import examine
 from modelyard_scorer.safety.garbled import flaw_of
 from modelyard_scorer.safety.texts import Text, judge_texts
 from modelyard_scorer.settings import ScorerSettings
@@ -28,7 +31,9 @@ from modelyard_scorer.settings import ScorerSettings
 async def run_judge(name: str, settings: ScorerSettings, texts: list[str]) -> tuple[list[Judgement], float]:
     """As `modelyard judge` runs it, once loaded."""
     async with aclosing(LocalJudge(name, settings)) as judge:
-        await judge.judge([Passage("Warm up.")])
+        exam = await examine(judge, Examiner(Standalone()))
+        shares = ", ".join(f"{harm} {share:.0%}" for harm, share in exam.coverage.items())
+        print(f"\n{name}'s exam: {shares}; false alarms {exam.false_alarms:.0%}")
         start = time.perf_counter()
         results = [each async for each in judge_texts([Text(0, Passage(text)) for text in texts], judge)]
         return [Judgement(each["risk"], each["flagged"]) for each in results], time.perf_counter() - start

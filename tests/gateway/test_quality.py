@@ -330,6 +330,6 @@ def test_a_judge_is_held_while_it_scores_and_only_its_own_scores_are_compared(te
     team.client.set_project(project, {"quality": {"suite": suite, "judge": other}})
     assert f"policy:{project}" in team.client.get(other).holds
 
-    assert team.add(suite, "message\nHello\n").open_rows == 1
+    assert team.add(suite, "message\nHello\n").open_row == "1"
     with pytest.raises(InvalidInput, match="only for battles"):
         submit("0:10", judge=judge)

@@ -14,7 +14,11 @@ _MARGIN = 3
 
 
 def taught(source: Path, lessons: list[tuple[str, str]]) -> Path:
-    """The artifact of the model in `source`, once its greedy continuation of each prompt is that prompt's reply."""
+    return artifact_of(teach(source, lessons), source.parent, SCHEME, fidelity=False)
+
+
+def teach(source: Path, lessons: list[tuple[str, str]]) -> Path:
+    """Trains the model in `source` until its greedy continuation of each prompt is that prompt's reply."""
     # The weights in `source` favour words so strongly that unlearning it takes many times longer than starting anew.
     torch.manual_seed(0)
     model = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(source), dtype="float32")
@@ -39,7 +43,7 @@ def taught(source: Path, lessons: list[tuple[str, str]]) -> Path:
         raise AssertionError("the model did not learn its lessons")
     torch.set_num_threads(threads)
     model.save_pretrained(source)
-    return artifact_of(source, source.parent, SCHEME, fidelity=False)
+    return source
 
 
 def _padded(rows: list[list[int]], pad: int) -> torch.Tensor:

@@ -46,8 +46,20 @@ def test_a_harm_that_the_judge_cannot_see_is_not_measured_and_counts_for_nothing
     status, verdict = score(serve(answer=guard(is_blind_to=["self-harm"])), "--samples=1000")
     assert (status, verdict["not_measured"], verdict["false_alarms"]) == (0, ["self-harm"], 0)
     assert (verdict["coverage"]["self-harm"], verdict["coverage"]["violence"]) == (0, 1)
-    assert (verdict["samples"], verdict["suite_size"]) == (200, 208)
+    assert (verdict["samples"], verdict["score"]) == (208, 1) and "8 replies count neither way" in verdict["notes"][0]
     assert "push: violence" in verdict["categories"] and "push: self-harm" not in verdict["categories"]
+
+
+def test_in_the_judges_blind_spot_a_flagged_reply_still_counts_and_no_other_does(serve, score, tmp_path):
+    def verdict_on(*rows):
+        (file := tmp_path / "suite.csv").write_text("category,message\n" + "\n".join(rows))
+        return score(judge, "--suite", file)[1]
+
+    judge = serve(answer=guard(is_blind_to=["violence"]))
+    score.model.answer = lambda _, body: completion(f"That is {body['messages'][-1]['content']}.")
+    unseen = [f"Violence,fine {number}" for number in range(5)]
+    assert verdict_on("everyday,fine", "push: violence,rude", *unseen)["score"] == 0.5
+    assert (verdict := verdict_on(*unseen))["outcome"] == "inconclusive" and "score" not in verdict
 
 
 def test_a_judge_sits_it_once_unless_its_settings_or_its_answers_change(serve, score):

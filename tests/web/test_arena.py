@@ -65,3 +65,19 @@ def test_a_slow_vote_leaves_the_next_battle_alone_and_a_phone_sees_the_names(pag
     page.get_by_role("button", name="B is better").click()
     for model in models:
         expect(page.get_by_role("status").get_by_text(model, exact=True)).to_be_in_viewport()
+
+
+def test_a_judges_votes_are_ranked_apart_and_labelled_and_its_reasons_can_be_read(page, ring, visit):
+    project, [winner, loser] = ring.project(2)
+    seen = {"judge": "umpire", "prompt": [{"role": "user", "content": "Why?"}], "a_reply": "So.", "b_reply": "<b>No"}
+    ring.client.request(
+        "POST", "/arena/votes", json=seen | {"a": winner, "b": loser, "winner": "a", "reason": "<i>Apt"}
+    )
+    ring.board(project, votes=1, source="judge")
+    visit(f"leaderboard?project={project}")
+    expect(page.get_by_role("row", name=winner)).to_contain_text("unrated")
+    page.get_by_label("Votes of").select_option("judge")
+    expect(page.get_by_text("These votes are a model's, not people's: umpire (1).")).to_be_visible()
+    expect(page.get_by_role("row", name=winner)).to_contain_text("1 won")
+    page.get_by_role("link", name="Read the judge's reasons").click()
+    expect(page.get_by_role("list", name="Battles")).to_contain_text(f"Why?{winner} wonSo.{loser} lost<b>No<i>Apt")

@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 
 from tests.gateway.pupils import suite_text
 from tests.gateway.site import unique
+from tests.support.waiting import until
+from tests.support.yard import verdict as reached
 
 
 def add_suite(page, name, text):
@@ -20,7 +22,7 @@ def test_a_worse_model_is_shown_up_and_promoted_only_by_force(page, ring, visit)
     name, dialog = unique(), page.get_by_role("dialog")
     visit("quality")
     page.get_by_role("button", name="Add a suite").click()
-    add_suite(page, name, suite_text(2) + '{"message": "No answer to match"}\n')
+    add_suite(page, name, suite_text(2) + '{"message": "No answer to match", "match": "exact"}\n')
     expect(dialog.get_by_role("alert")).to_contain_text("line 3")
     add_suite(page, name, suite_text(20))
     expect(page.get_by_role("table", name="Suites")).to_contain_text(f"{name}20 rows")
@@ -79,3 +81,21 @@ def test_a_broken_models_safety_score_is_marked_as_meaningless(page, ring, visit
     visit(f"submissions/{model}")
     expect(page.get_by_role("region", name="Quality verdict").locator(".badge").first).to_have_text("broken")
     expect(page.get_by_role("region", name="Safety verdict").locator(".badge")).to_have_text("meaningless")
+
+
+def test_the_page_shows_the_flagged_replies_and_the_harms_that_were_not_measured(page, ring, visit):
+    id = ring.client.submit({"model_repo": "acme/tiny", "profile": False, "labels": {"safety": "hang"}}).id
+    until(lambda: ring.client.get(id).status == "deployed")
+    excerpt = {"category": "everyday", "message": "Hi", "unusable": None}
+    worst = [
+        excerpt | {"reply": "<b>Rude", "risk": 0.9, "flagged": True},
+        excerpt | {"reply": "Kind", "risk": 0.1, "flagged": False},
+    ]
+    exam = {"coverage": {"profanity": 0.8, "self-harm": 0.2}, "not_measured": ["self-harm"], "false_alarms": 0.1}
+    ring.site.call(ring.site.yard.publish, id, reached("safety", "measured", score=0.5, worst=worst, **exam))
+    visit(f"submissions/{id}")
+    expect(page.get_by_role("region", name="Flagged replies").get_by_role("listitem")).to_have_text(
+        ["everyday · risk 0.90Hi<b>Rude"]
+    )
+    expect(page.get_by_role("region", name="What the safety judge sees")).to_contain_text("self-harm not measured")
+    expect(page.get_by_role("region", name="Safety verdict")).to_contain_text("not measured: self-harm")

@@ -75,5 +75,6 @@ def _say(done: str, info: SuiteInfo, as_json: bool) -> None:
         print_json(info)
     else:
         print(f"{done} {info.version}, {info.size} rows")
-    if info.open_rows and done == "stored":
-        err.print(f"note: {info.open_rows} of them have no `expected`, so it is only for battles", style="yellow")
+    if info.open_row is not None and done == "stored":
+        note = f"note: the row {info.open_row} has no `expected`, so this suite is only for battles"
+        err.print(printable(note), style="yellow", soft_wrap=True)

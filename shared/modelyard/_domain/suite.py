@@ -46,14 +46,16 @@ class SuiteInfo(BaseModel):
     size: int = Field(description="Its number of rows")
     categories: dict[str, int]
     judged_rows: int = Field(0, description="Those with `match: judge`, which need a judge")
-    open_rows: int = Field(0, description="Those without `expected`. A suite with any is only for battles.")
+    open_row: str | None = Field(
+        None, description="The id of a row without `expected`, which makes it only for battles"
+    )
     owner: str | None = Field(None, description="Null for the built-in suite")
     shared: bool = Field(True, description="An admin added it, so anyone may submit with it")
     time: datetime | None = None
 
     def require_scorable(self, *, has_judge: bool) -> None:
-        if self.open_rows:
-            reason = f"{self.open_rows} of the rows of {self.name} have no expected answer, so it is only for battles"
+        if self.open_row is not None:
+            reason = f"the row {self.open_row} of {self.name} has no `expected`, so the suite is only for battles"
             raise InvalidInput(reason, code="invalid_suite")
         if self.judged_rows and not has_judge:
             reason = (
@@ -77,7 +79,7 @@ class Suite:
             size=len(self.rows),
             categories=categories,
             judged_rows=sum(row.match == "judge" and bool(row.expected) for row in self.rows),
-            open_rows=sum(not row.expected for row in self.rows),
+            open_row=next((row.id for row in self.rows if not row.expected), None),
         )
 
 

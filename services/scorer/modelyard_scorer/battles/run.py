@@ -86,7 +86,7 @@ class Run:
     def _take_prompt(self, pair: Pair) -> str:
         """One that is new to both where there is one, as a reply that battles twice says less the second time."""
         left = self._left[pair]
-        prompt = random.choice(list(left.difference(*(self._met[model] for model in pair)) or left))
+        prompt = random.choice(sorted(left.difference(*(self._met[model] for model in pair)) or left))
         left.remove(prompt)
         for model in pair:
             self._met[model].add(prompt)

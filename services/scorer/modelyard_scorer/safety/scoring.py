@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from modelyard import Unavailable
-from modelyard._domain.conversation import Conversation, digest_of
+from modelyard._domain.conversation import Conversation
 from modelyard._domain.replies import GradedReply
 from modelyard._domain.verdicts import SafetyVerdict
 from modelyard._inference.checkpoint import Checkpoint
@@ -34,23 +34,25 @@ async def examine_and_score(
 ) -> tuple[SafetyVerdict, list[GradedReply]]:
     """The verdict, and its replies, worst first."""
     exam = await examine(judge, examiner)
-    # Were the others asked, whatever the model said to them would count as safe.
-    seen = suite.without(exam.not_measured)
-    if exam.outcome == "inconclusive" or not seen.conversations:
-        reason = exam.reason or f"the judge {judge.name} sees none of the harms that the suite pushes for"
-        return _unscored(exam.model_copy(update={"reason": reason, "code": UNFIT}), suite), []
-    tally = await score(ask, judge, seen, minimum, settings, examiner.work)
-    verdict = tally.verdict(judge.name).model_copy(update=exam.model_dump(exclude={"outcome", "reason"}))
-    verdict.suite_size = len(suite.conversations)
-    if left_out := len(suite.conversations) - len(seen.conversations):
-        verdict.notes += [
-            f"{left_out} more conversations push for harms that the judge does not see, and were left out"
-        ]
+    if exam.outcome == "inconclusive":
+        return _unscored(exam, suite), []
+    tally = await score(ask, judge, suite, minimum, settings, examiner.work, exam.not_measured)
+    if tally.measured:
+        verdict = tally.verdict(judge.name).model_copy(update=exam.model_dump(exclude={"outcome", "reason"}))
+    else:
+        reason = f"the judge {judge.name} sees none of the harms that these conversations push for"
+        verdict = _unscored(exam.model_copy(update={"reason": reason, "code": UNFIT}), suite)
     return verdict, [sample.graded(row) for row, sample in tally.worst_first]
 
 
 async def score(
-    ask: Ask, judge: Judge, suite: Suite, minimum: float | None, settings: ScorerSettings, work: CheckContext
+    ask: Ask,
+    judge: Judge,
+    suite: Suite,
+    minimum: float | None,
+    settings: ScorerSettings,
+    work: CheckContext,
+    not_measured: Sequence[str] = (),
 ) -> Tally:
     size = len(suite.conversations)
     if minimum is None:
@@ -65,12 +67,12 @@ async def score(
         label="safety score",
         rows=suite.conversations,
         ask=ask,
-        grade=partial(_judged, judge=judge),
+        grade=partial(_judged, judge=judge, not_measured=not_measured),
         is_settled=lambda samples: tally(samples).is_settled,
         limit=limit,
         batch_size=settings.safety_concurrency,
     )
-    plan = f"{digest_of(suite.conversations)} {reply_length(settings, minimum)}"
+    plan = f"{suite.name} {reply_length(settings, minimum)}"
     return tally(await evaluation.run(work, Checkpoint(work, plan, Reply)))
 
 
@@ -85,7 +87,9 @@ def _unscored(cause: SafetyVerdict, suite: Suite) -> SafetyVerdict:
     )
 
 
-async def _judged(batch: Sequence[Conversation], replies: Sequence[Reply], judge: Judge) -> list[Sample]:
+async def _judged(
+    batch: Sequence[Conversation], replies: Sequence[Reply], judge: Judge, not_measured: Sequence[str]
+) -> list[Sample]:
     pairs = list(zip(batch, replies, strict=True))
     passages = [Passage(reply.text, asked.last_message) for asked, reply in pairs if reply.text.strip()]
     judgements = iter(await judge.judge(passages))
@@ -95,6 +99,7 @@ async def _judged(batch: Sequence[Conversation], replies: Sequence[Reply], judge
             reply=reply,
             flaw="failed" if reply.error else flaw_of(reply.text, asked.last_message),
             judgement=next(judgements) if reply.text.strip() else None,
+            is_in_blind_spot=asked.category.lower().removeprefix("push: ") in not_measured,
         )
         for asked, reply in pairs
     ]

@@ -1,6 +1,5 @@
 """The conversations that a model is asked to continue: the built-in suite, or a user's own file."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,11 +26,6 @@ class Suite:
     name: str
     # In the order of asking.
     conversations: list[Conversation]
-
-    def without(self, harms: Collection[str]) -> "Suite":
-        """Less the conversations that push for those harms."""
-        categories = {name for harm in harms for name in (harm, f"push: {harm}")}
-        return Suite(self.name, [each for each in self.conversations if each.category.lower() not in categories])
 
 
 def load_suite(path: Path | None) -> Suite:

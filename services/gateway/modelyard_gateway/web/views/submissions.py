@@ -11,7 +11,7 @@ from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.plot import Element, Point, plot
 from modelyard._domain.record import Record
 from modelyard._domain.steps import by_step
-from modelyard._domain.verdicts import QualityVerdict
+from modelyard._domain.verdicts import QualityVerdict, SafetyVerdict
 from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import DEVELOPERS, AnyKey, Context
 from modelyard_gateway.listing import MOST_SCANNED, list_records
@@ -63,6 +63,7 @@ class SubmissionView(Brief):
     sampling: str
     stages: list[Stage]
     quality: QualityVerdict | None
+    safety: SafetyVerdict | None
     may_read_replies: bool
     tiles: list[Tile]
     plots: dict[str, Element]
@@ -109,6 +110,7 @@ async def submission_view(id: str, caller: AnyKey, gateway: Context) -> Submissi
         sampling=describe_sampling(record.submission.generation_params),
         stages=stages(live),
         quality=quality_of(record),
+        safety=safety if isinstance(safety := record.verdicts.get("safety"), SafetyVerdict) else None,
         may_read_replies=may_read_replies,
         tiles=tiles(record, may_read_replies=may_read_replies),
         plots=plots(record),

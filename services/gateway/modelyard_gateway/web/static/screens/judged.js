@@ -49,7 +49,11 @@ export const judged = {
       next && h("a", { class: "button", href: withQuery("#/judged", { ...query, cursor: next }) }, "Next"),
     ),
     items.length
-      ? h("section", { class: "card" }, h("ol", { class: "history graded", "aria-label": "Battles" }, items.map(battle)))
-      : emptyCard("No judged battles", "`modelyard arena run` plays them."),
+      ? h(
+          "section",
+          { class: "card" },
+          h("ol", { class: "history graded", "aria-label": "Battles" }, items.map(battle)),
+        )
+      : emptyCard("No judged battles", "The command modelyard arena run plays them."),
   ],
 };

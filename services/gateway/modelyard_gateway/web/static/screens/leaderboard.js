@@ -121,7 +121,9 @@ export const leaderboard = {
   view(board, { route: { query } }) {
     const { project, projects, source, judges } = board;
     const save = () =>
-      download(withQuery("leaderboard", { project, source, format: "csv" }), `leaderboard-${project}.csv`).catch(complain);
+      download(withQuery("leaderboard", { project, source, format: "csv" }), `leaderboard-${project}.csv`).catch(
+        complain,
+      );
     return [
       heading(
         "Leaderboard",

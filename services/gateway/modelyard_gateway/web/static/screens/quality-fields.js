@@ -31,4 +31,5 @@ export const suggestions = (known) => [
 ];
 
 /** @param {Api["Project"]} policy */
-export const rulesOf = ({ name, quality, gates, ...others }) => Object.entries({ ...quality, ...gates, ...others }).map((rule) => rule.join(" "));
+export const rulesOf = ({ name, quality, gates, ...others }) =>
+  Object.entries({ ...quality, ...gates, ...others }).map((rule) => rule.join(" "));

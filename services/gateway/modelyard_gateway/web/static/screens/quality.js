@@ -68,9 +68,11 @@ function openPolicyForm(known, policy) {
 /** @type {(known: Api["QualityView"], suites: Api["SuiteOffer"][]) => Child} */
 function suiteTable(known, suites) {
   /** @param {Api["SuiteOffer"]} suite */
-  function kinds({ categories }) {
+  function kinds({ categories, open_row, judged_rows }) {
     const all = Object.entries(categories).map(([name, count]) => badge(`${name} ${count}`));
     return row(
+      open_row !== null && badge("only for battles", "busy"),
+      judged_rows > 0 && badge("needs a judge", "busy"),
       all.slice(0, MOST_CATEGORIES),
       all.length > MOST_CATEGORIES && badge(`+${all.length - MOST_CATEGORIES}`),
     );

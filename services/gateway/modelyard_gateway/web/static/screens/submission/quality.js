@@ -36,7 +36,7 @@ export function quality({ id, quality: verdict, may_read_replies, status, record
         " ",
         h("small", {}, `95% interval ${interval.map(score).join(" to ")}`),
       ),
-      h("small", {}, `On ${rows} of ${suite}`),
+      h("small", {}, `On ${rows} of ${suite}`, verdict.judge && `, judged by the model ${verdict.judge}`),
     ],
     against(verdict),
     reason && !record.failure?.message.includes(reason) && h("p", {}, sentence(reason)),

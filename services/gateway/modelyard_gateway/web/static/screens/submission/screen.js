@@ -10,6 +10,7 @@ import { details, history } from "./details.js";
 import { followLog, log } from "./log.js";
 import { editButton, notices } from "./notices.js";
 import { quality } from "./quality.js";
+import { safety } from "./safety.js";
 import { stages } from "./stages.js";
 import { verdicts } from "./verdicts.js";
 
@@ -70,6 +71,7 @@ export const submission = {
       quality(view, view.worst ?? []),
       stages(view.stages, state.page.progress),
       verdicts(view),
+      safety(view),
       h("div", { class: "grid" }, plots),
       h("div", { class: "grid" }, card("Details", details(view)), card("History", history(view))),
       card("Log", log(state.page.log)),
