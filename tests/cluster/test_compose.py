@@ -10,6 +10,7 @@ import jsonschema
 import pytest
 import yaml
 
+import modelyard
 from deploy.generate.asyncapi import text as asyncapi_text
 from deploy.generate.channels import overlaps
 from modelyard._bus.connection import connect
@@ -19,6 +20,7 @@ from tests.cluster.chart import CHART, DEPLOY, SERVICES
 from tests.cluster.compose import config, copy_compose, resolved_services
 from tests.cluster.containers import diagnose, modelyard_cli, running_containers
 from tests.cluster.secure_nats import secure_nats
+from tests.support.receiver import receiving
 from tests.support.waiting import until
 
 
@@ -96,6 +98,7 @@ def use_everything(environments, minio, model, folder):
         assert "on 1 rows of mine@" in client.set_alias("live", first).evidence
         assert client.comparison(second, first).samples == len(client.replies(second)) == 1
         assert client.chat("live", "Hi", max_tokens=4)
+        watch_traffic(containers, client, second)
         battle = client.request("POST", "/battles", json={"prompt": "Hi", "max_tokens": 4})
         client.request("POST", f"/battles/{battle['id']}/vote", json={"winner": "a"})
         until(lambda: client.request("GET", "/leaderboard")["votes"] == 1)
@@ -113,6 +116,21 @@ def use_everything(environments, minio, model, folder):
         client.remove_suite("mine")
         assert minio.keys(minio.model_bucket) == []
         assert list((folder / "deployer" / "cache" / "models").iterdir()) == []
+
+
+def watch_traffic(containers, client, canary):
+    key = client.request("POST", "/keys", json={"name": "limited", "requests_per_minute": 9})["key"]
+    with receiving() as receiver, modelyard.Client(containers.url("gateway"), key) as limited:
+        webhook = client.add_webhook(receiver.url, types=["rollout.*"])
+        client.set_canary("live", canary, 100)
+        limited.chat("live", "Hi", max_tokens=4)
+        until(lambda: client.alias("live").rollout.figures.canary.requests)
+        client.abort_canary("live")
+        assert [body["type"] for body in receiver.verified(webhook.secret, 2)] == ["rollout.started", "rollout.aborted"]
+        assert client.test_webhook(webhook.id).error is None
+        until(lambda: not next(client.webhooks()).pending)
+        client.remove_webhook(webhook.id)
+    assert [(item.name, item.requests) for item in client.usage(by="alias")] == [("live", 2)]
 
 
 def assert_documented(messages):

@@ -118,6 +118,7 @@ def run_recipe(stack, folder, model, build):
 def test_the_ci_recipe_stops_a_worse_model_and_rolls_out_a_sound_one(stack, models, tiny_llama, tmp_path):
     client, sound = stack.client, good_at_homework(tmp_path / "pupil")
     client.add_suite("support", ROOT / "examples/homework.jsonl")
+    client.set_project("support", {})
     first = client.set_alias("support-bot", stack.deploy(sound, project="support").id).target
 
     with calling(stack.url, stack.key, "support-bot", callers=1) as exchanges:
