@@ -21,7 +21,7 @@ from modelyard._domain.record import FORMAT_VERSION
 from modelyard._domain.submission import MAX_SUBMISSION_BYTES, Submission, folders_named, parse_submission
 from modelyard._domain.text import parse_json
 from modelyard_manager import core, references
-from modelyard_manager.ids import IdClaim, Ids, slug_of
+from modelyard_manager.ids import IdClaim, Ids
 from modelyard_manager.ledger import Ledger
 from modelyard_manager.quotas import Quotas
 from modelyard_manager.settings import ManagerSettings
@@ -113,7 +113,7 @@ class Admission:
     async def _take_id(self, submission: Submission, caller: Caller, key: str) -> str:
         await self._within_quota(caller, None)
         claim = IdClaim(owner=caller.actor, project=submission.project, labels=submission.labels, request_key=key)
-        submission_id = await self._ids.claim(slug_of(submission), claim)
+        submission_id = await self._ids.claim(submission, claim, by_admin=caller.role == "admin")
         await self._within_quota(caller, submission_id)
         return submission_id
 

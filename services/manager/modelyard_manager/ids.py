@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from modelyard._bus.connection import Bus, Raced
 from modelyard._bus.topology import IDS, INSTALLATION_SUBJECT
+from modelyard._domain.errors import InvalidInput
 from modelyard._domain.names import MAX_ID_LENGTH
 from modelyard._domain.record import FORMAT_VERSION
 from modelyard._domain.submission import Submission, source_kind
@@ -28,6 +29,10 @@ class IdClaim(BaseModel):
 def slug_of(submission: Submission) -> str:
     repo = submission.model_repo
     name = submission.model_name or (repo if source_kind(repo) == "hub" else repo.rstrip("/").rpartition("/")[2])
+    return _slug(name)
+
+
+def _slug(name: str) -> str:
     slug = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-") or "model"
     return slug if slug[0].isalpha() else f"m-{slug}"
 
@@ -47,11 +52,21 @@ class Ids:
         self._bus = bus
         self._last_version: OrderedDict[str, int] = OrderedDict()
 
-    async def claim(self, slug: str, claim: IdClaim) -> str:
+    async def claim(self, submission: Submission, claim: IdClaim, *, by_admin: bool) -> str:
+        """A name is its first owner's, though an admin may add to any. One that nobody chose gets a prefix instead."""
+        slug = slug_of(submission)
+        for each in (slug,) if submission.model_name else (slug, _slug(f"{claim.owner}-{slug}")):
+            if submission_id := await self._claim_version(each, claim, by_admin):
+                return submission_id
+        raise InvalidInput(f"model_name: {slug} belongs to someone else, so choose another (--name)", code="name_taken")
+
+    async def _claim_version(self, slug: str, claim: IdClaim, by_admin: bool) -> str | None:
         """The next free id, or the one that an earlier delivery of this same request took."""
         known = self._last_version.pop(slug, None)
         for version in count(known + 1 if known else await self._highest_taken(slug) or 1):
             submission_id = make_id(slug, version)
+            if not by_admin and await self._is_anothers(slug, submission_id, claim.owner):
+                return None
             try:
                 await self._bus.append(f"modelyard-id.{submission_id}", claim.model_dump_json().encode(), after=0)
                 break
@@ -63,6 +78,11 @@ class Ids:
         if len(self._last_version) > _SLUGS_REMEMBERED:
             self._last_version.popitem(last=False)
         return submission_id
+
+    async def _is_anothers(self, slug: str, submission_id: str, owner: str) -> bool:
+        """A long slug is cut shorter as its versions grow, and may then be another name."""
+        firsts = {make_id(slug, 1), make_id(submission_id.rpartition("_v")[0], 1)}
+        return any([(first := await self._holder(each)) and first.owner != owner for each in firsts])
 
     async def _holder(self, submission_id: str) -> IdClaim | None:
         stored = await self._bus.last(IDS, f"modelyard-id.{submission_id}")
