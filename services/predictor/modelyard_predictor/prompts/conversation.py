@@ -2,17 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 from modelyard._domain.formatter import Formatter
+from modelyard._domain.persona import Turn, persona_messages
 from modelyard_predictor.prompts.filled_template import FilledTemplate
 from modelyard_predictor.prompts.messages import SYSTEM_ROLES, Message
-
-
-class Turn(NamedTuple):
-    speaker: str
-    text: str
-    is_bot: bool
 
 
 @dataclass(frozen=True)
@@ -69,10 +64,4 @@ class Conversation:
         return FilledTemplate(formatter.user_template, values | {"user_name": turn.speaker})
 
     def messages(self) -> list[Message]:
-        """For a chat template, which has no place for a persona but the system message."""
-        persona = [f"You are {self.bot_name}, talking with {self.user_name}.", self.memory, self.prompt]
-        messages = [{"role": "system", "content": "\n\n".join(filter(None, persona))}]
-        for speaker, text, is_bot in self.turns:
-            content = text if is_bot or speaker == self.user_name else f"{speaker}: {text}"
-            messages.append({"role": "assistant" if is_bot else "user", "content": content})
-        return messages
+        return persona_messages(self.turns, self.bot_name, self.user_name, self.memory, self.prompt)

@@ -8,12 +8,10 @@ from modelyard import InvalidInput
 from modelyard._domain.errors import reasons_of
 from modelyard._domain.text import parse_json
 
-MAX_MESSAGES = 4096
 _MAX_REASONS = 10
 
 Token = Annotated[int, Field(ge=0, strict=True)]
 Tokens = Annotated[list[Token], Field(fail_fast=True)]
-Name = Annotated[str, Field(min_length=1, max_length=200)]
 Kind = TypeVar("Kind", bound=BaseModel)
 
 

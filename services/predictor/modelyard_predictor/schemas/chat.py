@@ -5,8 +5,9 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from modelyard._domain.formatter import TemplateKwargs
+from modelyard._domain.persona import MAX_MESSAGES
 from modelyard_predictor.prompts.messages import Chat
-from modelyard_predictor.schemas.base import MAX_MESSAGES, Body, Tokens, without_nulls
+from modelyard_predictor.schemas.base import Body, Tokens, without_nulls
 from modelyard_predictor.schemas.messages import ChatMessage
 from modelyard_predictor.schemas.options import OpenAIOptions, TopLogprobs, Truncation
 from modelyard_predictor.schemas.tools import ToolOptions

@@ -5,9 +5,9 @@ from typing import Any, Literal, Self
 from pydantic import AliasChoices, BaseModel, Field, field_validator, model_validator
 
 from modelyard import InvalidInput
+from modelyard._domain.persona import Name
 from modelyard._domain.text import join_text_parts, parse_json
 from modelyard_predictor.prompts.messages import Message
-from modelyard_predictor.schemas.base import Name
 
 # The names that servers give to the reasoning of a reply.
 _REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")

@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from modelyard_predictor.schemas.base import MAX_MESSAGES, Body, validated
+from modelyard._domain.persona import MAX_MESSAGES
+from modelyard_predictor.schemas.base import Body, validated
 from modelyard_predictor.schemas.chat import ChatRequest
 from modelyard_predictor.schemas.options import Options, StreamOptions, Truncation, without_harmless
 
