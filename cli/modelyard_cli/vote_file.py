@@ -10,10 +10,10 @@ from functools import cached_property
 from itertools import groupby, islice, pairwise
 from typing import Any, BinaryIO
 
-from modelyard import InvalidInput
+from modelyard import InvalidInput, Record
 from modelyard._domain.names import is_id
 from modelyard._domain.tables import Row, read_rows
-from modelyard._domain.votes import MOST_REPEATS
+from modelyard._domain.votes import MOST_REPEATS, never_served
 
 _SIDES = {"a": ("a", "model_a"), "b": ("b", "model_b")}
 _TIE = re.compile(r"tie( ?\(.*\))?|draw|both[ _-]?(bad|good)")
@@ -82,14 +82,19 @@ class VoteFile:
         changes = sum(row != following for row, following in pairwise(first))
         return _checksum(first) if len(first) == _OPENING_ROWS and changes >= _OPENING_ROWS // 3 else ""
 
-    def check_models(self, project_of: Callable[[str], str | None]) -> None:
+    def check_models(self, record_of: Callable[[str], Record | None]) -> None:
         """The gateway checks each request, but a long file takes several, and must not go in by halves."""
         projects: dict[str, str | None] = {}
         problems = []
         for (a, b), line in self.first_lines.items():
             for model in (a, b):
-                if model not in projects and projects.setdefault(model, project_of(model)) is None:
-                    problems.append(f"line {line}: there is no submission {model}")
+                if model in projects:
+                    continue
+                record = record_of(model)
+                projects[model] = record.submission.project if record else None
+                if not (record and record.has_served):
+                    cause = never_served(record) if record else f"there is no submission {model}"
+                    problems.append(f"line {line}: {cause}")
             if projects[a] and projects[b] and projects[a] != projects[b]:
                 problems.append(f"line {line}: {a} and {b} are in different projects")
         _refuse(problems)

@@ -3,6 +3,9 @@
 from contextlib import contextmanager
 from functools import partial
 
+from aiohttp import web
+
+from modelyard._domain.serving import REPLY_ID_HEADER
 from modelyard_arena.service import arena
 from modelyard_arena.settings import ArenaSettings
 from tests.gateway.site import open_site, unique
@@ -16,6 +19,12 @@ def results(a, b, a_wins=0, b_wins=0, ties=0):
 
 def rout(loser, winners):
     return [vote for winner in winners for vote in results(winner, loser, 40, 5)]
+
+
+def prefer(client, winner, loser, **fields):
+    """One battle between models that sign their replies, and its vote."""
+    battle = client.battle(models=[winner, loser], **fields if "chat_history" in fields else {"prompt": "hi"} | fields)
+    return client.vote(battle["id"], "a" if battle["a"] == f"from {winner}" else "b")
 
 
 class Ring:
@@ -39,6 +48,19 @@ class Ring:
 
     def vote(self, votes, **params):
         return self.client.request("POST", "/votes", json=votes, params=params)
+
+    def app(self, project):
+        return self.gateway.client_with(self.gateway.key("app", projects=[project]))
+
+    def sign(self, models):
+        """Each of these models then signs its whole replies with its id."""
+
+        async def signed(request):
+            text, id = f"from {request.match_info['id']}", request.headers[REPLY_ID_HEADER]
+            choices = [{"index": 0, "message": {"content": text}}]
+            return web.json_response({"id": f"chatcmpl-{id}", "choices": choices, "model_output": text})
+
+        self.site.predictors.interceptors |= dict.fromkeys(models, signed)
 
     def board(self, project, votes=None, **params):
         """The rows by id, once the arena answers, and has counted that many votes."""

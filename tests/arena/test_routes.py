@@ -167,13 +167,13 @@ def test_a_withdrawn_import_leaves_the_ratings_as_if_it_had_never_come(ring):
     assert (listed["id"], listed["votes"], listed["withdrawn"]) == (id, 17, 17)
 
 
-def test_feedback_counts_once_for_a_reply_and_leaves_ratings_alone(ring):
+def test_feedback_on_a_reply_from_elsewhere_counts_once_and_leaves_ratings_alone(ring):
     project, [model] = ring.project(1)
     sent = [("up", "r1"), ("up", "r1"), ("down", "r1"), ("up", None), ("up", None), ("down", "r2")]
     answers = [ring.http.post("/feedback", json={"model": model, "thumbs": t, "reply_id": id}) for t, id in sent]
-    assert [answer.status_code for answer in answers] == [200, 200, 409, 200, 200, 200]
-    row = until(lambda: (row := ring.board(project)[model])["thumbs_down"] and row)
-    assert (row["thumbs_up"], row["thumbs_up_ratio"], row["rating"]) == (3, 0.75, None)
+    assert [answer.status_code for answer in answers] == [200] * 6
+    row = until(lambda: (row := ring.board(project)[model])["thumbs_down"] == 2 and row)
+    assert (row["thumbs_up"], row["thumbs_up_ratio"], row["rating"]) == (2, 0.5, None)
 
 
 def test_the_leaderboard_has_the_records_figures_and_its_csv_keeps_text_as_text(ring):

@@ -47,7 +47,7 @@ def test_an_app_may_call_models_battle_vote_and_give_feedback_and_nothing_else(g
     key = gateway.key("app")
     app = gateway.http_with(key)
     allowed = {path for method, path in routes(gateway) if app.request(method, path, json={}).status_code != 403}
-    assert allowed == FOR_APPS - {"/feedback"}
+    assert allowed == FOR_APPS
     assert gateway.client_with(key).chat(deployed, "hi") == "You said hi"
 
 

@@ -6,7 +6,8 @@ import openai
 import pytest
 
 from modelyard._domain.serving import REPLY_ID_HEADER
-from tests.predictor.harness import HELLO
+from modelyard_gateway.conversations.transcript import Transcript
+from tests.predictor.harness import HELLO, WITHOUT_TIES
 
 PERSONA = {"memory": "a kind cat", "chat_history": [{"sender": "user", "message": "hello you I"}], "max_tokens": 8}
 
@@ -49,3 +50,20 @@ def test_openais_routes_drop_history_only_when_asked_to(predictor):
     assert "truncated_messages" not in predictor.post(
         "/v1/chat/completions", messages=HELLO, max_tokens=1, truncation="auto"
     )
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("path", ["/chat", "/v1/chat/completions", "/v1/responses"])
+def test_a_transcript_holds_what_the_model_read_and_wrote(predictor, path, stream):
+    history = [*HELLO, {"role": "assistant", "content": "the dog " * 20}] * 60 + WITHOUT_TIES
+    body = {"max_tokens": 4, "temperature": 0, "stream": stream} | {
+        "/chat": {"memory": "a cat", "chat_history": [{"sender": m["role"], "message": m["content"]} for m in history]},
+        "/v1/chat/completions": {"messages": history, "truncation": "auto", "n": 2},
+        "/v1/responses": {"input": history, "truncation": "auto", "instructions": "be kind"},
+    }[path]
+    transcript = Transcript.of_exchange(json.dumps(body).encode(), predictor.http.post(path, json=body).content, None)
+    assert 10 < len(transcript.prompt) < len(history)
+    again = predictor.post("/v1/chat/completions", messages=transcript.prompt, max_tokens=4, temperature=0)
+    assert transcript.replies == [again["choices"][0]["message"]["content"]] * body.get("n", 1)
+    usage = predictor.post(path, **body | {"stream": False})["usage"]
+    assert again["usage"]["prompt_tokens"] == usage.get("prompt_tokens", usage.get("input_tokens"))

@@ -1,9 +1,10 @@
+import json
 import re
 
 from playwright.sync_api import expect
 
 from modelyard._domain.events import HealthChanged
-from tests.arena.ring import rout
+from tests.arena.ring import prefer, rout
 
 
 def ask(page, message):
@@ -81,3 +82,22 @@ def test_a_judges_votes_are_ranked_apart_and_labelled_and_its_reasons_can_be_rea
     expect(page.get_by_role("row", name=winner)).to_contain_text("1 won")
     page.get_by_role("link", name="Read the judge's reasons").click()
     expect(page.get_by_role("list", name="Battles")).to_contain_text(f"Why?{winner} wonSo.{loser} lost<b>No<i>Apt")
+
+
+def test_an_admin_exports_preferences_and_removes_a_users_votes_and_text(page, ring, visit):
+    project, [x, y] = ring.project(2)
+    ring.sign([x, y])
+    ring.client.set_project(project, {"keep_conversations_days": 1})
+    prefer(ring.client, x, y, user="al")
+    visit(f"leaderboard?project={project}")
+    expect(page.get_by_role("row", name=x)).to_contain_text("by admin")
+    page.get_by_role("button", name="Export preferences").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download", exact=True).click()
+    assert json.loads(download.value.path().read_text())["chosen"][0]["content"] == f"from {x}"
+    for what, result in [("text", "Erased 1 conversation"), ("user", "Withdrew 1 vote")]:
+        page.get_by_role("button", name="Void or erase").click()
+        page.get_by_label("Remove").select_option(what)
+        page.get_by_label("Their name").fill("al")
+        page.keyboard.press("Enter")
+        expect(page.get_by_text(result)).to_be_visible()

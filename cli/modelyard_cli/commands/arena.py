@@ -96,7 +96,7 @@ def leaderboard(
 
 
 def _show(rows: list[LeaderboardRow]) -> None:
-    header = ["id", "status", "rating", "battles", "wins", "thumbs", "safety", "req/s", "size", "KL"]
+    header = ["id", "status", "rating", "battles", "wins", "thumbs", "owner", "safety", "req/s", "size", "KL"]
     cells = list(map(_cells, rows))
     # Columns that do not fit are left out, since folded figures cannot be read.
     widths = (max(map(len, column)) + 2 for column in zip(header, *cells, strict=True))
@@ -121,6 +121,7 @@ def _cells(row: LeaderboardRow) -> list[str | Text]:
         f"{row.rating:.0f}±{row.rating_high - row.rating:.0f}{apart}" if row.rating and row.rating_high else "unrated",
         str(row.battles),
         *("-" if ratio is None else f"{ratio:.0%}" for ratio in (row.win_ratio, row.thumbs_up_ratio)),
+        row.owner,
         *("-" if value is None else f"{value:.2f}" for value in (row.family_friendly_score, row.throughput_at_target)),
         size(row.bytes) if row.bytes else "-",
         figure(row.mean_kl),

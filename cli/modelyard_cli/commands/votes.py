@@ -1,14 +1,15 @@
+import json
 import os
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 import modelyard
-from modelyard import Conflict, InvalidInput, NotFound
-from modelyard._domain.votes import Import, ListedVote, Source, import_id
-from modelyard_cli.output import JsonFlag, out, print_json, printable
+from modelyard import Conflict, InvalidInput, NotFound, Record
+from modelyard._domain.votes import ExportFormat, Import, ListedVote, Source, import_id
+from modelyard_cli.output import JsonFlag, err, out, print_json, printable
 from modelyard_cli.report import plain, table
 from modelyard_cli.vote_file import VoteFile, request_bodies
 from modelyard_cli.vote_history import History, Plan
@@ -16,9 +17,10 @@ from modelyard_cli.vote_history import History, Plan
 if TYPE_CHECKING:
     from modelyard import Client
 
-app = typer.Typer(help="Import, list and withdraw votes.", no_args_is_help=True)
+app = typer.Typer(help="Import, list, withdraw and export votes.", no_args_is_help=True)
 
 _TRIES = 5
+_OnlyProject = Annotated[str | None, typer.Option(help="Only in this project.")]
 
 
 @app.command("import")
@@ -36,7 +38,7 @@ def import_votes(
     with modelyard.Client() as client:
         try:
             votes = VoteFile.read(file)
-            votes.check_models(partial(_project_of, client))
+            votes.check_models(partial(_record_of, client))
             plan, imported = _import(client, votes, path, request_id)
         except InvalidInput as error:
             raise InvalidInput([f"{file.name}: {reason}" for reason in error.reasons], code=error.code) from None
@@ -72,9 +74,9 @@ def _import(client: "Client", votes: VoteFile, path: str, name: str | None, trie
     return plan, imported
 
 
-def _project_of(client: "Client", model: str) -> str | None:
+def _record_of(client: "Client", model: str) -> Record | None:
     with suppress(NotFound):
-        return client.get(model).submission.project
+        return client.get(model)
     return None
 
 
@@ -96,8 +98,9 @@ def list_votes(
 
 def _show_vote(vote: ListedVote) -> None:
     voter = f"the model {vote.judged.judge}" if vote.judged else "a model" if vote.source == "judge" else "people"
+    voter = f"user {vote.voter[:8]}" if vote.voter else voter
     result = f"{vote.a} {vote.a_wins}, {vote.b} {vote.b_wins}, ties {vote.ties}"
-    done = "withdrawn" if vote.withdrawn else "voted"
+    done = "withdrawn" if vote.withdrawn else "voted" if vote.counted else "not counted"
     out.print(
         plain(f"{vote.time.astimezone():%Y-%m-%d %H:%M}  {result}  ({done}: {voter}, key {vote.actor})"), soft_wrap=True
     )
@@ -131,12 +134,18 @@ def _row(each: Import) -> list[str]:
 
 @app.command()
 def void(
-    id: Annotated[str, typer.Option("--import", metavar="ID", help="The import, as `votes imports` lists it.")],
+    id: Annotated[str | None, typer.Option("--import", metavar="ID", help="As `votes imports` lists it.")] = None,
+    user: Annotated[str | None, typer.Option(help="As the app names them.")] = None,
+    key: Annotated[str | None, typer.Option(metavar="NAME", help="The key that sent them.")] = None,
+    judge: Annotated[str | None, typer.Option(metavar="NAME", help="The model that voted.")] = None,
+    project: _OnlyProject = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Withdraw votes from the ratings, and from the evidence for retirement."""
+    """Withdraw the votes and thumbs that match, from the ratings, the evidence for retirement and the export."""
+    if not (id or user or key or judge):
+        raise typer.BadParameter("give --import, --user, --key or --judge")
     with modelyard.Client() as client:
-        result = client.request("POST", "/votes/void", json={"import": id})
+        result = client.void_votes(import_id=id, user=user, key=key, judge=judge, project=project)
     if as_json:
         print_json(result)
         return
@@ -144,3 +153,37 @@ def void(
     if result["repeated"]:
         out.print(f"Already withdrawn: {result['repeated']:,}")
     out.print("A model that they retired stays inactive until `modelyard redeploy ID`.")
+
+
+@app.command()
+def export(
+    project: Annotated[str | None, typer.Option(help="Else the key's only project, or default.")] = None,
+    format: Annotated[
+        ExportFormat, typer.Option(help="Pairs for DPOTrainer, or labelled rows for KTOTrainer.")
+    ] = "dpo",
+    source: Annotated[Source, typer.Option(help="Whose votes. A judge is a model, and its rows say so.")] = "people",
+    only: Annotated[Literal["battles", "thumbs"] | None, typer.Option(help="KTO rows come from both.")] = None,
+) -> None:
+    """Print what was voted on as JSON Lines, in TRL's conversational formats. Ties and voided votes are left out."""
+    rows = 0
+    with modelyard.Client() as client:
+        for row in client.export_votes(project, format, source=source, only=only):
+            print(json.dumps(row))
+            rows += 1
+    hint = ". People's votes have text only while the project's policy sets keep_conversations_days"
+    err.print(f"Rows exported: {rows:,}{'' if rows or source == 'judge' else hint}", style="dim", soft_wrap=True)
+
+
+@app.command()
+def erase(
+    user: Annotated[str, typer.Option(help="As the app names them.")],
+    project: _OnlyProject = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Delete the conversations that are kept of a user. Their votes still count, unless you void them."""
+    with modelyard.Client() as client:
+        erased = client.erase_votes(user, project=project)
+    if as_json:
+        print_json({"erased": erased})
+    else:
+        out.print(f"Conversations erased: {erased:,}")

@@ -28,7 +28,7 @@ _POINTER_KEY = "snapshot"
 _PART_BYTES = 512 * 1024  # NATS takes 1 MiB in a message.
 # One of another version lacks counts, or counts by other rules, and is rebuilt.
 _VERSION = 3
-_MATRICES = ("wins", "ties", "self_awarded")
+_MATRICES = ("wins", "ties", "not_against", "not_for")
 _CSR_ARRAYS = ("data", "indices", "indptr")
 
 
@@ -107,11 +107,11 @@ def _decode(data: bytes) -> dict[str, Tally]:
     arrays = np.load(io.BytesIO(data), allow_pickle=False)
     tallies = {}
     for board, (players, up, down, judges) in json.loads(arrays["index"].tobytes()).items():
-        wins, ties, self_awarded = (
+        wins, ties, not_against, not_for = (
             csr_array(tuple(arrays[f"{board}.{matrix}.{name}"] for name in _CSR_ARRAYS), shape=(len(players),) * 2)
             for matrix in _MATRICES
         )
         tallies[board] = Tally(
-            list(map(tuple, players)), wins, ties, Counter(up), Counter(down), self_awarded, Counter(judges)
+            list(map(tuple, players)), wins, ties, Counter(up), Counter(down), not_against, not_for, Counter(judges)
         )
     return tallies

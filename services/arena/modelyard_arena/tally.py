@@ -1,14 +1,14 @@
 """A project's votes, counted. A tally never changes, so one thread can read it while another works on the next."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 
-from modelyard._domain.votes import Ballot, Player, Score
+from modelyard._domain.votes import Ballot, Player, Score, Thumb
 from modelyard_arena.ratings import Counts
 
 
@@ -26,8 +26,9 @@ class Tally:
     ties: csr_array = field(default_factory=_no_votes)
     thumbs_up: Counter[str] = field(default_factory=Counter)
     thumbs_down: Counter[str] = field(default_factory=Counter)
-    # Those of `wins` whose voter owns the winner and not the loser.
-    self_awarded: csr_array = field(default_factory=_no_votes)
+    # Those of `wins` that are no evidence against the loser, and those that are none for the winner.
+    not_against: csr_array = field(default_factory=_no_votes)
+    not_for: csr_array = field(default_factory=_no_votes)
     # How many votes each judge model has cast.
     judges: Counter[str] = field(default_factory=Counter)
 
@@ -37,28 +38,39 @@ class Tally:
         def row(player: Player) -> int:
             return rows.setdefault((player.id, player.generation), len(rows))
 
-        def side_of(ballot: Ballot, score: Score) -> int:
-            """1 if the voter owns only a, and -1 if only b. A judge owns neither, whoever ran it."""
-            side = (owners.get(score.a.id) == ballot.actor) - (owners.get(score.b.id) == ballot.actor)
-            return side if ballot.source == "people" else 0
+        def entries(ballot: Ballot, score: Score, sign: int) -> Iterator[tuple[int, ...]]:
+            """For each side: it, the other, its wins, its ties, and whether those wins are `not_against`, `not_for`."""
+            for winner, loser, wins, ties in (
+                (score.a, score.b, score.a_wins, score.ties),
+                (score.b, score.a, score.b_wins, 0),
+            ):
+                # A judge owns neither, whoever ran it.
+                is_self_awarded = ballot.source == "people" and owners.get(winner.id) == ballot.actor != owners.get(
+                    loser.id
+                )
+                not_against = is_self_awarded or loser.id in ballot.no_evidence_on
+                yield row(winner), row(loser), sign * wins, sign * ties, not_against, winner.id in ballot.no_evidence_on
 
-        scores = [
-            (row(s.a), row(s.b), sign * s.a_wins, sign * s.b_wins, sign * s.ties, side_of(ballot, s))
+        counts = [
+            entry
             for ballot in ballots
-            for sign, listed in ((1, ballot.scores), (-1, ballot.withdrawn))
-            for s in listed
+            for sign, scores in ((1, ballot.scores), (-1, ballot.withdrawn))
+            for score in scores
+            for entry in entries(ballot, score, sign)
         ]
-        a, b, a_wins, b_wins, ties, side = np.array(scores, np.int64).reshape(-1, 6).T
-        winners, losers = np.r_[a, b], np.r_[b, a]
-        thumbs = [thumb for ballot in ballots for thumb in ballot.thumbs]
+        winners, losers, wins, ties, not_against, not_for = np.array(counts, np.int64).reshape(-1, 6).T
+        given = [thumb for ballot in ballots for thumb in ballot.thumbs]
+        taken = [thumb for ballot in ballots for thumb in ballot.withdrawn_thumbs]
+        judges = Counter(ballot.judged.judge for ballot in ballots if ballot.judged)
         return Tally(
             list(rows),
-            _grown(self.wins, len(rows), np.r_[a_wins, b_wins], winners, losers),
-            _grown(self.ties, len(rows), ties, a, b),
-            self.thumbs_up + Counter(thumb.id for thumb in thumbs if thumb.up),
-            self.thumbs_down + Counter(thumb.id for thumb in thumbs if not thumb.up),
-            _grown(self.self_awarded, len(rows), np.r_[a_wins * (side > 0), b_wins * (side < 0)], winners, losers),
-            self.judges + Counter(ballot.judged.judge for ballot in ballots if ballot.judged),
+            _grown(self.wins, len(rows), wins, winners, losers),
+            _grown(self.ties, len(rows), ties, winners, losers),
+            self.thumbs_up + _thumbs(given, up=True) - _thumbs(taken, up=True),
+            self.thumbs_down + _thumbs(given, up=False) - _thumbs(taken, up=False),
+            _grown(self.not_against, len(rows), wins * not_against, winners, losers),
+            _grown(self.not_for, len(rows), wins * not_for, winners, losers),
+            self.judges + judges - Counter(ballot.withdrawn_judge for ballot in ballots if ballot.withdrawn_judge),
         )
 
     @cached_property
@@ -84,9 +96,8 @@ class Tally:
         places = {player.id: place for place, player in enumerate(players)}
         exact = self._merging(places, only={(player.id, player.generation) for player in players})
         merge = self._merging(places)
-        return (exact.T @ self.wins @ merge).toarray(), (
-            merge.T @ ((self.wins - self.self_awarded) @ exact)
-        ).toarray().T
+        won, lost = exact.T @ (self.wins - self.not_for) @ merge, merge.T @ ((self.wins - self.not_against) @ exact)
+        return won.toarray(), lost.toarray().T
 
     @cached_property
     def _rows(self) -> dict[tuple[str, int], int]:
@@ -101,6 +112,10 @@ class Tally:
         ]
         rows, columns = np.array(pairs, np.int64).reshape(-1, 2).T
         return csr_array((np.ones(len(rows), np.int64), (rows, columns)), shape=(len(self.players), len(places)))
+
+
+def _thumbs(thumbs: Sequence[Thumb], *, up: bool) -> Counter[str]:
+    return Counter(thumb.id for thumb in thumbs if thumb.up == up)
 
 
 def _grown(counts: csr_array, size: int, more: Counts, rows: Counts, columns: Counts) -> csr_array:

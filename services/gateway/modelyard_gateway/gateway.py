@@ -11,9 +11,10 @@ from modelyard._bus.envelope import Caller, Message
 from modelyard._bus.topology import SERVING
 from modelyard._domain.errors import Conflict, Forbidden, InvalidInput, ModelyardError, NotFound, Unavailable
 from modelyard._domain.live_record import LiveRecord
-from modelyard._runtime.event_loop import in_background
+from modelyard._runtime.event_loop import in_background, repeat
 from modelyard._store import ArtifactStore, open_store
 from modelyard._store.data import DataStore, open_data_store
+from modelyard_gateway.conversations.archive import Archive
 from modelyard_gateway.directory import Directory
 from modelyard_gateway.keys import KeyHolder, Keys
 from modelyard_gateway.limits import RateLimit, Slots
@@ -36,6 +37,7 @@ class Gateway:
         self.directory = Directory(bus, impatience)
         self.meter = Meter(bus)
         self.relay = Relay(self.directory, session, signer, self.meter, settings.gateway_max_generations)
+        self.archive = Archive(bus, impatience, self.data_store)
         self.streams = Slots("streams", settings.gateway_max_streams)
         self.rate = RateLimit(settings.gateway_requests_per_second)
         self._data_store: DataStore | None = None
@@ -77,11 +79,13 @@ async def open_gateway(settings: GatewaySettings, bus: Bus) -> AsyncIterator[Gat
         keys, aliases, records = gateway.keys.mirror, gateway.directory.aliases, gateway.directory.records
         await patiently(keys.load)
         await patiently(aliases.load)
+        await patiently(gateway.archive.policies.load)
         await patiently(lambda: records.load(SERVING))
         meter = gateway.meter
         following = map(patiently, (keys.follow, aliases.follow, records.follow, meter.allowances.hear_others))
+        archiving = patiently(gateway.archive.policies.follow), repeat(settings.sweep_seconds, gateway.archive.sweep)
         try:
-            async with in_background(*following, meter.allowances.tell_others(), meter.keep_saving()):
+            async with in_background(*following, *archiving, meter.allowances.tell_others(), meter.keep_saving()):
                 yield gateway
         finally:
             await meter.save()

@@ -38,8 +38,8 @@ class Signer:
                 await bus.put(SECRETS, _KEY, secrets.token_hex(32).encode(), after=0)
         return cls(stored.data)
 
-    def voter(self, user: str) -> str:
-        return self._mac("user", user)[:32]
+    def voter(self, user: str | None) -> str | None:
+        return self._mac("user", user)[:32] if user else None
 
     def issue(self, model: str, choices: int) -> str:
         signed = f"{int(time.time()):08x}{min(choices, 255):02x}{secrets.token_hex(11)}-{model}"

@@ -68,6 +68,8 @@ SECRETS = Bucket("modelyard-secrets")
 LEASES = Bucket("modelyard-leases")
 CHECKPOINTS = Bucket("modelyard-checkpoints", ttl=2 * _DAY)
 BATTLES = Bucket("modelyard-battles", ttl=7 * _DAY)
+# For each hashed user: the battles that have used up their share, and when their text was erased.
+VOTERS = Bucket("modelyard-voters")
 ARENA = Bucket("modelyard-arena")
 # What is known of each suite. Its rows are in the data store.
 SUITES = Bucket("modelyard-suites")
@@ -87,7 +89,7 @@ USAGE_HOURS = Bucket("modelyard-usage-hours", ttl=USAGE_DAYS * _DAY + 3600)
 UPLOADS = Bucket("modelyard-uploads")
 BUCKETS = (
     *(RECORDS, SERVING, ALIASES, KEYS, LEASES, CHECKPOINTS, BATTLES, ARENA, SUITES, PROJECTS, SCORES),
-    *(SECRETS, WEBHOOKS, DELIVERIES, STEPS, USAGE_MINUTES, USAGE_HOURS, UPLOADS),
+    *(SECRETS, VOTERS, WEBHOOKS, DELIVERIES, STEPS, USAGE_MINUTES, USAGE_HOURS, UPLOADS),
 )
 
 # Plain NATS: the gateway's replicas tell each other what keys with limits have spent.

@@ -26,7 +26,7 @@ from modelyard._domain.text import read_limited, reading
 from modelyard._domain.uploads import Upload
 from modelyard._domain.usage import Dimension, Usage
 from modelyard._domain.verdicts import Outcome
-from modelyard._domain.votes import ListedVote, Source
+from modelyard._domain.votes import ExportFormat, ListedVote, Source, Winner
 from modelyard._domain.webhooks import Attempt, Format, NewWebhook, Webhook
 
 Messages = str | Sequence[Mapping[str, Any]]
@@ -226,6 +226,17 @@ class Client:
         """Events with the `id`, and more of `a` and `b`."""
         return chunks(self._connection, "/battles", fields)
 
+    def vote(self, battle_id: str, winner: Winner, *, user: str | None = None) -> dict[str, Any]:
+        """Tells which models were `a` and `b`, and whether the vote was `counted`."""
+        return dict(self.request("POST", _path("battles", battle_id, "vote"), json={"winner": winner, "user": user}))
+
+    def feedback(
+        self, reply_id: str, thumbs: Literal["up", "down"], *, user: str | None = None, index: int = 0
+    ) -> dict[str, Any]:
+        """A user's later thumb on a reply replaces the earlier one. `index` is for one of several choices."""
+        body = {"reply_id": reply_id, "thumbs": thumbs, "user": user, "index": index}
+        return dict(self.request("POST", "/feedback", json=body))
+
     def capacity(self) -> Capacity:
         """What uses memory and disk, and what waits."""
         return Capacity.model_validate(self.request("GET", "/capacity"))
@@ -326,6 +337,36 @@ class Client:
         """Oldest first, fetched a page at a time. Only for admins."""
         pages = self._pages("/votes", {"project": project, "source": source})
         return (ListedVote.model_validate(item) for page in pages for item in page["items"])
+
+    def void_votes(
+        self,
+        *,
+        import_id: str | None = None,
+        user: str | None = None,
+        key: str | None = None,
+        judge: str | None = None,
+        project: str | None = None,
+    ) -> dict[str, int]:
+        """Withdraw the votes that match all that is given. Tells how many were `withdrawn`, and how many `repeated`."""
+        body = {"import": import_id, "user": user, "key": key, "judge": judge, "project": project}
+        return dict(self._connection.request("POST", "/votes/void", json=body, timeout=PATIENT))
+
+    def export_votes(
+        self,
+        project: str | None = None,
+        format: ExportFormat = "dpo",
+        *,
+        source: Source = "people",
+        only: Literal["battles", "thumbs"] | None = None,
+    ) -> Iterator[dict[str, Any]]:
+        """Rows for TRL's trainers, as they arrive. An export that is cut off raises `Unavailable`."""
+        params = {"project": project, "format": format, "source": source, "only": only}
+        return self._connection.json_lines("/votes/export", params)
+
+    def erase_votes(self, user: str, *, project: str | None = None) -> int:
+        """Delete the conversations that are kept of a user, and tell how many. Their votes still count."""
+        body = {"user": user, "project": project}
+        return int(self._connection.request("POST", "/votes/erase", json=body, timeout=PATIENT)["erased"])
 
     def _pages(self, path: str, params: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield (page := self.request("GET", path, params=params))

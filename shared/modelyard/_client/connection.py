@@ -167,6 +167,10 @@ class Connection:
                     yield wanted
                 to_skip = max(to_skip - len(chunk), 0)
 
+    def json_lines(self, path: str, params: Mapping[str, Any]) -> Iterator[Any]:
+        with self._open("GET", path, params=params, timeout=PATIENT) as response:
+            yield from map(json.loads, response.iter_lines())
+
     def resumed_frames(self, path: str, params: Mapping[str, Any]) -> Iterator[ServerSentEvent]:
         """A stream of stored events, each once, across restarts of the gateway."""
         patience = Patience()

@@ -15,6 +15,9 @@ class ProjectPolicy(BaseModel):
 
     quality: Quality = Quality()
     gates: Gates = Gates()
+    keep_conversations_days: int | None = Field(
+        None, ge=0, le=3650, strict=True, description="How long the text of what people voted on is kept for export"
+    )
     retire_by_judge: bool = Field(False, description="A judge model's votes count toward retirement, beside people's")
 
     @property

@@ -186,6 +186,11 @@ class Record(BaseModel):
         return self.artifact is not None and not is_deleted
 
     @property
+    def has_served(self) -> bool:
+        """It is or was deployed. A history that has lost entries gets the benefit of the doubt."""
+        return self.history_omitted > 0 or any(entry.status == "deployed" for entry in self.history)
+
+    @property
     def retirement(self) -> str | None:
         """The evidence on which the arena retired it, unless it has served again since."""
         last = next((entry for entry in reversed(self.history) if entry.status != "torndown"), None)

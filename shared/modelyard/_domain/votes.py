@@ -23,6 +23,7 @@ MOST_REPEATS = 1_000_000
 Winner = Literal["a", "b", "tie"]
 # Who voted. A judge is a model, and its votes are ranked apart.
 Source = Literal["people", "judge"]
+ExportFormat = Literal["dpo", "kto"]
 _Count = Annotated[int, Field(ge=0, le=10**12)]
 
 
@@ -36,7 +37,10 @@ def import_id(request_id: str) -> str:
 
 
 def vote_subject(kind: Literal["battle", "import", "judged", "feedback", "void"], key: str) -> str:
-    """Each subject is written once, which is what makes resending harmless."""
+    """A subject is one vote, which makes resending harmless. Its last ballot says whether and how that still counts.
+
+    Only an import's withdrawal has a subject of its own, under `void`.
+    """
     return f"modelyard-vote.{kind}.{key}"
 
 
@@ -47,6 +51,10 @@ def judged_subject(pair: Iterable[str], prompt: str) -> str:
 
 def prompt_key(messages: Sequence[Mapping[str, Any]]) -> str:
     return digest(*((message["role"], *message["content"].split()) for message in messages))
+
+
+def never_served(record: Record) -> str:
+    return f"{record.id} has never been deployed, so it takes no votes"
 
 
 def report_key(submission_id: str) -> str:
@@ -150,9 +158,33 @@ class Ballot(BaseModel):
     scores: list[Score] = []
     thumbs: list[Thumb] = []
     file: SourceFile | None = None
+    # The keyed hash of the app's `user`.
+    voter: str | None = None
+    # In place of `scores`: an entrant's vote, or one beyond its voter's share.
+    uncounted: list[Score] = []
+    # The models on which its voter has had their say. It rates them, but is no evidence for or against retiring them.
+    no_evidence_on: list[str] = []
+    # Where the conversation is kept, and which of its replies has the thumb.
+    conversation: str | None = None
+    choice: int = 0
     # To be taken out of the counts again. Then `actor` is who had cast them.
     withdrawn: list[Score] = []
+    withdrawn_thumbs: list[Thumb] = []
+    withdrawn_judge: str | None = None
     withdrawn_by: str | None = None
+
+    @property
+    def votes(self) -> int:
+        return sum(score.votes for score in (*self.scores, *self.uncounted)) + len(self.thumbs)
+
+    def withdrawal(self, by: str) -> "Ballot":
+        return Ballot(
+            **self.model_dump(include={"actor", "project", "source", "digest", "voter", "no_evidence_on"}),
+            withdrawn=self.scores,
+            withdrawn_thumbs=self.thumbs,
+            withdrawn_judge=self.judged and self.judged.judge,
+            withdrawn_by=by,
+        )
 
 
 class ListedVote(BaseModel):
@@ -161,11 +193,13 @@ class ListedVote(BaseModel):
     time: datetime
     source: Source = Field(description="`judge` is a model")
     actor: str = Field(description="The key that sent it")
+    voter: str | None = Field(description="A keyed hash of the app's `user`")
     a: str
     b: str
     a_wins: int
     b_wins: int
     ties: int
+    counted: bool = Field(description="False for an entrant's vote, and one beyond its voter's share")
     withdrawn: bool = Field(description="This entry takes an earlier one out of the counts")
     judged: JudgedBattle | None
 
@@ -267,6 +301,7 @@ class LeaderboardRow(Standing, extra="allow"):
     retirement: str | None = None
     # Whose votes the standing rests on.
     source: Source = "people"
+    owner: str = ""
     # The mean latency at each batch size of the profile.
     latencies: dict[int, float] = {}
 

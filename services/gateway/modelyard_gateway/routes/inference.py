@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from modelyard._domain.live_record import LiveRecord
 from modelyard_gateway.confinement import keeps_to_projects
+from modelyard_gateway.conversations.recording import CONVERSATION_PATHS, RecordedResponse
 from modelyard_gateway.dependencies import AppKey, Context
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.keys import KeyHolder
@@ -139,7 +140,8 @@ async def get_model(model: str, caller: AppKey, gateway: Context) -> Model:
 async def _relayed(
     gateway: Gateway, caller: KeyHolder, model: str, path: str, body: ModelRequest, request: Request
 ) -> Response:
-    return RelayedResponse(gateway.relay, Call(model, caller, path, await request.body(), body.user, body.n or 1))
+    call = Call(model, caller, path, await request.body(), body.user, body.n or 1)
+    return RecordedResponse(gateway, call) if path in CONVERSATION_PATHS else RelayedResponse(gateway.relay, call)
 
 
 async def _describe(gateway: Gateway, record: LiveRecord) -> Model:

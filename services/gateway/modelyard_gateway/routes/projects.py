@@ -31,6 +31,7 @@ class Project(BaseModel):
     name: str
     quality: dict[str, Any] = Field(description="The fields of a submission's `quality` that the policy sets")
     gates: dict[str, Any] = Field(description="Those of its `gates`")
+    keep_conversations_days: int | None = Field(None, exclude_if=lambda days: days is None)
     retire_by_judge: bool = Field(False, exclude_if=lambda is_set: not is_set)
 
 
@@ -74,6 +75,7 @@ async def set_project(
     for model in ids:
         await gateway.send(Message(model, HoldRequested(project=name, is_held=True)), caller)
     await gateway.bus.put(PROJECTS, name, to_json(policy.as_set()))
+    await gateway.archive.policies.fresh(name)
     for model in old.keys() - new.keys():
         if await gateway.bus.record(model):
             # Someone with a wider key may have chosen it from another project.

@@ -2,8 +2,18 @@
 
 from fastapi import APIRouter
 
-from modelyard_gateway.routes.arena import battles, history, imports, judged, leaderboard, votes
+from modelyard_gateway.routes.arena import (
+    battles,
+    export,
+    feedback,
+    history,
+    imports,
+    judged,
+    leaderboard,
+    votes,
+    withdrawals,
+)
 
 router = APIRouter(tags=["arena"])
-for module in (battles, judged, votes, imports, history, leaderboard):
+for module in (battles, feedback, judged, votes, imports, withdrawals, history, export, leaderboard):
     router.include_router(module.router)

@@ -18,6 +18,7 @@ from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.keys import KeyHolder
 from modelyard_gateway.relay import Call
 from modelyard_gateway.routes.arena.pairs import chosen_pair, named_pair
+from modelyard_gateway.routes.arena.voters import User
 
 _PERSONA_FIELDS = {"memory", "chat_history", "bot_name", "user_name"}
 _DEFAULT_MAX_TOKENS = 256
@@ -39,6 +40,7 @@ class BattleRequest(BaseModel, extra="forbid"):
     max_tokens: int | None = Field(None, ge=1, description=f"Else max_output_tokens, else {_DEFAULT_MAX_TOKENS}")
     truncation: Literal["auto", "disabled"] | None = Field(None, description="For `messages`, as in a chat completion")
     stream: bool = False
+    user: User | None = None
 
     @model_validator(mode="after")
     def _one_conversation(self) -> Self:
@@ -65,6 +67,8 @@ class BattleRequest(BaseModel, extra="forbid"):
 class Side:
     record: LiveRecord
     text: str = ""
+    # How many of the oldest messages it did not read. None until it answers.
+    dropped: int | None = None
     is_done: bool = False
     is_too_small: bool = False
 
@@ -140,6 +144,8 @@ class Bout:
                 raise _NeedsRoomToReason
             has_reasoned = has_reasoned or bool(piece.reasoning)
             side.text += piece.text
+            if side.dropped is None:
+                side.dropped = json.loads(data).get("truncated_messages", 0)
             if has_reasoned and piece.finish_reason == "length" and not side.text.strip():
                 raise InvalidInput("max_tokens: a model was still reasoning at the limit, so raise it")
             self._changed.set()

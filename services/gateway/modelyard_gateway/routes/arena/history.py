@@ -5,12 +5,12 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from modelyard._bus.topology import VOTES
 from modelyard._domain.names import NAME_PATTERN
 from modelyard._domain.votes import Ballot, ListedVote, Source
 from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import Admin, Context
 from modelyard_gateway.pages import Page
+from modelyard_gateway.routes.arena.wire import all_cast
 
 router = APIRouter()
 
@@ -30,19 +30,22 @@ async def list_votes(query: Annotated[VotesQuery, Query()], caller: Admin, gatew
     """Oldest first. A page may be short or empty: the list ends only where `next` is null."""
     caller.require_project(query.project)
     votes: list[ListedVote] = []
-    scanned = 0
-    async for stored in gateway.bus.all_of(VOTES, VOTES.subjects[0], query.cursor):
-        ballot = Ballot.model_validate_json(stored.data)
-        if ballot.project == query.project and query.source in (None, ballot.source):
-            votes += _votes_of(ballot)
-        if len(votes) >= query.limit or (scanned := scanned + 1) == _MOST_SCANNED:
-            return Page(items=votes, next=str(stored.seq))
+    async for batch in all_cast(gateway.bus, query.cursor):
+        for _, position, ballot in batch:
+            if ballot.project == query.project and query.source in (None, ballot.source):
+                votes += _votes_of(ballot)
+            if len(votes) >= query.limit or position >= query.cursor + _MOST_SCANNED:
+                return Page(items=votes, next=str(position))
     return Page(items=votes)
 
 
 def _votes_of(ballot: Ballot) -> list[ListedVote]:
+    kinds = {"counted": ballot.scores, "uncounted": ballot.uncounted, "withdrawn": ballot.withdrawn}
     return [
-        ListedVote(**dict(ballot) | dict(score) | {"a": score.a.id, "b": score.b.id, "withdrawn": is_withdrawn})
-        for is_withdrawn, scores in ((False, ballot.scores), (True, ballot.withdrawn))
+        ListedVote(
+            **dict(ballot) | dict(score) | {"a": score.a.id, "b": score.b.id, "withdrawn": kind == "withdrawn"},
+            counted=kind != "uncounted",
+        )
+        for kind, scores in kinds.items()
         for score in scores
     ]

@@ -25,6 +25,7 @@ from modelyard._domain.votes import (
     Score,
     Winner,
     judged_subject,
+    never_served,
     prompt_key,
 )
 from modelyard_gateway.confinement import keeps_to_projects
@@ -32,7 +33,7 @@ from modelyard_gateway.dependencies import Admin, Context
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.keys import KeyHolder
 from modelyard_gateway.routes.arena.pairs import can_battle, too_few_models
-from modelyard_gateway.routes.arena.wire import ask_arena, cast
+from modelyard_gateway.routes.arena.wire import ask_arena, cast, last_cast
 
 router = APIRouter(prefix="/arena")
 
@@ -61,8 +62,10 @@ async def begin_run(body: Run, caller: Admin, gateway: Context) -> LineUp:
     pairs = list(combinations([player.id for player in await _players(gateway, body, caller)], 2))
     await _keep_judge(gateway, body, caller)
     subjects = {pair: await gateway.bus.counts(VOTES, judged_subject(pair, "*")) for pair in pairs}
+    # On a subject, votes and their withdrawals take turns.
+    standing = {pair: [subject for subject, count in subjects[pair].items() if count % 2] for pair in pairs}
     return LineUp(
-        pairs=[Played(ids=pair, prompts=[each.rpartition(".")[2] for each in subjects[pair]]) for pair in pairs]
+        pairs=[Played(ids=pair, prompts=[each.rpartition(".")[2] for each in standing[pair]]) for pair in pairs]
     )
 
 
@@ -110,12 +113,18 @@ async def cast_judged_vote(body: JudgedVote, caller: Admin, gateway: Context) ->
     if a.id == b.id or a.submission.project != b.submission.project:
         raise InvalidInput("a and b must be two models of one project")
     caller.require_project(a.submission.project)
+    if unserved := next((record for record in (a, b) if not record.has_served), None):
+        raise InvalidInput(never_served(unserved))
     score = Score.of_battle(Player.of(a), Player.of(b), body.winner)
     judged = JudgedBattle(**dict(body))
     ballot = Ballot(actor=caller.actor, project=a.submission.project, source="judge", judged=judged, scores=[score])
     subject = judged_subject((a.id, b.id), prompt_key(body.prompt))
+    last = await last_cast(gateway.bus, subject)
+    after = last.seq if last and last.ballot.withdrawn_by else 0
     try:
-        return Counted(counted=await cast(gateway.bus, subject, ballot, Conflict("this prompt has another vote")))
+        return Counted(
+            counted=await cast(gateway.bus, subject, ballot, Conflict("this prompt has another vote"), after)
+        )
     except TooLarge:
         raise InvalidInput("the prompt and the replies are too long to keep", code="too_large") from None
 

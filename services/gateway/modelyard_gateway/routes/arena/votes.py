@@ -3,7 +3,7 @@ import uuid
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, FailFast, Field, Json
@@ -17,12 +17,13 @@ from modelyard._domain.votes import (
     Player,
     Score,
     SourceFile,
-    Thumb,
     digest,
     import_id,
+    never_served,
     vote_subject,
 )
-from modelyard_gateway.dependencies import Admin, AnyKey, Context
+from modelyard_gateway.confinement import keeps_to_projects
+from modelyard_gateway.dependencies import Admin, Context
 from modelyard_gateway.routes.arena.wire import cast
 
 router = APIRouter()
@@ -45,6 +46,7 @@ class ImportQuery(BaseModel):
 
 
 @router.post("/votes")
+@keeps_to_projects
 async def import_votes(
     # An error for each of many thousand bad votes would take hundreds of megabytes.
     votes: Annotated[list[ImportedVote], FailFast()],
@@ -60,6 +62,8 @@ async def import_votes(
     for start in range(0, len(ids), _READS_AT_ONCE):
         found = await asyncio.gather(*map(gateway.bus.record, ids[start : start + _READS_AT_ONCE]))
         records |= {record.id: record for record in found if record}
+    for record in records.values():
+        caller.require_model(record)
     refusal = Conflict("this request_id was used for other votes", code="request_id_conflict")
     result = Imported(id=import_id(query.request_id or uuid.uuid4().hex), imported=0, repeated=0)
     key = f"{result.id}-{query.part}" if query.part else result.id
@@ -77,6 +81,9 @@ def _problems(votes: list[ImportedVote], records: dict[str, LiveRecord]) -> Iter
         unknown = [(side, model) for side, model in (("a", vote.a), ("b", vote.b)) if model not in records]
         for side, model in unknown:
             yield f"{index}.{side}: " + (f"there is no submission {model}" if is_id(model) else "this is not an id")
+        for side, model in (("a", vote.a), ("b", vote.b)):
+            if model in records and not records[model].has_served:
+                yield f"{index}.{side}: {never_served(records[model])}"
         if vote.a == vote.b:
             yield f"{index}: a and b are the same model"
         elif not unknown and records[vote.a].submission.project != records[vote.b].submission.project:
@@ -105,20 +112,3 @@ def _ballots(
         for project, scores in projects.items()
         for start in range(0, len(scores), _SCORES_IN_A_BALLOT)
     ]
-
-
-class Feedback(BaseModel, extra="forbid"):
-    model: str = Field(description="The id that the reply named")
-    thumbs: Literal["up", "down"]
-    reply_id: str | None = Field(None, max_length=200, description="With it, a reply counts once for each caller")
-
-
-@router.post("/feedback")
-async def give_feedback(body: Feedback, caller: AnyKey, gateway: Context) -> Feedback:
-    """Thumbs up or down on one reply. It shows on the leaderboard, and has no bearing on ratings."""
-    record = await gateway.directory.record(body.model)
-    thumb = Thumb(id=record.id, up=body.thumbs == "up")
-    ballot = Ballot(actor=caller.actor, project=record.submission.project, digest=body.thumbs, thumbs=[thumb])
-    subject = vote_subject("feedback", digest(caller.actor, record.id, body.reply_id or uuid.uuid4().hex))
-    await cast(gateway.bus, subject, ballot, Conflict("you gave this reply the other thumb", code="already_voted"))
-    return body

@@ -1,10 +1,13 @@
-"""The two ways in which these routes reach the arena."""
+"""How these routes reach the votes stream and the arena."""
 
-from typing import TypeVar
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
-from modelyard._bus.connection import Bus, Raced
+from modelyard._bus.connection import Bus, Raced, Stored
 from modelyard._bus.topology import VOTES
 from modelyard._domain.errors import Conflict, Unavailable
 from modelyard._domain.votes import Ballot
@@ -12,16 +15,46 @@ from modelyard_gateway.questions import ask_service
 
 T = TypeVar("T", bound=BaseModel)
 
+_READS_AT_ONCE = 64
 
-async def cast(bus: Bus, subject: str, ballot: Ballot, if_different: Conflict) -> bool:
-    """Store the ballot, once. False if the same one is already there."""
+
+class Cast(NamedTuple):
+    subject: str
+    seq: int
+    ballot: Ballot
+
+    @classmethod
+    def of(cls, stored: Stored) -> "Cast":
+        return cls(stored.subject, stored.seq, Ballot.model_validate_json(stored.data))
+
+
+async def last_cast(bus: Bus, subject: str) -> Cast | None:
+    stored = await bus.last(VOTES, subject)
+    return Cast.of(stored) if stored else None
+
+
+async def all_cast(bus: Bus, after: int = 0) -> AsyncIterator[list[Cast]]:
+    """Every ballot up to now, oldest first, a few at a time. Like the arena, it passes over one that cannot be read."""
+    end = await bus.last_seq(VOTES)
+    for first in range(after + 1, end + 1, _READS_AT_ONCE):
+        positions = range(first, min(first + _READS_AT_ONCE, end + 1))
+        found = await asyncio.gather(*(bus.first_from(VOTES, VOTES.subjects[0], seq) for seq in positions))
+        batch = []
+        for seq, stored in zip(positions, found, strict=True):
+            with suppress(ValidationError):
+                batch += [Cast.of(stored)] if stored and stored.seq == seq else []
+        yield batch
+
+
+async def cast(bus: Bus, subject: str, ballot: Ballot, if_different: Conflict, after: int = 0) -> bool:
+    """Store the ballot, once, or in place of the one at `after`. False if the same one is already there."""
     try:
-        await bus.append(subject, ballot.model_dump_json().encode(), after=0)
+        await bus.append(subject, ballot.model_dump_json().encode(), after=after)
     except Raced:
-        first = await bus.last(VOTES, subject)
-        if first is None:  # In a cluster, the write that won may not be committed yet.
+        first = await last_cast(bus, subject)
+        if first is None or first.seq == after:  # In a cluster, the write that won may not be committed yet.
             raise Unavailable("this was sent twice at once; send it again", code="bus_unavailable") from None
-        if Ballot.model_validate_json(first.data).digest != ballot.digest:
+        if first.ballot.digest != ballot.digest:
             raise if_different from None
         return False
     return True

@@ -12,6 +12,9 @@ import { personaFields, personaRequest } from "./chat/persona.js";
 
 const CHOICES = { a: "A is better", tie: "It's a tie", b: "B is better" };
 
+/** @param {Api["Reveal"]} reveal */
+const standing = ({ counted }) => (counted ? "is counted" : "does not count, as you own one of these models");
+
 /** @type {(project: string, bout: Bout) => void} */
 function start(project, bout) {
   const [prompt, { persona }] = [bout.draft, state.work];
@@ -38,7 +41,8 @@ const vote = (bout, open, winner) =>
     /** @type {Api["Reveal"]} */
     const reveal = await api(path`battles/${open.battle.id}/vote`, { body: { winner } });
     set(open, { reveal });
-    if (bout.open !== open || bout.busy) toast(`Your last vote is counted. A was ${reveal.a}, and B was ${reveal.b}.`);
+    if (bout.open !== open || bout.busy)
+      toast(`Your last vote ${standing(reveal)}. A was ${reveal.a}, and B was ${reveal.b}.`);
   });
 
 /** @type {(shown: Pick<Open, "battle" | "reveal">, side: "a" | "b") => Child} */
@@ -69,7 +73,7 @@ function ballot(bout, open) {
   const words = h(
     "p",
     {},
-    "Your vote is counted. A was ",
+    `Your vote ${standing(reveal)}. A was `,
     h("b", {}, reveal.a),
     ", and B was ",
     h("b", {}, reveal.b),

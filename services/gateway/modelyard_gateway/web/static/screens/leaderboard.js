@@ -5,6 +5,7 @@ import { setQuery } from "../core/router.js";
 import { complain } from "../core/store.js";
 import { button, chooser } from "../widgets/forms.js";
 import { badge, card, empty, emptyCard, heading, link, marks, noted, notice, row, table } from "../widgets/layout.js";
+import { openExport, openRemoval } from "./vote-dialogs.js";
 
 /** @typedef {Api["LeaderboardRow"]} Row */
 /** @typedef {import("../widgets/layout.js").Column<Row>} Column */
@@ -31,7 +32,9 @@ function name(model) {
     Number(model.group) > 1 && badge("unlinked", "busy"),
     model.would_retire && badge("would retire", "bad"),
   ];
-  const kind = [model.architecture, model.parameters && compact(model.parameters)].filter(Boolean).join(", ");
+  const kind = [`by ${model.owner}`, model.architecture, model.parameters && compact(model.parameters)]
+    .filter(Boolean)
+    .join(", ");
   return noted(row(link(model.id), marks(model), remarks), kind);
 }
 
@@ -132,6 +135,10 @@ export const leaderboard = {
           chooser("Votes of", source, ["people", "judge"], (chosen) => setQuery({ source: chosen, cursor: "" })),
         chooser("Project", query.project ?? project, projects, (chosen) => setQuery({ project: chosen, cursor: "" })),
         button("Download CSV", save),
+        board.may_read_votes && [
+          button("Export preferences", () => openExport(project, source)),
+          button("Void or erase", () => openRemoval(project)),
+        ],
       ),
       board.items.length
         ? ranking(board, query.cursor)

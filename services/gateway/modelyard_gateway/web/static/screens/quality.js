@@ -9,6 +9,17 @@ import { button, controls } from "../widgets/forms.js";
 import { badge, emptyCard, heading, noted, row, table } from "../widgets/layout.js";
 import { QUALITY_FIELDS, rulesOf, suggestions } from "./quality-fields.js";
 
+/** @type {import("../widgets/fields.js").Field[]} */
+const POLICY_FIELDS = [
+  ...QUALITY_FIELDS,
+  {
+    path: "keep_conversations_days",
+    label: "Days to keep what is voted on",
+    kind: "number",
+    min: 0,
+    placeholder: "None",
+  },
+];
 const MOST_CATEGORIES = 8;
 const ROW = '{"message": "What is the capital of France?", "expected": "Paris"}';
 
@@ -49,17 +60,17 @@ function openPolicyForm(known, policy) {
   openDialog({
     title: policy ? `The policy of ${name}` : "Set a policy",
     verb: "Save",
-    values: { ...toValues(QUALITY_FIELDS, rules), name },
+    values: { ...toValues(POLICY_FIELDS, rules), name },
     body: (dialog) => [
       !policy && controls("policy", dialog.values).text("name", "Project", { required: true, placeholder: "default" }),
-      fieldsView(QUALITY_FIELDS, dialog, "Any other gates, as JSON", '{"gates": {"max_p90_latency": 2}}'),
+      fieldsView(POLICY_FIELDS, dialog, "Any other gates, as JSON", '{"gates": {"max_p90_latency": 2}}'),
       suggestions(known),
     ],
     async submit(values) {
       const project = values.name.trim();
       if (!policy && known.policies.some((each) => each.name === project))
         throw new Error(`${project} has a policy already: edit that one`);
-      await api(path`projects/${project}`, { method: "PUT", body: fromValues(QUALITY_FIELDS, values) });
+      await api(path`projects/${project}`, { method: "PUT", body: fromValues(POLICY_FIELDS, values) });
       return `The policy of ${project} applies to the submissions to come.`;
     },
   });

@@ -18,10 +18,11 @@ export function clear(chat) {
 
 /** @type {(turn: Turn, thumbs: string) => void} */
 export function rate(turn, thumbs) {
-  if (turn.thumbs) return;
+  const before = turn.thumbs;
+  if (before === thumbs) return;
   set(turn, { thumbs });
-  api("feedback", { body: { model: turn.model, thumbs, reply_id: turn.replyId } }).catch((error) => {
-    set(turn, { thumbs: undefined });
+  api("feedback", { body: { reply_id: turn.replyId, thumbs } }).catch((error) => {
+    set(turn, { thumbs: before });
     complain(error);
   });
 }

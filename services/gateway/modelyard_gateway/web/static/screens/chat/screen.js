@@ -19,11 +19,7 @@ function footer(turn) {
   const { ending, cause, thumbs: given } = turn;
   if (ending === "writing") return null;
   const thumbs = Object.entries(THUMBS).map(([thumbs, label]) =>
-    button(label, () => rate(turn, thumbs), {
-      class: "small",
-      "aria-pressed": String(given === thumbs),
-      "aria-disabled": given && given !== thumbs && "true",
-    }),
+    button(label, () => rate(turn, thumbs), { class: "small", "aria-pressed": String(given === thumbs) }),
   );
   const mark = ending !== "whole" && badge(ENDINGS[ending], ending === "broken" ? "bad" : "busy");
   return [
