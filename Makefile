@@ -2,6 +2,7 @@ MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 PYTHON ?= python3
 VENV ?= .venv
 VLLM_VENV ?= $(VENV)-vllm
+TRL_VENV ?= $(VENV)-trl
 CLIENTS_VENV ?= $(VENV)-clients
 # More than the two cores that it is tuned for, as tests spend much of their time waiting.
 WORKERS ?= 4
@@ -22,7 +23,7 @@ export MODEL
 # Without bytecode, each of the hundreds of processes that the tests start would compile our source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run up test test-slow test-quick test-vllm test-lm-eval lint lint-web chaos clients
+.PHONY: run up test test-slow test-quick test-vllm test-lm-eval test-trl lint lint-web chaos clients
 
 run: $(INSTALLED)
 	@$(BIN)/modelyard run "$$MODEL"
@@ -45,6 +46,9 @@ test-vllm: $(INSTALLED) $(VLLM_VENV)/.installed
 
 test-lm-eval: $(INSTALLED) $(CLIENTS_VENV)/.installed
 	MODELYARD_TEST_LM_EVAL=$(abspath $(CLIENTS_VENV))/bin $(BIN)/pytest tests/gate/test_lm_eval.py
+
+test-trl: $(INSTALLED) $(TRL_VENV)/.installed
+	MODELYARD_TEST_TRL=$(abspath $(TRL_VENV))/bin/python $(BIN)/pytest -rP --show-capture=stdout tests/pipeline/test_preference_loop.py
 
 clients: $(INSTALLED) $(CLIENTS_VENV)/.installed
 	$(BIN)/python -m benchmarks.clients $(CLIENTS_VENV)
@@ -85,4 +89,9 @@ $(VLLM_VENV)/.installed: tests/predictor/install_vllm.sh
 $(CLIENTS_VENV)/.installed: benchmarks/clients-requirements.txt
 	$(PYTHON) -m venv $(CLIENTS_VENV)
 	$(CLIENTS_VENV)/bin/pip install --quiet --requirement $<
+	@touch $@
+
+$(TRL_VENV)/.installed: examples/trl-requirements.txt
+	$(PYTHON) -m venv $(TRL_VENV)
+	$(TRL_VENV)/bin/pip install --quiet --requirement $< --editable .
 	@touch $@
