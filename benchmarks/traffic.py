@@ -194,7 +194,7 @@ def webhooks(bench):
     )
 
 
-def throughput(bench, pairs=100, requests=100):
+def throughput(bench, pairs=100, requests=60):
     key, ports = bench.alias("throughput"), free_ports(2)
     with (
         bench.gateway(ports[0]) as counting,

@@ -101,7 +101,7 @@ def test_slack_is_sent_users_text_as_text_and_its_address_stays_secret(cli, site
         announce(site, deployed, "<!channel> & <http://evil.example|click>")
         [body] = slack.verified(secret, 1)
 
-    assert body["text"] == f"{deployed} health.changed: &lt;!channel&gt; &amp; &lt;http://evil.example|click&gt;: ok"
+    assert body["text"] == f"{deployed} health.changed: &lt;!channel&gt; &amp; &lt;http://evil.example|click&gt;, ok"
     assert body["mrkdwn"] is False
     listed = cli("webhook", "list", "--json").out
     assert "s3cret" not in listed + gateway.log.read_text() and secret not in listed

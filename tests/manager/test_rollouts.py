@@ -68,7 +68,7 @@ async def test_a_rollout_waits_for_traffic_outlives_the_manager_and_promotes(yar
     assert [await ask(yard, new, rollout=PLAN) for _ in range(2)] == [None, None]
     assert await holds(yard, old, new) == [["alias:bot"], ["canary:bot"]]
     await serve(yard, Model(), requests=20)
-    waiting = await until_rollout(yard, lambda rollout: "has given 20 and the target 20 of 50" in rollout.reason)
+    waiting = await until_rollout(yard, lambda rollout: "canary has 20, the target 20" in rollout.reason)
     assert (waiting.target, waiting.canary.model_dump()) == (old, {"target": new, "percent": 10})
     await serve(yard, Model())
     await until_rollout(yard, lambda rollout: rollout.percent == 50)

@@ -41,7 +41,7 @@ def test_a_canary_is_judged_against_the_target_whatever_the_length_of_its_replie
 def test_a_step_never_passes_on_too_little_traffic(requests):
     judgement = judged(USUAL, requests=requests, seconds=10**6)
     assert judgement.outcome == "waiting"
-    assert f"the canary has given {requests[0]} and the target {requests[1]} of 50 replies" in judgement.reason
+    assert f"50 replies; the canary has {requests[0]}, the target {requests[1]}" in judgement.reason
 
 
 def test_a_step_lasts_its_time_unless_the_canary_is_plainly_broken():

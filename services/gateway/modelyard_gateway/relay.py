@@ -1,6 +1,7 @@
 """Passes requests to predictors and their replies back, as bytes: nothing is parsed for each token."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -184,7 +185,10 @@ class Relay:
 
     async def _try_canary(self, call: Call, rollout: Rollout) -> Upstream | None:
         """None if the request is for the alias's target: from the start, or because the canary did not take it."""
-        record = await self._directory.records.get(rollout.target) if is_for_canary(rollout, call.user) else None
+        if not is_for_canary(rollout, call.user):
+            return None
+        records = self._directory.records  # A copy that is a moment old costs at most a try.
+        record = records.known.get(rollout.target) or await records.get(rollout.target)
         if record is None or not call.caller.sees(record.submission.project):
             return None
         call.trace.record = record
@@ -202,6 +206,7 @@ class Relay:
         return None
 
     async def _post(self, record: LiveRecord, call: Call) -> Upstream:
+        call.trace.sent = time.monotonic()
         reply_id = self._signer.issue(record.id, call.choices)
         response = await self._session.post(
             f"{record.url}{call.path}",

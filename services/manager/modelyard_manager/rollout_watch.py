@@ -8,6 +8,7 @@ from contextlib import suppress
 from modelyard._bus.connection import Bus, Raced
 from modelyard._bus.envelope import Caller, Message
 from modelyard._bus.topology import ALIASES, STEPS
+from modelyard._domain.errors import Unavailable
 from modelyard._domain.events import AliasRequested
 from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.record import utc_now
@@ -27,6 +28,10 @@ class RolloutWatch:
         self._crashed: set[int] = set()
 
     async def look(self) -> None:
+        with suppress(Unavailable):  # The connection logs an outage.
+            await self._look_at_all()
+
+    async def _look_at_all(self) -> None:
         async for stored in self._bus.all_of(ALIASES.stream, ALIASES.subject("*"), self._position):
             self._position = stored.seq
             self._with_canary.add(stored.subject.removeprefix(ALIASES.subject("")))

@@ -34,7 +34,9 @@ def _weigh(
         if least > plan.max_error_rate:
             return "failed", f"too many errors: {summary}"
     if min(replies) < plan.min_requests or figures.latency_ratio is None:
-        counts = f"the canary has given {replies[0]} and the target {replies[1]} of {plan.min_requests} replies"
+        counts = (
+            f"each side must give {plan.min_requests} replies; the canary has {replies[0]}, the target {replies[1]}"
+        )
         return "waiting", f"waiting for traffic: {counts}"
     if figures.latency_ratio > plan.max_latency_ratio * margin:
         return "failed", f"too slow: {summary}"

@@ -24,6 +24,6 @@ def render(notice: Notice, format: Format) -> bytes:
         return notice.model_dump_json().encode()
     data = notice.data
     heading = " ".join(filter(None, (data.get("submission_id"), notice.type, result_of(data))))
-    text = ": ".join([heading, *details_of(data)])[:_LONGEST_SLACK_TEXT]
+    text = ": ".join(filter(None, (heading, ", ".join(details_of(data)))))[:_LONGEST_SLACK_TEXT]
     # Slack makes mentions and links of what is in angle brackets, and has no way to escape its other marks.
     return to_json({"text": html.escape(text, quote=False), "mrkdwn": False, "unfurl_links": False})

@@ -326,7 +326,8 @@ class RolloutAborted(Event, Rollout):
 
 def result_of(body: Mapping[str, Any]) -> str:
     """With `details_of`, this is an event in one line. Anyone on the bus may have written the body."""
-    return str(body.get("status") or body.get("outcome") or "")
+    is_rollout = "step_id" in body  # Its status only repeats the event's type.
+    return "" if is_rollout else str(body.get("status") or body.get("outcome") or "")
 
 
 def details_of(body: Mapping[str, Any]) -> list[str]:

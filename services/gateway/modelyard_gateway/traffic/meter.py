@@ -32,6 +32,8 @@ class Trace:
     """What the relay notes of one request."""
 
     started: float = field(default_factory=time.monotonic)
+    # When it was last sent to a model. A rollout compares the models, and not the ways to them.
+    sent: float = 0.0
     outcome: Outcome = "abandoned"
     # The model that was tried last, and the alias that led there.
     record: LiveRecord | None = None
@@ -63,7 +65,7 @@ class Meter:
         else:
             tally = self._fresh[Labels(record.submission.project, record.id, trace.alias, caller.actor, caller.key_id)]
             if trace.rollout:
-                self._count_for_canary(trace.rollout, record, trace, latency)
+                self._count_for_canary(trace.rollout, record, trace)
         tally.requests += 1
         tally.failed += trace.outcome == "failed"
         tally.rejected += trace.outcome == "rejected"
@@ -80,7 +82,7 @@ class Meter:
             elif report:
                 tally.ttft.add(max(latency - report.writing_seconds, 0))
 
-    def _count_for_canary(self, rollout: Rollout, record: LiveRecord, trace: Trace, latency: float) -> None:
+    def _count_for_canary(self, rollout: Rollout, record: LiveRecord, trace: Trace) -> None:
         traffic, report = self._steps.of(rollout), trace.report
         if trace.miss:
             canary, outcome = trace.miss
@@ -90,6 +92,7 @@ class Meter:
             return
         side = traffic.canary if record.id == rollout.target else traffic.baseline
         if trace.outcome == "answered":
+            latency = time.monotonic() - trace.sent
             side.add_reply(latency, report.longest if report else 0, report.seconds_per_token if report else None)
         # Or a canary that hangs would never be counted at all.
         elif trace.outcome == "failed" or (trace.outcome == "abandoned" and trace.first_byte is None):
