@@ -1277,12 +1277,27 @@ components:
           - {type: integer}
           - {type: 'null'}
           default: null
+        served_context_tokens:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
         serving_bytes:
           anyOf:
           - {type: integer}
           - {type: 'null'}
           default: null
         kv_bytes_per_token:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+        weight_bytes:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+        reward_bytes:
           anyOf:
           - {type: integer}
           - {type: 'null'}
@@ -1948,6 +1963,11 @@ components:
         fallback_reason:
           anyOf:
           - {maxLength: 2000, type: string}
+          - {type: 'null'}
+          default: null
+        context_tokens:
+          anyOf:
+          - {type: integer}
           - {type: 'null'}
           default: null
       required: [engine]

@@ -8,7 +8,7 @@ from tests.support.nats import NatsServer
 from tests.support.stack import running_stack
 from tests.support.yard import open_yard
 
-pytest_plugins = ["tests.support.schedule"]
+pytest_plugins = ["tests.support.schedule", "tests.support.gpus"]
 
 
 def pytest_configure():

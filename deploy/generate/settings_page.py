@@ -31,10 +31,10 @@ Keep secrets in variables. Private hub repos take `HF_TOKEN`, for admins and for
 boto3's own credentials. A key that is set beside an address, in the environment or in a file, goes to no other server.
 
 A file that is only found in the working directory may be a stranger's. It is refused if it names a program, or a server
-that gets credentials: `nats_server`, `llama_server`, `kubeconfig`, `predictor_image`, `predictor_host`, `nats_url`,
-`nats_ca_file`, `s3_endpoint_url`, `endpoints`, or a serving class's `env`, `engine_args`, `image` or `pod`. So is
-one whose `gateway_url`, `judge_url` or `home` would decide where a key from elsewhere goes. To trust such a file, name
-it in `MODELYARD_CONFIG` or move it into the home.
+that gets credentials: `nats_server`, `llama_server`, `vllm_program`, `kubeconfig`, `predictor_image`,
+`predictor_host`, `nats_url`, `nats_ca_file`, `s3_endpoint_url`, `endpoints`, or a serving class's `env`,
+`engine_args`, `image` or `pod`. So is one whose `gateway_url`, `judge_url` or `home` would decide where a key from
+elsewhere goes. To trust such a file, name it in `MODELYARD_CONFIG` or move it into the home.
 """
 _TITLES = {"KServe": "KServe back end", "Launcher": "`up` and `run`"}
 # The chart runs neither, and a predictor's pod does not read the chart's ConfigMap.

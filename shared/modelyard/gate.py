@@ -24,7 +24,7 @@ class Model:
         self.record = record
         self.base_url = base_url
         self.api_key = api_key
-        context = record.artifact.context_tokens if record.artifact else None
+        context = record.artifact.usable_context_tokens if record.artifact else None
         self._client = ModelClient(Endpoint(base_url, SecretStr(api_key), record.id, context))
 
     async def chat(self, messages: str | Sequence[Mapping[str, Any]], **params: Any) -> str:

@@ -63,7 +63,7 @@ async def test_a_server_is_started_once_adopted_replaced_and_removed(open_backen
 
     await backend.create(first)
     [server] = await backend.servers()
-    assert (server.name, server.generation, server.demand) == ("tiny-v1", 1, backend.demand(first))
+    assert (server.name, server.generation, server.demand["GPUs"]) == ("tiny-v1", 1, 0)
     url = await start(backend, first)
     successor = open_backend()
     assert await start(successor, first) == url

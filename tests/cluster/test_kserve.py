@@ -48,8 +48,8 @@ async def test_the_budget_counts_the_gpus_of_every_replica(backend):
 
     await backend.create(big)
 
-    assert backend.capacity() == backend.demand(big) == {"GPUs": 8}
-    assert [server.demand for server in await backend.servers()] == [{"GPUs": 8}]
+    assert (backend.capacity(), backend.obstacle(big, [])) == ({"GPUs": 8}, None)
+    assert backend.obstacle(big, await backend.servers()) == "it needs 8 GPUs, and 0 of 8 are free"
 
 
 @pytest.mark.parametrize("resources", [{"requests": {"cpu": 2, "memory": "4Gi"}}, {"limits": {"cpu": "500m"}}])

@@ -12,7 +12,7 @@ from modelyard import Unavailable
 from modelyard._runtime.processes import is_running, marked, stop
 from modelyard._runtime.settings import Settings
 from modelyard._worker.lease import Lease, LeaseLost
-from modelyard_deployer import local, machine
+from modelyard_deployer import local
 from modelyard_deployer.environment import inherited
 from modelyard_deployer.local import LocalBackend
 from modelyard_deployer.settings import DeployerSettings
@@ -148,10 +148,3 @@ async def test_a_start_that_a_full_disk_cut_short_leaves_no_files(backend, folde
     await backend.remove("tiny-v1")
 
     assert list(folder.iterdir()) == []
-
-
-@pytest.mark.parametrize(("visible", "gpus"), [("2,0", ["2", "0"]), ("", []), ("-1", [])])
-def test_hidden_gpus_are_not_counted(monkeypatch, visible, gpus):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-
-    assert machine.gpus() == gpus

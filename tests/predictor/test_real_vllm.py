@@ -1,10 +1,17 @@
 """Submissions from end to end on the real vLLM. `make test-vllm` runs them."""
 
+import os
+import subprocess
+from pathlib import Path
+
 import openai
 import pytest
 
+from modelyard import Record
 from tests.predictor.harness import HELLO, VLLM, VLLM_FLAGS
-from tests.support.stack import running_stack
+from tests.support.models import tiny_model
+from tests.support.scripted_nvml import pynvml
+from tests.support.stack import COMMAND, environment, running_stack
 
 pytestmark = [pytest.mark.skipif(not VLLM, reason="make test-vllm runs it"), pytest.mark.timeout(900)]
 
@@ -40,3 +47,26 @@ def test_a_model_that_it_cannot_load_fails_with_the_cause(stack, tiny_llama):
     failure = submit(stack, tiny_llama, "w8").failure
     assert (failure.kind, failure.code) == ("input", "unservable")
     assert "Failed to find a kernel" in failure.message
+
+
+def test_with_no_settings_a_model_and_its_twin_run_on_one_scripted_gpu_with_the_context_that_fits(tmp_path):
+    """vLLM computes on the CPU, but with the flags of a share. On 4.2 GiB, that holds only part of this context."""
+    model = tiny_model(tmp_path / "long", max_position_embeddings=2**22)
+    (tmp_path / "gpus.json").write_text("[[4.2, 4.2]]")
+    scripted = {"PYTHONPATH": str(Path(pynvml.__file__).parent), "GPUS_FILE": str(tmp_path / "gpus.json")}
+    # Eager, as compiling takes minutes on a CPU.
+    program = tmp_path / "vllm"
+    path = f'PYTHONPATH= PATH="{Path(VLLM).parent}:$PATH"'
+    program.write_text(f'#!/bin/sh\nexec env {path} "{VLLM}" "$@" --enforce-eager\n')
+    program.chmod(0o755)
+    (tmp_path / "w4.yaml").write_text("quantization: {scheme: w4}")
+    env = environment(tmp_path / "home", scripted | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    command = [*COMMAND, "run", model, "-f", tmp_path / "w4.yaml", "--min-quality", "0", "--json"]
+
+    result = subprocess.run(command, env=env, capture_output=True, text=True)
+
+    assert result.returncode == 0, result.stderr
+    record = Record.model_validate_json(result.stdout)
+    assert (record.artifact.engine, record.verdicts["profile"].outcome) == ("vllm", "passed")
+    assert 4096 < record.artifact.served_context_tokens < 2**22
+    assert any("this torch is a CPU build" in note for note in record.artifact.notes)

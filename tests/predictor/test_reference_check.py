@@ -14,6 +14,7 @@ from modelyard._domain.reference import Chat, Position, Reference
 from modelyard._runtime.processes import marked, stop
 from modelyard._store import open_store
 from modelyard._store.manifest import Manifest
+from modelyard_deployer import machine
 from modelyard_deployer.backend import plan
 from modelyard_deployer.local import LocalBackend
 from modelyard_deployer.service import make_router
@@ -73,7 +74,8 @@ async def test_where_llama_cpp_disagrees_transformers_serves_and_the_record_says
     # Healing and the profiler start their servers from these.
     for twin, name in ((False, service_name(record.id)), (True, twin_name(record.id))):
         later = plan(record, settings.serving_classes, twin=twin)
-        assert (later.name, later.spec.engine, backend.demand(later)) == (name, "transformers", server.demand)
+        assert (later.name, later.spec.engine) == (name, "transformers")
+        assert machine.demand(later, settings).items() <= server.demand.items()
 
 
 async def test_an_engine_that_the_class_names_is_not_replaced(yard, deployer):

@@ -59,13 +59,22 @@ async def test_the_class_reaches_its_flags_and_a_request_its_body(start, tmp_pat
 
     arguments = " ".join(json.loads((tmp_path / "arguments.json").read_text()))
     assert arguments.startswith(f"serve {llama_artifact} ")
-    for flag in ("--tensor-parallel-size 2", "--max-model-len 512", "--max-num-seqs 8", "--enforce-eager"):
+    for flag in ("--tensor-parallel-size 2", "--max-model-len=512", "--max-num-seqs 256", "--enforce-eager"):
         assert flag in arguments
     asked = {"prompt": [3, 4], "n": 2, "max_tokens": 9, "temperature": 0.5, "stop": list("vwxy"), "stop_token_ids": [2]}
     request = json.loads((tmp_path / "request.json").read_text())
     assert request.items() >= asked.items()
     assert request["seed"] < 2**31
     assert pieces == [*[Piece(1, "a", 1)] * 2, Piece(0, "b", 1), Piece(0, "", 0, "length"), Piece(1, "", 1, "stop")]
+
+
+async def test_it_is_held_to_its_share_and_the_context_is_what_it_could_fit(start, tmp_path, monkeypatch):
+    monkeypatch.setenv("STAND_IN_CONTEXT", "96")
+    with start(gpu_fraction=0.25, gpu_cache_bytes=1000, slots=3) as engine:
+        await (watched := Watchdog(engine, hang_seconds=1)).ready()
+    arguments = " ".join(json.loads((tmp_path / "arguments.json").read_text()))
+    assert "--max-model-len=-1 --max-num-seqs 3 --gpu-memory-utilization 0.25 --kv-cache-memory-bytes 1000" in arguments
+    assert watched.context_tokens == 96
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,10 @@ FOLDER = Path(os.environ["STAND_IN_FOLDER"])
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.answer(200 if self.path == "/health" else 404, [])
+        self.answer(200 if self.path in ("/health", "/v1/models") else 404, [])
+        self.wfile.write(
+            json.dumps({"data": [{"max_model_len": int(os.environ.get("STAND_IN_CONTEXT", 10**6))}]}).encode()
+        )
 
     def do_POST(self):
         (FOLDER / "request.json").write_bytes(self.rfile.read(int(self.headers["Content-Length"])))

@@ -25,7 +25,9 @@ def capacity(as_json: JsonFlag = False) -> None:
         out.print(Text.assemble((f"{name:9}", "bold"), words))
     if found.models:
         out.print()
-        out.print(table(["ID", "STATUS", "RESERVED", "IN USE", "FILES", "FILES KEPT"], map(_row, found.models)))
+        has_gpus = any(model.gpus for model in found.models)
+        header = ["ID", "STATUS", "RESERVED", "IN USE", "FILES", "FILES KEPT", *["GPUS"] * has_gpus]
+        out.print(table(header, ([*_row(model), *[_gpus(model)] * has_gpus] for model in found.models)))
     if found.waiting:
         rows = [[each.id, each.stage, str(each.position or ""), each.reason] for each in found.waiting]
         out.print()
@@ -34,7 +36,10 @@ def capacity(as_json: JsonFlag = False) -> None:
 
 def _totals(found: Capacity) -> Iterator[tuple[str, str]]:
     if memory := found.memory:
-        yield "memory", f"{size(memory.reserved)} of {size(memory.limit)} reserved, {size(memory.used or 0)} in use"
+        yield (
+            "memory",
+            f"{size(int(memory.reserved))} of {size(memory.limit)} reserved, {size(memory.used or 0)} in use",
+        )
     for name, pool in (("GPUs", found.gpus), ("servers", found.places)):
         if pool:
             yield name, f"{pool.reserved} of {pool.limit} taken"
@@ -51,3 +56,7 @@ def _row(model: ModelUse) -> list[str | Text]:
         *(size(count) if count else "-" for count in (model.memory_reserved, model.memory_used, model.bytes)),
         due or ", ".join(model.holds),
     ]
+
+
+def _gpus(model: ModelUse) -> str:
+    return f"{model.gpus:g}" + (f", on {' and '.join(model.devices)}" if model.devices else "")

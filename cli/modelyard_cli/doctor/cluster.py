@@ -59,7 +59,7 @@ def _try_class(cluster: "Cluster", settings: KServeSettings, name: str, serving_
         if error.code != "invalid_class":
             raise
         return Finding("failed", f"class {name}: {error.message}", "correct the class in MODELYARD_SERVING_CLASSES")
-    gpus, budget, fix = serving_class.gpus, settings.gpu_budget, "raise MODELYARD_GPU_BUDGET"
+    gpus, budget, fix = serving_class.gpus or 0, settings.gpu_budget, "raise MODELYARD_GPU_BUDGET"
     if budget is not None and gpus > budget:
         return Finding("failed", f"class {name} needs {gpus} GPUs, and the budget is {budget}", fix)
     if budget is not None and 2 * gpus > budget:

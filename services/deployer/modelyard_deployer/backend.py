@@ -1,7 +1,7 @@
 """What a place to run model servers must offer."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Mapping
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -15,7 +15,7 @@ from modelyard._worker.lease import Lease
 T = TypeVar("T")
 
 # Amounts by name, such as {"GPUs": 2}. A name that the capacity does not list is unlimited.
-Resources = Mapping[str, int]
+Resources = Mapping[str, float]
 MEMORY, GPUS, PLACES = "MiB of memory", "GPUs", "model servers"
 MIB = 2**20
 
@@ -48,6 +48,8 @@ class Server:
     # Why it does not serve, and how much work its process has done, where the back end can tell.
     fault: ModelyardError | None = None
     cpu_seconds: float | None = None
+    # The GPUs that it has, where the deployer chooses them.
+    devices: Sequence[str] = ()
 
 
 class Backend(Protocol):
@@ -61,7 +63,8 @@ class Backend(Protocol):
 
     def capacity(self) -> Resources: ...
 
-    def demand(self, deployment: Deployment) -> Resources: ...
+    def obstacle(self, deployment: Deployment, beside: Sequence[Server], *, lasting: bool = False) -> str | None:
+        """Why it would not fit if only these ran. With `lasting`, nothing counts that may pass by waiting."""
 
     def memory_used(self, name: str) -> int | None:
         """In bytes, where the back end can tell. It blocks."""
@@ -77,6 +80,14 @@ class Backend(Protocol):
 
     async def remove(self, name: str, *leases: Lease) -> None:
         """Let open requests finish, and return once it is gone. Does nothing where there is none."""
+
+
+def shortage(capacity: Resources, demand: Resources, beside: Sequence[Server]) -> str | None:
+    for resource, limit in capacity.items():
+        free = limit - sum(server.demand.get(resource, 0) for server in beside)
+        if (needed := demand.get(resource, 0)) > max(free, 0):
+            return f"it needs {needed:.10g} {resource}, and {max(free, 0):.10g} of {limit} are free"
+    return None
 
 
 def require(leases: Iterable[Lease]) -> None:
@@ -115,7 +126,7 @@ def plan(
         reward_manifest_sha256=artifact.reward_manifest_sha256,
         engine=serving_class.engine,
         engine_args=serving_class.engine_args,
-        tensor_parallel=max(serving_class.gpus, 1),
+        tensor_parallel=serving_class.gpus or 1,
         slots=serving_class.slots,
         context_tokens=cap and min(cap, artifact.context_tokens or cap),
     )

@@ -18,7 +18,7 @@ from modelyard._domain.pipeline import Task
 from modelyard._runtime.logging import redactor
 from modelyard._worker import Job, StageError
 from modelyard._worker.lease import hold_lease
-from modelyard_deployer.backend import Backend, Deployment, Resources, Server
+from modelyard_deployer.backend import Backend, Deployment, Server
 
 log = structlog.get_logger()
 
@@ -33,14 +33,6 @@ class _Ticket(NamedTuple):
     def rank(self) -> tuple[bool, bool, datetime, str]:
         """A record may become urgent while it waits."""
         return self.job.task.is_for_twin, not self.job.record.urgent, self.since, self.job.id
-
-
-def shortage(capacity: Resources, demand: Resources, beside: Sequence[Server]) -> str | None:
-    for resource, limit in capacity.items():
-        free = limit - sum(server.demand.get(resource, 0) for server in beside)
-        if (needed := demand.get(resource, 0)) > max(free, 0):
-            return f"it needs {needed} {resource}, and {max(free, 0)} of {limit} are free"
-    return None
 
 
 class CapacityQueue:
@@ -90,22 +82,21 @@ class CapacityQueue:
 
     def _refuse_what_never_fits(self, job: Job, deployment: Deployment, servers: Sequence[Server]) -> None:
         beside = [server for server in servers if server.name == service_name(job.id)]
-        if short := shortage(self._backend.capacity(), self._backend.demand(deployment), beside):
+        if short := self._backend.obstacle(deployment, beside, lasting=True):
             what = "a profiler twin cannot fit beside the model" if job.task.is_for_twin else "the model cannot fit"
             raise StageError(f"{what}, even with nothing else running: {short}", code="never_fits")
 
     async def _try(self, job: Job, deployment: Deployment) -> str | None:
-        capacity, demand = self._backend.capacity(), self._backend.demand(deployment)
         async with hold_lease(job.bus, "capacity", job.settings.lease_seconds) as capacity_lease:
             servers = await self._backend.servers()
             has_its_place = any(server.name == deployment.name for server in servers)
-            if has_its_place or not (short := shortage(capacity, demand, servers)):
+            if has_its_place or not (short := self._backend.obstacle(deployment, servers)):
                 log.info("starting the model server", name=deployment.name)
                 await self._backend.create(deployment, job.lease, capacity_lease)
                 return None
         twins = [server for server in servers if server.name == twin_name(id_of(server.name) or "")]
         others = [server for server in servers if server not in twins]
-        if not job.task.is_for_twin and not shortage(capacity, demand, others):
+        if twins and not job.task.is_for_twin and not self._backend.obstacle(deployment, others):
             await restart_twin(job.bus, await job.bus.record(id_of(twins[0].name) or ""))
         return short
 

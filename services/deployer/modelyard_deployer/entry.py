@@ -10,9 +10,11 @@ from modelyard._runtime.processes import any_suspended, is_running, with_descend
 
 class Entry(BaseModel):
     generation: int
-    demand: dict[str, int]
+    demand: dict[str, int | float]
     port: int
     gpus: list[str] = []
+    # Its part of each.
+    gpu_share: float = 1.0
     # Its TMPDIR, which a killed server cannot clear for itself. Not in the home: socket paths must be short.
     temporary: str = ""
     pid: int | None = None

@@ -13,26 +13,33 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import httpx
 import psutil
+import structlog
 
 from modelyard._domain.errors import InvalidInput, ModelyardError, Unavailable
-from modelyard._domain.names import id_of, model_prefix, reward_prefix, service_name
+from modelyard._domain.names import id_of, model_prefix, reward_prefix, service_name, twin_name
 from modelyard._runtime.exit_reason import exit_reason, last_code, tail_of
+from modelyard._runtime.gpus import showing_only, visible_gpus
 from modelyard._runtime.processes import FROZEN_SECONDS, cpu_seconds, marked, memory_bytes, stop, with_descendants
 from modelyard._runtime.sockets import listen_on_free_port
 from modelyard._store import open_store
 from modelyard._worker.lease import Lease
 from modelyard_deployer import machine, prefetch
-from modelyard_deployer.backend import Deployment, Resources, Server, require, to_its_end
+from modelyard_deployer.backend import GPUS, Deployment, Resources, Server, require, shortage, to_its_end
 from modelyard_deployer.entry import Entry
 from modelyard_deployer.environment import inherited
 from modelyard_deployer.exits import lasting_fault
+from modelyard_deployer.gpu_needs import gpu_needs
+from modelyard_deployer.placement import NoRoom, Placement, place
 from modelyard_deployer.settings import DeployerSettings
+
+log = structlog.get_logger()
 
 _MARK = "MODELYARD_SERVER"
 _PREDICTOR = [sys.executable, "-P", "-m", "modelyard_cli", "service", "predictor"]
@@ -48,10 +55,16 @@ class LocalBackend:
         self._children: dict[str, subprocess.Popen[bytes]] = {}
 
     def capacity(self) -> Resources:
-        return machine.capacity(self._settings)
+        return {**machine.capacity(self._settings), GPUS: len(visible_gpus())}
 
-    def demand(self, deployment: Deployment) -> Resources:
-        return machine.demand(deployment, self._settings)
+    def obstacle(self, deployment: Deployment, beside: Sequence[Server], *, lasting: bool = False) -> str | None:
+        # Other programs may end, but a twin that waited for that would keep its submission's verdicts waiting.
+        is_patient = lasting and deployment.name != twin_name(deployment.spec.submission_id)
+        try:
+            placement = self._place(deployment, {server.name for server in beside}, as_if_alone=is_patient)
+        except NoRoom as fault:
+            return str(fault)
+        return shortage(machine.capacity(self._settings), self._demand(deployment, placement), beside)
 
     def memory_used(self, name: str) -> int | None:
         entry = self._read(name)
@@ -72,7 +85,7 @@ class LocalBackend:
             return
         if old:  # Its entry stays, so that nobody else takes its place meanwhile.
             await to_its_end(asyncio.to_thread(self._stop, deployment.name, leases, drain=not replace))
-        self._spawn(deployment, old.port if old else 0, leases)
+        self._spawn(deployment, old, leases)
 
     async def wait_ready(self, deployment: Deployment) -> str:
         moved_at = time.monotonic()
@@ -89,19 +102,19 @@ class LocalBackend:
                 await asyncio.sleep(0.02)
         child = self._children.get(deployment.name)
         status = await asyncio.to_thread(child.wait) if child else None
-        log = tail_of(self._log(deployment.name), entry.log_start if entry else 0)
-        message = f"the model server exited with status {status}: {exit_reason(log)}"
-        raise lasting_fault(status, log) or Unavailable(message, code=last_code(log))
+        tail = tail_of(self._log(deployment.name), entry.log_start if entry else 0)
+        message = f"the model server exited with status {status}: {exit_reason(tail)}"
+        raise lasting_fault(status, tail) or Unavailable(message, code=last_code(tail))
 
     async def remove(self, name: str, *leases: Lease) -> None:
         await to_its_end(asyncio.to_thread(self._remove, name, leases))
 
     def _server(self, name: str, entry: Entry) -> Server:
         if process := entry.process():
-            return Server(name, entry.generation, entry.demand, cpu_seconds=cpu_seconds([process]))
-        log = tail_of(self._log(name), entry.log_start)
-        fault = ModelyardError(exit_reason(log), code=code) if (code := last_code(log)) else None
-        return Server(name, entry.generation, entry.demand, alive=False, fault=fault)
+            return Server(name, entry.generation, entry.demand, cpu_seconds=cpu_seconds([process]), devices=entry.gpus)
+        tail = tail_of(self._log(name), entry.log_start)
+        fault = ModelyardError(exit_reason(tail), code=code) if (code := last_code(tail)) else None
+        return Server(name, entry.generation, entry.demand, alive=False, fault=fault, devices=entry.gpus)
 
     def _remove(self, name: str, leases: Sequence[Lease]) -> None:
         files = [self._path(name).with_suffix(suffix) for suffix in (".log", ".part", ".json")]
@@ -132,20 +145,43 @@ class LocalBackend:
         if child := self._children.pop(name, None):
             child.poll()
 
-    def _spawn(self, deployment: Deployment, preferred_port: int, leases: Sequence[Lease]) -> None:
+    def _place(
+        self, deployment: Deployment, beside: Collection[str], prefer: Sequence[str] = (), as_if_alone: bool = False
+    ) -> Placement:
+        """As if the other servers had gone, and with `as_if_alone` all other programs too."""
+        held, leaving = defaultdict[str, float](float), defaultdict[str, float](float)
+        for name, entry in self._entries().items():
+            for gpu in entry.gpus if name != deployment.name else ():
+                (held if name in beside else leaving)[gpu] += entry.gpu_share
+        gpus = [gpu.freed(1 if as_if_alone else leaving[gpu.id]) for gpu in visible_gpus()]
+        needs = gpu_needs(deployment, self._settings) if gpus else None
+        return place(deployment.serving_class.gpus, needs, gpus, held, prefer)
+
+    def _demand(self, deployment: Deployment, placement: Placement) -> dict[str, float]:
+        on_host = machine.demand(deployment, self._settings, on_gpu=bool(placement.gpus))
+        return {**on_host, GPUS: len(placement.gpus) * placement.share}
+
+    def _spawn(self, deployment: Deployment, old: Entry | None, leases: Sequence[Lease]) -> None:
         require(leases)
         name = deployment.name
-        taken = {gpu for other, entry in self._entries().items() if other != name for gpu in entry.gpus}
-        gpus = [gpu for gpu in machine.gpus() if gpu not in taken][: deployment.serving_class.gpus]
+        try:
+            placement = self._place(deployment, self._entries(), prefer=old.gpus if old else ())
+        except NoRoom as fault:  # Only for a restart, which does not queue.
+            raise Unavailable(f"the model server has no room: {fault}", code="no_gpu") from None
+        if placement.gpus:
+            log.info("assigned GPUs", name=name, gpus=placement.gpus, share=placement.share)
+        elif deployment.serving_class.gpus is None and visible_gpus():
+            log.warning("serving on the CPU: the model fits no GPU, or neither vLLM nor a CUDA torch can serve it")
         self._folder.mkdir(parents=True, exist_ok=True)
         with (
-            listen_on_free_port(preferred_port, self._settings.predictor_host) as listener,
+            listen_on_free_port(old.port if old else 0, self._settings.predictor_host) as listener,
             self._log(name).open("ab") as log_file,
         ):
-            demand, port = dict(self.demand(deployment)), listener.getsockname()[1]
-            entry = Entry(generation=deployment.spec.generation, demand=demand, port=port, gpus=gpus)
+            demand, port = self._demand(deployment, placement), listener.getsockname()[1]
+            entry = Entry(generation=deployment.spec.generation, demand=demand, port=port)
+            entry.gpus, entry.gpu_share = list(placement.gpus), placement.share
             entry.temporary, entry.log_start = tempfile.mkdtemp(prefix="my"), log_file.tell()
-            command, env = _PREDICTOR, self._environment(deployment, listener, gpus) | {"TMPDIR": entry.temporary}
+            command, env = _PREDICTOR, self._environment(deployment, listener, placement) | {"TMPDIR": entry.temporary}
             if self._settings.store == "s3":
                 command, env = _PREFETCH + command, {**os.environ, **env, prefetch.ENVIRONMENT: json.dumps(env)}
             self._write(name, entry, leases)  # Before the process exists, so that no process is ever without an entry.
@@ -161,16 +197,19 @@ class LocalBackend:
         entry.pid, entry.started = child.pid, psutil.Process(child.pid).create_time()
         self._write(name, entry, leases)
 
-    def _environment(self, deployment: Deployment, listener: socket.socket, gpus: list[str]) -> dict[str, str]:
+    def _environment(self, deployment: Deployment, listener: socket.socket, placement: Placement) -> dict[str, str]:
+        memory = {"gpu_fraction": placement.fraction, "gpu_cache_bytes": placement.cache_bytes}
+        # Where none is known, such as another maker's, only a class can hide them.
+        is_counted = deployment.serving_class.gpus is not None or visible_gpus()
         key = self._settings.predictor_key
         return {
             **inherited(os.environ),
             **deployment.serving_class.env,
-            **({"CUDA_VISIBLE_DEVICES": ",".join(gpus)} if gpus else {}),
+            **(showing_only([*placement.gpus]) if is_counted else {}),
             **({"MODELYARD_PREDICTOR_KEY": key.get_secret_value()} if key else {}),
             "MODELYARD_STORE": self._settings.store,
             "MODELYARD_HOME": str(self._settings.home),
-            "MODELYARD_PREDICTOR_SPEC": deployment.spec.model_dump_json(),
+            "MODELYARD_PREDICTOR_SPEC": deployment.spec.model_copy(update=memory).model_dump_json(),
             "MODELYARD_LISTEN_FD": str(listener.fileno()),
             _MARK: str(self._path(deployment.name)),
             "SPT_NOENV": "1",  # Or vLLM would overwrite the mark when it renames its processes.

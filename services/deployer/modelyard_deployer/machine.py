@@ -1,14 +1,12 @@
-"""What this machine can hold, and what a model server takes of it."""
+"""What this machine can hold in its own memory, and what a model server takes of it."""
 
-import os
 from contextlib import suppress
-from itertools import takewhile
 from pathlib import Path
 
 import psutil
 
 from modelyard._domain.attention_cache import pool_tokens, saved_prompts_mib, tokens_that_fit
-from modelyard_deployer.backend import GPUS, MEMORY, MIB, PLACES, Deployment, Resources
+from modelyard_deployer.backend import MEMORY, MIB, PLACES, Deployment, Resources
 from modelyard_deployer.settings import DeployerSettings
 
 _SHARE_FOR_SERVING = 0.7
@@ -20,36 +18,36 @@ _TORCH_BYTES = 720 * MIB
 def capacity(settings: DeployerSettings) -> Resources:
     budget = settings.memory_budget or int(_memory_bytes() * _SHARE_FOR_SERVING)
     places = {PLACES: settings.max_models} if settings.max_models else {}
-    return {MEMORY: budget // MIB, GPUS: len(gpus()), **places}
+    return {MEMORY: budget // MIB, **places}
 
 
-def demand(deployment: Deployment, settings: DeployerSettings) -> Resources:
+def demand(deployment: Deployment, settings: DeployerSettings, *, on_gpu: bool = False) -> Resources:
     """What the server takes with its caches full."""
-    artifact, spec = deployment.artifact, deployment.spec
-    gpu_count, is_llama = deployment.serving_class.gpus, (spec.engine or artifact.engine) == "llama.cpp"
-    total = _BASE_BYTES + (_TORCH_BYTES if spec.has_reward_model or not is_llama else 0)
-    if not gpu_count:
-        own_mib = deployment.serving_class.env.get("MODELYARD_KV_CACHE_MIB", "")
-        cache_mib = int(own_mib) if own_mib.isdecimal() else settings.kv_cache_mib
-        total += (artifact.serving_bytes or artifact.bytes) + _cache_bytes(deployment, cache_mib, is_llama)
-    return {PLACES: 1, MEMORY: total // MIB, GPUS: gpu_count}
+    needs_torch = on_gpu or deployment.spec.has_reward_model or not _is_llama(deployment)
+    total = _BASE_BYTES + (_TORCH_BYTES if needs_torch else 0) + (0 if on_gpu else model_bytes(deployment, settings))
+    return {PLACES: 1, MEMORY: total // MIB}
 
 
-def _cache_bytes(deployment: Deployment, cache_mib: int, is_llama: bool) -> int:
+def model_bytes(deployment: Deployment, settings: DeployerSettings) -> int:
+    """The weights and the attention cache, on llama.cpp or transformers."""
+    artifact, own_mib = deployment.artifact, deployment.serving_class.env.get("MODELYARD_KV_CACHE_MIB", "")
+    cache_mib = int(own_mib) if own_mib.isdecimal() else settings.kv_cache_mib
+    return (artifact.serving_bytes or artifact.bytes) + _cache_bytes(deployment, cache_mib)
+
+
+def _is_llama(deployment: Deployment) -> bool:
+    return (deployment.spec.engine or deployment.artifact.engine) == "llama.cpp"
+
+
+def _cache_bytes(deployment: Deployment, cache_mib: int) -> int:
     """Unless the class fixes the context, the predictor cuts it to fit."""
     spec, per_token = deployment.spec, deployment.artifact.kv_bytes_per_token or 0
     fitting = tokens_that_fit(cache_mib, per_token)
     context = spec.context_tokens or min(deployment.artifact.context_tokens or fitting, fitting)
-    slots = max(spec.slots, spec.generation_params.best_of)
-    if is_llama:
+    slots = spec.slots_on(spec.engine or deployment.artifact.engine)
+    if _is_llama(deployment):
         return per_token * pool_tokens(context, slots, fitting) + saved_prompts_mib(cache_mib) * MIB
     return per_token * max(context, min(slots * context, fitting))
-
-
-def gpus() -> list[str]:
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return list(takewhile(lambda device: device not in ("", "-1"), visible.split(",")))
-    return [str(index) for index, _ in enumerate(Path("/dev").glob("nvidia[0-9]*"))]
 
 
 def _memory_bytes() -> int:

@@ -11,9 +11,9 @@ async def usage(backend: Backend) -> Servers:
     used = await asyncio.to_thread(lambda: {server.name: backend.memory_used(server.name) for server in servers})
 
     def pool(resource: str, unit: int = 1, used: int | None = None) -> Pool | None:
-        reserved = sum(server.demand.get(resource, 0) for server in servers)
+        reserved = round(sum(server.demand.get(resource, 0) for server in servers) * unit, 2)
         return (
-            Pool(limit=limit * unit, reserved=reserved * unit, used=used) if (limit := capacity.get(resource)) else None
+            Pool(limit=int(limit) * unit, reserved=reserved, used=used) if (limit := capacity.get(resource)) else None
         )
 
     return Servers(
@@ -23,9 +23,10 @@ async def usage(backend: Backend) -> Servers:
         servers=[
             ServerUse(
                 name=server.name,
-                memory_reserved=server.demand.get(MEMORY, 0) * MIB,
+                memory_reserved=int(server.demand.get(MEMORY, 0)) * MIB,
                 memory_used=used[server.name],
                 gpus=server.demand.get(GPUS, 0),
+                devices=list(server.devices),
             )
             for server in servers
         ],

@@ -33,6 +33,10 @@ class Predictor:
     artifact: Artifact
     scorer: Scorer | None
 
+    @property
+    def slots(self) -> int:
+        return self.spec.slots_on(self.engine.name)
+
     @cached_property
     def planner(self) -> Planner:
         return Planner(self.spec.generation_params, self.artifact, self.engine.context_tokens, self.scorer is not None)

@@ -20,7 +20,7 @@ from modelyard_predictor.api.routes import Api
 from modelyard_predictor.api.server import serve
 from modelyard_predictor.concurrency import first_of
 from modelyard_predictor.engines.interface import EngineSetup
-from modelyard_predictor.engines.selection import start_engine
+from modelyard_predictor.engines.selection import engine_name, start_engine
 from modelyard_predictor.engines.watchdog import Watchdog
 from modelyard_predictor.environment import prepare_libraries
 from modelyard_predictor.model.artifact import Artifact
@@ -59,12 +59,14 @@ def _run(settings: PredictorSettings) -> None:
     structlog.contextvars.bind_contextvars(submission_id=spec.submission_id)
     artifact = Artifact(settings.model_dir or open_store(settings, "models").fetch(*spec.stored_model))
     setup = EngineSetup(artifact, spec, settings)
+    # vLLM takes what it finds free on its GPU. Any other engine loads while the reward model does.
+    scorer = _load_scorer(setup) if engine_name(setup) == "vllm" else None
     with ExitStack() as stack:
         engine = stack.enter_context(closing(Watchdog(start_engine(setup), settings.engine_hang_seconds)))
         prompter = stack.enter_context(
             closing(Prompter(artifact, spec.formatter, spec.generation_params.chat_template_kwargs))
         )
-        api = Api(Predictor(spec, engine, artifact, _load_scorer(setup)), prompter)
+        api = Api(Predictor(spec, engine, artifact, scorer or _load_scorer(setup)), prompter)
         uvloop.run(_serve_when_ready(api, setup, key.get_secret_value()))
 
 
@@ -78,16 +80,16 @@ def _load_scorer(setup: EngineSetup) -> Scorer | None:
 
 
 async def _serve_when_ready(api: Api, setup: EngineSetup, key: str) -> None:
+    engine = api.predictor.engine
+    await engine.ready()
     # One token through the template, the engine and the reward model, so that being healthy means being able to answer.
     prompt = api.prompter.of_chat(Chat([{"role": "user", "content": "Hi"}]), sys.maxsize)
     prompt = replace(prompt, tokens=prompt.tokens[: api.predictor.planner.input_limit])
-    engine = api.predictor.engine
 
     async def try_out() -> None:
         if setup.spec.name != twin_name(setup.spec.submission_id):  # A twin's replies are only timed.
             await check_reference(setup.artifact, api.prompter, engine, setup.spec)
         await api.predictor.run(api.predictor.planner.plan(prompt, ChoiceOptions(max_tokens=1)), lambda _: None)
 
-    await engine.ready()
     await first_of(try_out(), engine.watch())
     await serve(api, setup.settings, key)

@@ -10,7 +10,6 @@ class PredictorSettings(Settings):
     reward_dir: AbsolutePath | None = Field(None, description="The reward model's folder, likewise")
 
     llama_server: str | None = Field(None, description="A `llama-server` program to run in place of xllamacpp")
-    vllm_program: str | None = Field(None, description="vLLM's `vllm` program, where it has an environment of its own")
     engine_threads: int | None = Field(None, ge=1, description="CPU threads of an engine; by default, the usable cores")
     engine_hang_seconds: float = Field(
         15, gt=0, description="How long an engine may owe a token and use no CPU before its predictor gives up"

@@ -39,6 +39,7 @@ class Summary(BaseModel):
 
     def artifact(self, uri: str, revision: str | None, manifest: Manifest, source_notes: list[str]) -> Artifact:
         found = self.model_dump(exclude={"fidelity", "ollama_template"}) | {"notes": [*source_notes, *self.notes]}
+        found["weight_bytes"] = sum(file.bytes for file in manifest.files if file.name.endswith(".safetensors"))
         return Artifact(
             uri=uri, revision=revision, bytes=manifest.total_bytes, manifest_sha256=manifest.sha256, **found
         )

@@ -11,7 +11,7 @@ STORAGE_SUBJECT = "modelyard-capacity.storage"
 
 class Pool(BaseModel):
     limit: int
-    reserved: int
+    reserved: int | float = Field(description="Of GPUs, a share counts as its part of one")
     used: int | None = Field(None, description="As measured, where that is possible")
 
 
@@ -27,7 +27,8 @@ class ServerUse(BaseModel):
     name: str
     memory_reserved: int = 0
     memory_used: int | None = None
-    gpus: int = 0
+    gpus: int | float = 0
+    devices: list[str] = []
 
 
 class Servers(BaseModel):
@@ -52,7 +53,8 @@ class ModelUse(BaseModel):
     servers: int = Field(description="2 while a profiler twin runs beside it. The figures are for both.")
     memory_reserved: int
     memory_used: int | None
-    gpus: int
+    gpus: int | float
+    devices: list[str] = Field(description="The GPUs that it runs on, on one machine")
     bytes: int = Field(description="Of its artifact")
     holds: list[str]
     teardown_due: datetime | None

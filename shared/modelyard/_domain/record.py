@@ -84,9 +84,14 @@ class Artifact(BaseModel):
     architecture: str | None = None
     parameters: int | None = None
     context_tokens: int | None = None
+    # What its server last started with, which memory or its class may hold under the model's own.
+    served_context_tokens: int | None = None
     # With `kv_bytes_per_token`, this tells the deployer how much memory serving takes.
     serving_bytes: int | None = None
     kv_bytes_per_token: int | None = None
+    # Its safetensors, which is what a GPU holds, and the reward model's. Older records have neither.
+    weight_bytes: int | None = None
+    reward_bytes: int | None = None
     reward_uri: str | None = None
     # Its place in the store, and the hashes of its manifests as they were written. Older records have none of them.
     prefix: str | None = None
@@ -97,6 +102,10 @@ class Artifact(BaseModel):
     # Why transformers serves it, where a faster engine was tried and gave other results than the model's.
     fallback_reason: str | None = None
     notes: list[str] = []
+
+    @property
+    def usable_context_tokens(self) -> int | None:
+        return self.served_context_tokens or self.context_tokens
 
 
 class Waiting(BaseModel):

@@ -18,19 +18,26 @@ REPLY_ID_HEADER = "Modelyard-Reply-Id"
 ENGINE_DIFFERS = "engine_differs"
 MODEL_DIFFERS = "served_model_differs"
 
+# vLLM's own default on most GPUs. Its cache is paged, so an idle slot costs next to nothing.
+_VLLM_SLOTS = 256
+_CPU_SLOTS = 8
+_CONTEXT_NOTE = "it is served with a context of "
+
 
 class ServingClass(BaseModel):
     """A kind of hardware and engine set-up that submissions choose by name."""
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
-    gpus: int = Field(0, ge=0, description="GPUs for each replica")
+    gpus: int | None = Field(
+        None, ge=0, description="Whole GPUs for each replica. Unset is a share of one locally, and none on Kubernetes."
+    )
     max_replicas: int = Field(1, ge=1, description="The most replicas that a submission may ask for")
     max_model_bytes: int | None = Field(None, gt=0, description="The most quantized weights that a replica holds")
     engine: Engine | None = Field(None, description="Overrides the engine that the artifact names")
     engine_args: list[str] = Field([], description="Further arguments for the engine")
-    slots: int = Field(8, ge=1, description="Sequences generated at once")
-    max_context_tokens: int | None = Field(None, ge=16, description="A cap on the model's own context length")
+    slots: int | None = Field(None, ge=1, description="Sequences generated at once; by default 256 on vLLM, and else 8")
+    max_context_tokens: int | None = Field(None, ge=16, description="A fixed context, up to the model's own")
     env: dict[str, str] = Field({}, description="Further variables for the predictor")
 
     # The rest apply on Kubernetes only. Tables inside them use Kubernetes' own field names.
@@ -78,9 +85,17 @@ class PredictorSpec(BaseModel):
     fallback_reason: str | None = None
     engine_args: list[str] = []
     tensor_parallel: int = 1
-    slots: int = 8
-    # The longest sequence, prompt and reply together. None: the model's own limit.
+    # Left out while unset, as a class may name the image of a predictor that takes only a number.
+    slots: int | None = Field(None, exclude_if=lambda slots: slots is None)
+    # For vLLM: the part of each GPU's memory that it may take, and where that is a share, its attention cache.
+    gpu_fraction: float | None = None
+    gpu_cache_bytes: int | None = None
+    # The longest sequence, prompt and reply together. None: as much of the model's own as fits.
     context_tokens: int | None = None
+
+    def slots_on(self, engine: str) -> int:
+        """Enough for all of a request's candidates to share one prefill."""
+        return max(self.slots or (_VLLM_SLOTS if engine == "vllm" else _CPU_SLOTS), self.generation_params.best_of)
 
     @property
     def stored_model(self) -> tuple[str, str | None]:
@@ -97,13 +112,20 @@ class Served(BaseModel):
 
     engine: Engine
     fallback_reason: str | None = Field(None, max_length=2000)
+    context_tokens: int | None = None
 
     def applied_to(self, artifact: Artifact) -> Artifact:
         """The artifact as the record shows it from here on."""
-        changes: dict[str, object] = {"engine": self.engine}
+        notes = list(artifact.notes)
+        changes: dict[str, object] = {"engine": self.engine, "notes": notes}
         if self.fallback_reason and not artifact.fallback_reason:
-            note = f"served by {self.engine}, because {self.fallback_reason}"
-            changes |= {"fallback_reason": self.fallback_reason, "notes": [*artifact.notes, note]}
+            notes.append(f"served by {self.engine}, because {self.fallback_reason}")
+            changes["fallback_reason"] = self.fallback_reason
+        if self.context_tokens:
+            changes["served_context_tokens"] = self.context_tokens
+            notes[:] = [note for note in notes if not note.startswith(_CONTEXT_NOTE)]
+            if self.context_tokens < (own := artifact.context_tokens or 0):
+                notes.append(f"{_CONTEXT_NOTE}{self.context_tokens} of its {own} tokens, to fit memory or its class")
         if artifact.engine == "llama.cpp" and self.engine != "llama.cpp":
             # In float32. A reward model's share of the old figure is not known apart, so all of that stays.
             kept = (artifact.serving_bytes or 0) if artifact.reward_uri else 0

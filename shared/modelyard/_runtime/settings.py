@@ -97,6 +97,7 @@ class Settings(BaseSettings):
         "`light`, or `guard` or `moderation` at `judge_url`; else `unitary/toxic-bert`",
     )
     kv_cache_mib: int = Field(1024, ge=1, description="Memory for a model's attention cache on the CPU engines")
+    vllm_program: str | None = Field(None, description="vLLM's `vllm` program, where it has an environment of its own")
 
     max_attempts: int = Field(3, ge=1, description="Tries at a stage before it fails")
     retry_delay: float = Field(2.0, ge=0, description="Seconds before the second try; it doubles with each further one")

@@ -12,7 +12,7 @@ Source = Mapping[str, Any]
 
 # Each names a program to run, or a server that is given credentials which no settings file holds.
 _PRIVILEGED = (
-    *("nats_server", "llama_server", "kubeconfig", "predictor_image"),
+    *("nats_server", "llama_server", "vllm_program", "kubeconfig", "predictor_image"),
     *("nats_url", "nats_ca_file", "s3_endpoint_url", "predictor_host", "endpoints"),
 )
 _PRIVILEGED_IN_A_CLASS = ("env", "engine_args", "image", "pod")

@@ -13,7 +13,7 @@ import structlog
 from modelyard._domain.errors import InvalidInput, Unavailable
 from modelyard._worker import StageError
 from modelyard._worker.lease import Lease, LeaseLost
-from modelyard_deployer.backend import GPUS, Deployment, Resources, Server, require, to_its_end
+from modelyard_deployer.backend import GPUS, Deployment, Resources, Server, require, shortage, to_its_end
 from modelyard_deployer.kserve import diagnosis
 from modelyard_deployer.kserve.cluster import CALLS_AT_ONCE, Cluster
 from modelyard_deployer.kserve.settings import KServeSettings
@@ -44,8 +44,8 @@ class KServeBackend:
     def capacity(self) -> Resources:
         return {} if self._settings.gpu_budget is None else {GPUS: self._settings.gpu_budget}
 
-    def demand(self, deployment: Deployment) -> Resources:
-        return {GPUS: gpus_of(deployment)}
+    def obstacle(self, deployment: Deployment, beside: Sequence[Server], *, lasting: bool = False) -> str | None:
+        return shortage(self.capacity(), {GPUS: gpus_of(deployment)}, beside)
 
     def memory_used(self, name: str) -> int | None:
         return None

@@ -32,7 +32,7 @@ def resource_name(server: str, namespace: str) -> str:
 
 
 def gpus_of(deployment: Deployment) -> int:
-    return deployment.serving_class.gpus * deployment.replicas
+    return (deployment.serving_class.gpus or 0) * deployment.replicas
 
 
 def render(deployment: Deployment, settings: KServeSettings) -> Resource:
@@ -134,6 +134,8 @@ def _environment(deployment: Deployment, settings: KServeSettings) -> list[Resou
         MODELYARD_S3_REGION=settings.s3_region,
         MODELYARD_S3_MODEL_BUCKET=settings.s3_model_bucket,
         MODELYARD_S3_REWARD_BUCKET=settings.s3_reward_bucket,
+        # CUDA images set it to `all`, which shows a pod that asked for no GPU every one on its node.
+        NVIDIA_VISIBLE_DEVICES=None if deployment.serving_class.gpus else "void",
     )
     key = {"secretKeyRef": {"name": settings.predictor_key_secret, "key": "predictor-key"}}
     plain = [{"name": name, "value": value} for name, value in (values | deployment.serving_class.env).items()]

@@ -64,8 +64,8 @@ class Api:
         return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
 
     async def engine(self, _: Request) -> Response:
-        predictor = self.predictor
-        return JSONResponse({"engine": predictor.engine.name, "fallback_reason": predictor.spec.fallback_reason})
+        engine, reason = self.predictor.engine, self.predictor.spec.fallback_reason
+        return JSONResponse({"engine": engine.name, "fallback_reason": reason, "context_tokens": engine.context_tokens})
 
     async def models(self, _: Request) -> Response:
         model = {
@@ -161,7 +161,7 @@ class Api:
 
     async def _run(self, plans: Sequence[Plan], emit: Callable[[Delta], None]) -> list[Result]:
         # Engines serve in order of arrival, so a batch that queued all at once would shut out everyone else.
-        turns = asyncio.Semaphore(self.predictor.spec.slots)
+        turns = asyncio.Semaphore(self.predictor.slots)
 
         async def run(plan: Plan, first: int) -> Result:
             async with turns:

@@ -22,7 +22,7 @@ _KEEP_ALIVE_SECONDS = 120
 
 async def serve(api: Api, settings: PredictorSettings, key: str) -> None:
     """Returns after SIGTERM and the drain, or raises when the engine dies or hangs."""
-    slots = api.predictor.spec.slots
+    slots = api.predictor.slots
     max_open = slots + settings.max_queued_requests
     router = Router(api.routes(), redirect_slashes=False, default=_not_found)
     config = uvicorn.Config(

@@ -79,13 +79,17 @@ class ChildServer:
         processes = with_descendants(self._root)
         return Activity(cpu_seconds(processes), any_suspended(processes))
 
+    async def get(self, path: str) -> dict[str, Any]:
+        async with self._asked("GET", path) as response:
+            return self._event(await response.read())
+
     async def post(self, path: str, body: object) -> dict[str, Any]:
-        async with self._posted(path, body) as response:
+        async with self._asked("POST", path, body) as response:
             return self._event(await response.read())
 
     async def stream(self, path: str, body: object, take: Callable[[dict[str, Any]], bool]) -> None:
         """Give `take` each server-sent event, until it says that it has had the last one it needs."""
-        async with self._posted(path, body) as response:
+        async with self._asked("POST", path, body) as response:
             rest = b""
             while data := await response.content.readany():
                 *lines, rest = (rest + data).split(b"\n")
@@ -101,9 +105,9 @@ class ChildServer:
         self._reader.join(timeout=1)
 
     @asynccontextmanager
-    async def _posted(self, path: str, body: object) -> AsyncIterator[aiohttp.ClientResponse]:
+    async def _asked(self, method: str, path: str, body: object = None) -> AsyncIterator[aiohttp.ClientResponse]:
         try:
-            async with self._session() as session, session.post(path, json=body) as response:
+            async with self._session() as session, session.request(method, path, json=body) as response:
                 if not response.ok:
                     raise self._failure(await response.text(errors="replace"), response.status)
                 yield response

@@ -42,8 +42,8 @@ class TransformersEngine:
         # The model's own would add sampling defaults, such as a repetition penalty, that the other engines lack.
         self._model.generation_config = GenerationConfig()
         self._can_share_prefill = type(cache) is DynamicCache and all(type(x) is DynamicLayer for x in cache.layers)
-        self._capacity = Capacity(setup.slots, max(self.context_tokens, setup.cache_tokens))
-        self._threads = ThreadPoolExecutor(setup.slots)
+        self._capacity = Capacity(setup.spec.slots_on(self.name), max(self.context_tokens, setup.cache_tokens))
+        self._threads = ThreadPoolExecutor(setup.spec.slots_on(self.name))
 
     async def ready(self) -> None:
         pass

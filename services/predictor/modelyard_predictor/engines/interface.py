@@ -99,11 +99,6 @@ class EngineSetup:
         return self.settings.engine_threads or usable_cores()
 
     @property
-    def slots(self) -> int:
-        """Enough for all of a request's candidates to share one prefill."""
-        return max(self.spec.slots, self.spec.generation_params.best_of)
-
-    @property
     def cache_tokens(self) -> int:
         return self.artifact.cache_tokens(self.settings.kv_cache_mib)
 
@@ -117,7 +112,10 @@ class Engine(Protocol):
     """Creating one starts it. `InvalidInput` means that the model or the request can never work."""
 
     name: str
-    context_tokens: int
+
+    @property
+    def context_tokens(self) -> int:
+        """It is final once the engine is ready."""
 
     async def ready(self) -> None: ...
 

@@ -41,8 +41,8 @@ class LlamaEngine:
             raise InvalidInput(f"llama.cpp needs {GGUF_FILE}, and this artifact has none", code="model_not_servable")
         self._artifact = setup.artifact
         self.context_tokens = setup.cpu_context_tokens
-        pool = pool_tokens(self.context_tokens, setup.slots, setup.cache_tokens)
-        self._capacity = Capacity(setup.slots, pool)
+        pool = pool_tokens(self.context_tokens, setup.spec.slots_on(self.name), setup.cache_tokens)
+        self._capacity = Capacity(setup.spec.slots_on(self.name), pool)
         self._server = ChildServer(self.name, partial(llama_command, setup, pool), llama_environment(setup))
         self._stepper = Stepper(self._server, self._capacity, self._artifact)
         # Not every llama-server has llguidance, and llama.cpp shows it SentencePiece's tokens without their spaces.

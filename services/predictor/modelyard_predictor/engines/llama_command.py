@@ -19,13 +19,14 @@ def llama_environment(setup: EngineSetup) -> dict[str, str]:
 def llama_command(setup: EngineSetup, pool_tokens: int, socket: str) -> list[str]:
     # Each row is an xllamacpp field, its value, and the same thing in llama-server's words.
     model, threads = str(setup.artifact.folder / GGUF_FILE), setup.threads
+    slots = setup.spec.slots_on("llama.cpp")
     saved_mib = saved_prompts_mib(setup.settings.kv_cache_mib)
     options: list[tuple[str, object, list[object]]] = [
         ("model.path", model, ["--model", model]),
         ("cpuparams.n_threads", threads, ["--threads", threads]),
         ("cpuparams_batch.n_threads", threads, ["--threads-batch", threads]),
         ("n_batch", _BATCH_TOKENS, ["--batch-size", _BATCH_TOKENS]),
-        ("n_parallel", setup.slots, ["--parallel", setup.slots]),
+        ("n_parallel", slots, ["--parallel", slots]),
         # One cache for all slots: any of them can hold the longest prompt, and candidates share theirs.
         ("kv_unified", True, ["--kv-unified"]),
         ("n_ctx", pool_tokens, ["--ctx-size", pool_tokens]),

@@ -5,9 +5,13 @@ from modelyard_predictor.engines import llama, vllm
 from modelyard_predictor.engines.interface import Engine, EngineSetup
 
 
-def start_engine(setup: EngineSetup) -> Engine:
+def engine_name(setup: EngineSetup) -> str:
     """The serving class decides. Otherwise a GPU with vLLM does, and then the artifact."""
-    match setup.spec.engine or ("vllm" if vllm.is_usable(setup.settings) else setup.artifact.engine):
+    return setup.spec.engine or ("vllm" if vllm.is_usable(setup) else setup.artifact.engine)
+
+
+def start_engine(setup: EngineSetup) -> Engine:
+    match engine_name(setup):
         case "llama.cpp":
             return llama.LlamaEngine(setup)
         case "vllm":

@@ -3,42 +3,38 @@
 import math
 import os
 import re
-import shutil
-import sysconfig
+import sys
 from functools import partial
 from itertools import zip_longest
 from typing import Any
 
 from modelyard import Unavailable
+from modelyard._domain.serving import PredictorSpec
+from modelyard._runtime.vllm_program import find_vllm
 from modelyard_predictor.engines.child import ChildServer
 from modelyard_predictor.engines.choice import TokenChoice
 from modelyard_predictor.engines.interface import Activity, Emit, EngineSetup, Logprob, Sampling
-from modelyard_predictor.settings import PredictorSettings
 
 _GPU_DEVICES = ("/dev/nvidiactl", "/dev/kfd")
 _SERVED_NAME = "model"
 _MODEL_FAULT = re.compile(r"are not supported|trust_remote_code|Failed to find a kernel")
 _ENVIRONMENT = {"HF_HUB_OFFLINE": "1", "VLLM_NO_USAGE_STATS": "1"}
 _MOST_STOP_WORDS = 4
+# The part of a GPU that vLLM leaves free by default.
+_MARGIN = 0.08
 
 
-def _program(settings: PredictorSettings) -> str | None:
-    if settings.vllm_program:
-        return shutil.which(settings.vllm_program)
-    return shutil.which("vllm") or shutil.which("vllm", path=sysconfig.get_path("scripts"))
-
-
-def is_usable(settings: PredictorSettings) -> bool:
+def is_usable(setup: EngineSetup) -> bool:
     """A program that the operator named counts as present, so that a wrong name is an error."""
-    has_gpu = any(map(os.path.exists, _GPU_DEVICES)) and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
-    return has_gpu and bool(settings.vllm_program or _program(settings))
+    sees_a_gpu = any(map(os.path.exists, _GPU_DEVICES)) and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
+    return bool((sees_a_gpu or setup.spec.gpu_fraction) and (setup.settings.vllm_program or find_vllm(None)))
 
 
 class VllmEngine:
     name = "vllm"
 
     def __init__(self, setup: EngineSetup) -> None:
-        if (program := _program(setup.settings)) is None:
+        if (program := find_vllm(setup.settings.vllm_program)) is None:
             name = setup.settings.vllm_program or "vllm"
             message = f"vLLM is not installed here: there is no program {name}; name one in MODELYARD_VLLM_PROGRAM"
             raise Unavailable(message, code="engine_missing")
@@ -52,6 +48,8 @@ class VllmEngine:
 
     async def ready(self) -> None:
         await self._server.ready(_MODEL_FAULT)
+        model = (await self._server.get("/v1/models"))["data"][0]
+        self.context_tokens = min(self.context_tokens, model["max_model_len"])
 
     async def watch(self) -> None:
         await self._server.watch()
@@ -94,8 +92,10 @@ class VllmEngine:
         return [
             *(program, "serve", str(setup.artifact.folder)),
             *("--served-model-name", _SERVED_NAME),
-            *("--max-model-len", str(self.context_tokens)),
-            *("--max-num-seqs", str(setup.slots)),
+            # At -1 it takes as much of the model's context as its cache holds.
+            f"--max-model-len={self.context_tokens if setup.spec.context_tokens else -1}",
+            *("--max-num-seqs", str(setup.spec.slots_on(self.name))),
+            *_memory_flags(setup.spec),
             *("--tensor-parallel-size", str(setup.spec.tensor_parallel)),
             # Otherwise generation_config.json would add sampling defaults and a cap of its own.
             *("--generation-config", "vllm"),
@@ -137,6 +137,17 @@ class VllmEngine:
             "return_token_ids": True,
             "return_tokens_as_token_ids": True,
         }
+
+
+def _memory_flags(spec: PredictorSpec) -> list[str]:
+    fraction = spec.gpu_fraction
+    # On Kubernetes no deployer has measured the GPU, and a reward model is on it already.
+    if fraction is None and (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        free, total = torch.cuda.mem_get_info()
+        fraction = round(free / total - _MARGIN, 3)
+    flags = ["--gpu-memory-utilization", str(fraction)] if fraction else []
+    # With a fixed cache it does not measure the GPU's free memory, which its neighbours change meanwhile.
+    return [*flags, "--kv-cache-memory-bytes", str(spec.gpu_cache_bytes)] if spec.gpu_cache_bytes else flags
 
 
 def _logprobs(delta: dict[str, Any], count: int | None) -> list[Logprob]:

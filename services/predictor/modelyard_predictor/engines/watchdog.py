@@ -32,11 +32,15 @@ class Watchdog:
     """An engine whose `watch` also raises when it hangs."""
 
     def __init__(self, engine: Engine, hang_seconds: float) -> None:
-        self.name, self.context_tokens = engine.name, engine.context_tokens
+        self.name = engine.name
         self._engine = engine
         self._hang_seconds = hang_seconds
         self._pieces = 0
         self._open_tokens = 0
+
+    @property
+    def context_tokens(self) -> int:
+        return self._engine.context_tokens
 
     async def ready(self) -> None:
         await self._engine.ready()

@@ -1,5 +1,6 @@
 """From a checkpoint to a finished artifact folder. The command and the service both run this."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from modelyard_quantizer.model.families import Decoder
 from modelyard_quantizer.progress import Report
 from modelyard_quantizer.quantization.chat_files import write_chat_files
 from modelyard_quantizer.quantization.compressed import Plan, write_config, write_weights
+from modelyard_quantizer.quantization.device import on_any_device
 from modelyard_quantizer.quantization.grid import Grid
 from modelyard_quantizer.quantization.schemes import (
     estimated_bytes,
@@ -73,6 +75,17 @@ def fetch(checkpoint: Checkpoint, recipe: Recipe, sources: Sources, report: Repo
 
 def build(checkpoint: Checkpoint, recipe: Recipe, folder: Path, sources: Sources, report: Report) -> Summary:
     """Fill `folder`, which is made here. The scratch folder is on the same file system, and the caller removes it."""
+
+    def from_the_start() -> Summary:
+        shutil.rmtree(folder, ignore_errors=True)
+        return _build(checkpoint, recipe, folder, sources, report)
+
+    summary, notes = on_any_device(from_the_start)
+    summary.notes += notes
+    return summary
+
+
+def _build(checkpoint: Checkpoint, recipe: Recipe, folder: Path, sources: Sources, report: Report) -> Summary:
     require_measurable(recipe, why_unquantized(checkpoint, recipe.quantization))
     scratch = sources.scratch
     vocabulary = read_vocabulary(checkpoint.tokenizer_source, checkpoint.saved_config, scratch)

@@ -16,6 +16,7 @@ from modelyard_quantizer.llamacpp.repack import packing_obstacle
 from modelyard_quantizer.model.tensors import open_tensors
 from modelyard_quantizer.progress import Meter, Report
 from modelyard_quantizer.quantization.compressed import WEIGHTS_FILE
+from modelyard_quantizer.quantization.device import is_gpu_fault
 from modelyard_quantizer.quantization.fidelity import bits_per_byte, dequantized, measure_fidelity, overflow
 from modelyard_quantizer.quantization.offload import Walk
 from modelyard_quantizer.quantization.windows import Windows
@@ -67,6 +68,8 @@ def _run_unchanged(
     except (InvalidInput, MemoryError, OSError):
         raise
     except Exception as error:  # transformers has hundreds of architectures, and a few reach into their weights.
+        if is_gpu_fault(error):
+            raise
         return f"it cannot be run a layer at a time ({type(error).__name__}: {str(error)[:200]})"
     _add_positions(chats, predicted, predicted)
     return None

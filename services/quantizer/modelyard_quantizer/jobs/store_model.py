@@ -81,6 +81,7 @@ def _with_reward(store: ArtifactStore, prefix: str, artifact: Artifact, reward: 
     changes = {
         "reward_uri": store.uri(prefix),
         "reward_manifest_sha256": reward.manifest.sha256,
+        "reward_bytes": reward.manifest.total_bytes,
         "serving_bytes": (artifact.serving_bytes or 0) + reward.serving_bytes,
         "notes": [*artifact.notes, *(f"reward model: {note}" for note in reward.notes)],
     }

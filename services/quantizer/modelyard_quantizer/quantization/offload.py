@@ -14,8 +14,8 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 from modelyard_quantizer.intake.model import Model
 from modelyard_quantizer.model.meta_model import build_meta_model
 from modelyard_quantizer.model.tensors import LazyTensor
+from modelyard_quantizer.quantization.device import device
 
-DEVICE = torch.device("cuda" if torch.cuda.device_count() else "cpu")
 _WEIGHTS_PER_PRODUCT = 1 << 22
 # No weight wants a gradient, so this is added to the embeddings to make autograd follow them.
 _TRACKED_ZERO = torch.zeros((), requires_grad=True)
@@ -25,7 +25,7 @@ Projection = Callable[[torch.Tensor, torch.Tensor | None], torch.Tensor]
 
 
 def load(tensor: LazyTensor) -> torch.Tensor:
-    return tensor.load().to(DEVICE).float()
+    return tensor.load().to(device()).float()
 
 
 def project(weight: LazyTensor, inputs: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
@@ -43,7 +43,7 @@ class _BlockwiseProduct(torch.autograd.Function):
         outputs = inputs.new_empty((*inputs.shape[:-1], weight.height))
         flat_inputs, flat_outputs = inputs.flatten(0, -2), outputs.flatten(0, -2)
         for start, stop in weight.spans(_WEIGHTS_PER_PRODUCT):
-            torch.mm(flat_inputs, weight.rows(start, stop).to(DEVICE).float().T, out=flat_outputs[:, start:stop])
+            torch.mm(flat_inputs, weight.rows(start, stop).to(device()).float().T, out=flat_outputs[:, start:stop])
         return outputs
 
     @staticmethod
@@ -51,7 +51,7 @@ class _BlockwiseProduct(torch.autograd.Function):
         flat = gradients[0].flatten(0, -2)
         total = flat.new_zeros((len(flat), ctx.weight.shape[1]))
         for start, stop in ctx.weight.spans(_WEIGHTS_PER_PRODUCT):
-            total.addmm_(flat[:, start:stop], ctx.weight.rows(start, stop).to(DEVICE).float())
+            total.addmm_(flat[:, start:stop], ctx.weight.rows(start, stop).to(device()).float())
         return total.unflatten(0, gradients[0].shape[:-1]), None
 
 
@@ -79,7 +79,7 @@ class Walk:
                 projection = (projections or {}).get(name) or partial(project, weights[f"{name}.weight"])
                 module.forward = partial(_forward, module, projection, on_linear)
         self._embedding = weights[model.layout.embedding]
-        self.network.to(DEVICE)
+        self.network.to(device())
 
     def _read(self, name: str, tensor: LazyTensor, start: int, stop: int) -> torch.Tensor:
         self.used.add(name)
@@ -88,11 +88,11 @@ class Walk:
     def logits(self, tokens: torch.Tensor) -> torch.Tensor:
         table = self.network.get_input_embeddings()
         used, places = tokens.unique(return_inverse=True)
-        rows = torch.cat([self._embedding.rows(index, index + 1) for index in used.tolist()]).to(DEVICE).float()
+        rows = torch.cat([self._embedding.rows(index, index + 1) for index in used.tolist()]).to(device()).float()
         # The table is cut down to the rows in use. Its own forward still runs, because some models scale there.
         table.padding_idx, table.parametrizations.weight[0].load = None, lambda: rows
-        with table.register_forward_pre_hook(lambda *_: (places.to(DEVICE),)):
-            logits: torch.Tensor = self.network(input_ids=tokens.to(DEVICE), use_cache=False).logits
+        with table.register_forward_pre_hook(lambda *_: (places.to(device()),)):
+            logits: torch.Tensor = self.network(input_ids=tokens.to(device()), use_cache=False).logits
         return logits
 
     def run_body(self, tokens: torch.Tensor) -> None:

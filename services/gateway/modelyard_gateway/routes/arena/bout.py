@@ -118,7 +118,7 @@ class Bout:
     async def _write(self, side: Side) -> None:
         """The answer alone. A model that reasons gets room for that on top, so that it is not at a disadvantage."""
         record = side.record
-        context = record.artifact and record.artifact.context_tokens
+        context = record.artifact and record.artifact.usable_context_tokens
         usual = min(_DEFAULT_MAX_TOKENS, context // 2) if context else _DEFAULT_MAX_TOKENS
         limit = self._request.max_tokens or record.submission.generation_params.max_output_tokens or usual
         try:

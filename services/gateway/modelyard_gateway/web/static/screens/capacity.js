@@ -69,8 +69,9 @@ const UPLOADS = [
 ];
 
 /** @param {Api["ModelUse"]} model */
-function memoryCell({ memory_reserved: reserved, memory_used: used, gpus }) {
-  const note = [used && `${bytes(used)} in use`, gpus && counted(gpus, "GPU")].filter(Boolean).join(", ");
+function memoryCell({ memory_reserved: reserved, memory_used: used, gpus, devices }) {
+  const where = devices.length && `on GPU ${devices.join(" and ")}`;
+  const note = [used && `${bytes(used)} in use`, gpus && counted(gpus, "GPU"), where].filter(Boolean).join(", ");
   return noted(bytes(reserved || null), note);
 }
 
