@@ -59,7 +59,7 @@ async def test_submissions_beyond_capacity_wait_their_turn_and_none_fails(yard, 
 
 
 async def test_a_model_that_an_alias_waits_for_goes_to_the_front_of_the_queue():
-    backend = AsyncMock(capacity=lambda: {"places": 0}, demand=lambda _: {})
+    backend = AsyncMock(obstacle=Mock(return_value=None))
     backend.servers.return_value = []
     queue, positions = CapacityQueue(backend), {}
     queue._try = AsyncMock(return_value="it is full")

@@ -18,6 +18,10 @@ from modelyard_quantizer.storage.uploads import sweep_uploads
 from tests.gateway.site import unique
 
 
+def length(request):
+    return int(request.headers["Content-Length"])
+
+
 class Owner:
     def __init__(self, site, gateway, settings):
         self.site, self.name, self.settings = site, unique("dev"), settings
@@ -30,9 +34,9 @@ class Owner:
         self.client._connection.http.event_hooks["request"].append(self._note)
 
     def _note(self, request):
-        if request.method == "PUT" and request.content:
+        if request.method == "PUT" and length(request):
             self.before_part(request)
-            self.sent.append(len(request.content))
+            self.sent.append(length(request))
 
     def submit(self, folder, **fields):
         record = self.client.submit({"model_repo": str(folder), "profile": False, **fields}, upload="auto")
@@ -80,7 +84,7 @@ def test_an_upload_resumes_skips_what_its_owner_has_and_goes_at_the_last_teardow
     files = checkpoint(folder, PART_BYTES + 5)
 
     def interrupt(request):
-        if len(request.content) == 5:
+        if length(request) == 5:
             raise KeyboardInterrupt
 
     owner.before_part = interrupt
@@ -165,7 +169,7 @@ def test_a_cut_and_a_part_that_is_damaged_on_the_way_are_ridden_out(owner, tmp_p
     files, faults = checkpoint(tmp_path / "m"), ["damage", "cut"]
 
     def spoil(request):
-        if len(request.content) == 1000 and faults:
+        if length(request) == 1000 and faults:
             if faults.pop() == "cut":
                 raise httpx.ReadError("connection reset")
             request.stream = httpx.ByteStream(bytes(1000))
@@ -226,7 +230,7 @@ def test_abandoned_uploads_and_those_of_failures_expire_and_no_others(owner, tmp
     with pytest.raises(InvalidInput, match="unknown is not defined"):
         owner.submit(tmp_path / "abandoned", serving={"class": "unknown"})
     orphan = UploadFiles(owner.store, "left-by-a-crash")
-    orphan.write_part(hashlib.sha256(b"x").hexdigest(), b"x")
+    orphan.write_part(hashlib.sha256(b"x").hexdigest(), [b"x"])
 
     owner.sweep()
     assert (len(owner.places()), orphan.names()) == (3, set())

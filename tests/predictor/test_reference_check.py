@@ -99,7 +99,11 @@ def test_a_prompt_with_other_ids_than_the_originals_is_not_served(overflowing, t
 def test_what_quantization_costs_is_not_held_against_the_engine(tmp_path):
     artifact = artifact_of(tiny_model(tmp_path / "source"), tmp_path, "w4")
     with running(artifact) as predictor:
-        assert predictor.http.get("/engine").json() == {"engine": "llama.cpp", "fallback_reason": None}
+        assert predictor.http.get("/engine").json() == {
+            "engine": "llama.cpp",
+            "fallback_reason": None,
+            "context_tokens": 2048,
+        }
         assert "compared with the reference" in predictor.log()
 
 

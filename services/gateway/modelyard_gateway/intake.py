@@ -16,7 +16,7 @@ from modelyard._domain.submission import MAX_SUBMISSION_BYTES
 from modelyard._domain.suite import LARGEST_SUITE
 from modelyard._domain.text import parse_json
 from modelyard._domain.uploads import PART_BYTES
-from modelyard._runtime.bodies import read_body, replaying
+from modelyard._runtime.bodies import read_pieces, replaying
 from modelyard_gateway.dependencies import authenticate
 from modelyard_gateway.errors import refuse
 from modelyard_gateway.limits import Slots
@@ -94,9 +94,13 @@ class Intake:
 
         try:
             async with asyncio.timeout(self._stall_seconds) as deadline:
-                body = await read_body(request, limit, on_piece)
+                pieces = await read_pieces(request, limit, on_piece)
         except TimeoutError:
             raise TimedOut("the request's body came too slowly", code="request_timeout") from None
+        if is_a_part:  # Its route takes the pieces as they are, as every copy slows an upload.
+            request.state.part = pieces
+            return b""
+        body = b"".join(pieces)
         if body and not is_a_file:
             _check_values(body, _VALUES_OF_ROUTE.get(path, _MOST_VALUES))
             parse_json(body)

@@ -52,7 +52,7 @@ class OwnUploads:
             Reserve(settings.home, settings.disk_reserve_bytes).require_room([(settings.home / "data", needed)])
         return missing
 
-    async def put_part(self, id: str, sha256: str, content: bytes, copy_from: str | None) -> None:
+    async def put_part(self, id: str, sha256: str, content: list[bytes], copy_from: str | None) -> None:
         stale = utc_now() - timedelta(seconds=self._gateway.settings.upload_expiry_seconds / 10)
 
         def keep_alive(uploads: Uploads) -> Uploads:
@@ -128,11 +128,11 @@ def _part_sizes(files: UploadFiles) -> dict[str, int]:
     return files.listing().part_sizes
 
 
-def _write(files: UploadFiles, sha256: str, content: bytes, origin: UploadFiles | None) -> None:
+def _write(files: UploadFiles, sha256: str, content: list[bytes], origin: UploadFiles | None) -> None:
     """Only what was listed is stored, and so counted toward the quota."""
     if (size := _part_sizes(files).get(sha256)) is None:
         raise InvalidInput("the upload lists no part with that checksum")
-    content = origin.read_part(sha256) if origin else content
-    if len(content) != size:
-        raise InvalidInput(f"the part is listed with {size} bytes, and has {len(content)}")
+    content = [origin.read_part(sha256)] if origin else content
+    if (received := sum(map(len, content))) != size:
+        raise InvalidInput(f"the part is listed with {size} bytes, and has {received}")
     files.write_part(sha256, content)

@@ -3,7 +3,8 @@
 import hashlib
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -27,6 +28,7 @@ R = TypeVar("R")
 UploadChoice = bool | Literal["auto"]
 
 _THREADS = 4
+_PIECE_BYTES = 2**19
 _TRIES_AT_A_DAMAGED_PART = 3
 # A gateway reads a large store's listings before it answers.
 _LISTING_SECONDS = 300
@@ -35,11 +37,16 @@ _LISTING_SECONDS = 300
 class _Part(NamedTuple):
     path: Path
     start: int
+    size: int
 
-    def read(self) -> bytes:
+    def pieces(self) -> Iterator[bytes]:
+        """httpx keeps a body that it is given whole until the garbage collector runs."""
         with reading(self.path) as file:
             file.seek(self.start)
-            return file.read(PART_BYTES)
+            for done in range(0, self.size, _PIECE_BYTES):
+                wanted = min(_PIECE_BYTES, self.size - done)
+                # A file that has shrunk meanwhile must still fill the length that was announced.
+                yield file.read(wanted).ljust(wanted, b"\0")
 
 
 def upload_folders(
@@ -85,12 +92,19 @@ def _needs_upload(connection: Connection, folder: Path) -> bool:
 def send(connection: Connection, name: str, files: Mapping[str, Path], on_progress: OnProgress | None) -> str:
     """Gives the source that a submission names it by."""
     stamps = {path: _stamp(path) for path in files.values()}
-    parts = [_Part(path, start) for path, (size, _) in stamps.items() for start in range(0, size, PART_BYTES)]
+    parts = [
+        _Part(path, start, min(PART_BYTES, size - start))
+        for path, (size, _) in stamps.items()
+        for start in range(0, size, PART_BYTES)
+    ]
     read = Tally(on_progress, f"checking {name}", sum(size for size, _ in stamps.values()))
 
     def checksum(part: _Part, _: object) -> str:
-        read.add(len(content := part.read()))
-        return hashlib.sha256(content).hexdigest()
+        digest = hashlib.sha256()
+        for piece in part.pieces():
+            digest.update(piece)
+        read.add(part.size)
+        return digest.hexdigest()
 
     def require_unchanged() -> None:
         for path, stamp in stamps.items():
@@ -99,7 +113,7 @@ def send(connection: Connection, name: str, files: Mapping[str, Path], on_progre
 
     checksums = dict(zip(parts, _in_threads(checksum, parts), strict=True))
     require_unchanged()
-    listing = _listing(name, files, {path: size for path, (size, _) in stamps.items()}, checksums)
+    listing = _listing(name, files, checksums)
     patience, part_with = Patience(), {sha256: part for part, sha256 in checksums.items()}
     state = UploadState.model_validate(
         connection.request("POST", "/uploads", json=listing.model_dump(), timeout=_LISTING_SECONDS)
@@ -109,14 +123,14 @@ def send(connection: Connection, name: str, files: Mapping[str, Path], on_progre
     sent = Tally(on_progress, f"uploading {name}", listing.total_bytes, done=listing.total_bytes - left)
 
     def deliver(missing: MissingPart) -> None:
-        route = f"/uploads/{state.id}/parts/{missing.sha256}"
+        part, route = part_with[missing.sha256], f"/uploads/{state.id}/parts/{missing.sha256}"
         if missing.copy_from:
             with suppress(NotFound):
                 connection.request("PUT", route, params={"copy_from": missing.copy_from})
                 return
         for tries_left in reversed(range(_TRIES_AT_A_DAMAGED_PART)):
             try:
-                connection.request("PUT", route, content=part_with[missing.sha256].read())
+                connection.request("PUT", route, content=part.pieces(), headers={"Content-Length": str(part.size)})
                 return
             except InvalidInput as error:
                 require_unchanged()
@@ -131,12 +145,13 @@ def send(connection: Connection, name: str, files: Mapping[str, Path], on_progre
     return state.source
 
 
-def _listing(
-    name: str, files: Mapping[str, Path], sizes: Mapping[Path, int], checksums: Mapping[_Part, str]
-) -> Listing:
+def _listing(name: str, files: Mapping[str, Path], checksums: Mapping[_Part, str]) -> Listing:
+    parts_of = defaultdict[Path, list[_Part]](list)
+    for part in checksums:
+        parts_of[part.path].append(part)
+
     def described(path: Path) -> dict[str, object]:
-        parts = [checksums[_Part(path, start)] for start in range(0, sizes[path], PART_BYTES)]
-        return {"bytes": sizes[path], "parts": parts}
+        return {"bytes": sum(part.size for part in parts_of[path]), "parts": [*map(checksums.get, parts_of[path])]}
 
     try:
         listed = [{"name": file, **described(path)} for file, path in files.items()]

@@ -16,6 +16,8 @@ from modelyard._runtime.settings import Settings
 
 SUBMISSIONS = "submissions"
 _LINES_A_CHUNK = 256
+# How much is written between two looks at the free disk.
+_BYTES_A_LOOK = 8 * 2**20
 
 
 def submission_prefix(submission_id: str) -> str:
@@ -78,8 +80,11 @@ class FolderData:
             target.parent.mkdir(parents=True, exist_ok=True)
             try:
                 with draft.open("xb") as file:
+                    next_look = 0
                     for chunk in chunks:
-                        self._reserve.require_room([(draft, len(chunk))])
+                        if (end := file.tell() + len(chunk)) > next_look:
+                            self._reserve.require_room([(draft, len(chunk))])
+                            next_look = end + _BYTES_A_LOOK
                         file.write(chunk)
                 flush(draft)
                 self._before_change()

@@ -32,10 +32,13 @@ class UploadFiles:
         names = self.names()
         return _LISTING in names and names >= self.listing().part_sizes.keys()
 
-    def write_part(self, sha256: str, content: bytes) -> None:
-        if hashlib.sha256(content).hexdigest() != sha256:
+    def write_part(self, sha256: str, pieces: list[bytes]) -> None:
+        digest = hashlib.sha256()
+        for piece in pieces:
+            digest.update(piece)
+        if digest.hexdigest() != sha256:
             raise InvalidInput("the part does not have the checksum that it is named by", code="checksum_mismatch")
-        self.store.write(self._key(sha256), [content])
+        self.store.write(self._key(sha256), pieces)
 
     def read_part(self, sha256: str) -> bytes:
         """A damaged part counts as not found."""

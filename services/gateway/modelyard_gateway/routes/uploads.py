@@ -29,8 +29,8 @@ async def put_part(
     id: str, sha256: str, request: Request, caller: Developer, gateway: Context, copy_from: str | None = None
 ) -> dict[str, str]:
     """The body is the part. With `copy_from` there is none, and a 404 means that it has to be sent after all."""
-    content = await request.body()
-    if copy_from and content:
+    content: list[bytes] = request.state.part
+    if copy_from and any(content):
         raise InvalidInput("copy_from: give it or a body, and not both")
     await OwnUploads(gateway, caller).put_part(id, sha256, content, copy_from)
     return {"sha256": sha256}
