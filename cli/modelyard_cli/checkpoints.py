@@ -16,7 +16,7 @@ from modelyard._domain.steps import RUN_LABEL, STEP_LABEL, by_step
 from modelyard._domain.text import reading
 from modelyard_cli import steps
 from modelyard_cli.output import Exit, err, out, print_json, printable
-from modelyard_cli.progress import require_wait_for, wait_with_progress
+from modelyard_cli.progress import require_one_output, require_wait_for, wait_with_progress
 from modelyard_cli.report import exit_status, table
 
 if TYPE_CHECKING:
@@ -36,8 +36,7 @@ def submit_checkpoints(
 ) -> Exit:
     """With `wait`, the status is that of the first checkpoint that did not pass."""
     require_wait_for(timeout, wait)
-    if quiet and as_json:
-        raise typer.BadParameter("cannot go with --json", param_hint="--quiet")
+    require_one_output(quiet, as_json)
     deadline = None if timeout is None else time.monotonic() + timeout
     records: list[Record] = []
     with modelyard.Client() as client:

@@ -75,12 +75,16 @@ def require_wait_for(timeout: float | None, wait: bool) -> None:
         raise typer.BadParameter("needs --wait", param_hint="--timeout")
 
 
+def require_one_output(only_id: bool, as_json: bool) -> None:
+    if only_id and as_json:
+        raise typer.BadParameter("cannot go with --json", param_hint="--quiet")
+
+
 def act_and_show(
     action: "Callable[[Client], Record]", wait: bool, timeout: float | None, as_json: bool, only_id: bool = False
 ) -> Record:
     require_wait_for(timeout, wait)
-    if only_id and as_json:
-        raise typer.BadParameter("cannot go with --json", param_hint="--quiet")
+    require_one_output(only_id, as_json)
     with modelyard.Client() as client:
         record = action(client)
         if only_id:

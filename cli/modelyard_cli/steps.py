@@ -32,8 +32,10 @@ def conclusion(steps: Sequence[Step]) -> str:
         return "None has a quality score yet."
     if len(bases) > 1:
         return "They were not all scored in the same way, and only scores on the same rows compare."
-    best = max((step for step in steps if step.basis), key=lambda step: step.score or 0)
-    return f"{best.id} has the best score on {best.basis}. Bars are 95% intervals."
+    top = max(step.score or 0 for step in steps)
+    best, *tied = (step for step in steps if step.score == top)
+    verb = f"and {len(tied)} more share" if tied else "has"
+    return f"{best.id} {verb} the best score on {best.basis}. Bars are 95% intervals."
 
 
 def _bases(steps: Sequence[Step]) -> set[str]:

@@ -103,6 +103,13 @@ def test_a_limited_key_works_inside_its_projects(gateway, projects):
     client.wait(client.teardown(new).id)
 
 
+def test_a_limited_admin_submits_without_the_operators_credentials(site, gateway):
+    client = gateway.client_with(gateway.key("admin", projects=["narrow"]))
+    id = client.wait(client.submit(MODEL | {"project": "narrow"}).id, until="verdicts").id
+    assert not site.call(site.yard.bus.record, id).by_admin
+    client.wait(client.teardown(id).id)
+
+
 def test_an_empty_list_of_projects_does_not_make_an_unlimited_key(gateway):
     with pytest.raises(InvalidInput, match="projects"):
         gateway.key("app", projects=[])

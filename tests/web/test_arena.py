@@ -89,7 +89,7 @@ def test_an_admin_exports_preferences_and_removes_a_users_votes_and_text(page, r
     ring.sign([x, y])
     ring.client.set_project(project, {"keep_conversations_days": 1})
     prefer(ring.client, x, y, user="al")
-    visit(f"leaderboard?project={project}")
+    visit("leaderboard", ring.gateway.key("admin", projects=[project]))
     expect(page.get_by_role("row", name=x)).to_contain_text("by admin")
     page.get_by_role("button", name="Export preferences").click()
     with page.expect_download() as download:

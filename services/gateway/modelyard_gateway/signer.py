@@ -15,7 +15,7 @@ _KEY = "gateway"
 # A predictor puts the kind of reply in front, as in `chatcmpl-`.
 _REPLY_ID = re.compile(
     r"(?:[a-z]+[-_])?(?P<id>(?P<mac>[0-9a-f]{16})"
-    r"(?P<signed>(?P<time>[0-9a-f]{8})(?P<choices>[0-9a-f]{2})[0-9a-f]{22}-(?P<model>[a-z0-9_-]+)))"
+    r"(?P<signed>(?P<time>[0-9a-f]{12})(?P<choices>[0-9a-f]{2})[0-9a-f]{20}-(?P<model>[a-z0-9_-]+)))"
 )
 
 
@@ -42,14 +42,14 @@ class Signer:
         return self._mac("user", user)[:32] if user else None
 
     def issue(self, model: str, choices: int) -> str:
-        signed = f"{int(time.time()):08x}{min(choices, 255):02x}{secrets.token_hex(11)}-{model}"
+        signed = f"{int(time.time() * 1000):012x}{min(choices, 255):02x}{secrets.token_hex(10)}-{model}"
         return self._mac("reply", signed)[:16] + signed
 
     def recognise(self, reply_id: str) -> IssuedReply | None:
         parts = _REPLY_ID.fullmatch(reply_id)
         if parts is None or not hmac.compare_digest(parts["mac"], self._mac("reply", parts["signed"])[:16]):
             return None
-        issued = datetime.fromtimestamp(int(parts["time"], 16), UTC)
+        issued = datetime.fromtimestamp(int(parts["time"], 16) / 1000, UTC)
         return IssuedReply(parts["id"], parts["model"], int(parts["choices"], 16), issued)
 
     def _mac(self, purpose: str, text: str) -> str:

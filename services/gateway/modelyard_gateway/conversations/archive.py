@@ -51,7 +51,7 @@ class Archive:
         return policy.keep_conversations_days if policy else None
 
     async def hold(self, id: str, issued: datetime, transcribe: Callable[[], Transcript | None]) -> None:
-        """A store that fails costs the text, and never the reply."""
+        """Whatever fails here costs the text, and never the reply."""
 
         def write(store: DataStore) -> None:
             if transcript := transcribe():
@@ -60,8 +60,9 @@ class Archive:
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 await asyncio.to_thread(write, await self._store())
-        except (Unavailable, TimeoutError) as error:
-            log.warning("a conversation could not be held for a vote", cause=repr(error))
+        except Exception as error:
+            cause = error.message if isinstance(error, Unavailable) else type(error).__name__  # Others may quote text.
+            log.warning("a conversation could not be held for a vote", cause=cause)
 
     async def keep(self, id: str, issued: datetime, project: str, voter: str | None) -> str | None:
         """Gives its key, or None if it is not kept. It is filed under whoever asked, or else under the voter."""

@@ -61,7 +61,9 @@ async def submit(
         raise Forbidden(f"{', '.join(folders)}: only an admin may name a folder on the server; upload yours")
     for upload_id in uploads_named(submission):
         await OwnUploads(gateway, caller).require_complete(upload_id)
-    caller = replace(caller, request_id=idempotency_key or uuid.uuid4().hex)
+    # An admin's submission may use the operator's credentials and anyone's suite, which reach beyond any project.
+    role = "admin" if caller.is_operator else "developer"
+    caller = replace(caller, role=role, request_id=idempotency_key or uuid.uuid4().hex)
     try:
         record = await gateway.ask(SUBMIT_SUBJECT, await request.body(), caller)
     except Unconfirmed as error:

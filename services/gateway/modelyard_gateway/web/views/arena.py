@@ -42,6 +42,8 @@ class BattleView(BaseModel):
 async def leaderboard_view(
     query: Annotated[LeaderboardQuery, Query()], caller: AnyKey, gateway: Context
 ) -> LeaderboardView:
+    if caller.projects and query.project == "default" and not caller.sees("default"):
+        query.project = min(caller.projects)
     page = await leaderboard_page(gateway, caller, query, query.cursor, query.limit)
     figures = [figure for model in VERDICT_MODELS.values() for figure in model.headline]
     columns = [FigureColumn(**figure._asdict()) for figure in figures if figure.title and figure.column]
