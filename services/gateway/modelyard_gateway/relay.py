@@ -188,7 +188,9 @@ class Relay:
         if not is_for_canary(rollout, call.user):
             return None
         records = self._directory.records  # A copy that is a moment old costs at most a try.
-        record = records.known.get(rollout.target) or await records.get(rollout.target)
+        if (record := records.known.get(rollout.target)) is None:
+            with suppress(Unavailable):
+                record = await records.get(rollout.target)
         if record is None or not call.caller.sees(record.submission.project):
             return None
         call.trace.record = record
