@@ -7,18 +7,20 @@ import argparse
 import asyncio
 import math
 import random
+from collections import Counter
 from itertools import combinations
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from modelyard import InvalidInput
+from modelyard._domain.votes import prompt_key
 from modelyard._inference.context import Standalone
 from modelyard._inference.endpoint import Endpoint
 from modelyard._inference.replies import Reply
 from modelyard._store.suites import built_in_suite
 from modelyard_arena import pairing
-from modelyard_arena.ratings import ELO_PER_LOGIT, fit
+from modelyard_arena.ratings import ELO_PER_LOGIT, design_effect, fit
 from modelyard_arena.retirement import LineUp
 from modelyard_scorer.battles.run import Run
 from modelyard_scorer.judges.pairwise import PairwiseJudge
@@ -30,9 +32,9 @@ from tests.scorer.scripted import pairwise, worth_of
 MODELS = ["0", "1", "2", "3"]
 BATCH = 4
 # How often it is right when the better reply comes first, and when it comes second.
-JUDGES = {"75% right: 95% and 55%": (0.95, 0.55), "75% right, unless it says A (half)": (0.875, 0.375)}
+JUDGES = {"75% right, 70% for A": (0.95, 0.55), "62.5% right, 75% for A": (0.875, 0.375)}
 # The gap between neighbours in Elo points, and the battles. At an infinite gap the better model's reply always is.
-CASES = [(math.inf, 200), (200, 200), (200, 600), (0, 200), (0, 600)]
+CASES = [(math.inf, 200), (200, 200), (100, 600), (0, 200), (0, 600)]
 
 
 class ScriptedClient:
@@ -56,6 +58,7 @@ class Arena:
     def __init__(self, seed):
         self.wins, self.ties = np.zeros((2, len(MODELS), len(MODELS)), np.int64)
         self._random, self._draws = np.random.default_rng(seed), 0
+        self.repeats, self._battles = 0, Counter()
 
     async def draw(self, among):
         if self._draws % BATCH == 0:
@@ -64,7 +67,10 @@ class Arena:
         without = set(combinations(MODELS, 2)) - set(among)
         return tuple(sorted(MODELS[side] for (side,) in pairing.draw(self._line_up, None, self._random, 1, without)))
 
-    async def vote(self, pair, winner, _battle):
+    async def vote(self, pair, winner, battle):
+        replies = [(model, prompt_key(battle.prompt)) for model in pair]
+        self.repeats += sum(self._battles[reply] for reply in replies)
+        self._battles.update(replies)
         a, b = map(int, pair[::-1] if winner == "b" else pair)
         if winner == "tie":
             self.ties[[a, b], [b, a]] += 1
@@ -85,7 +91,7 @@ async def ratings_after(accuracy, gap, battles, seed):
     random.seed(seed)
     arena, played = Arena(seed), dict.fromkeys(combinations(MODELS, 2), ())
     await Run(arena, judge_of(accuracy), ask, built_in_suite().rows, played).play(battles, Standalone(), BATCH)
-    return fit(arena.wins, arena.ties)
+    return fit(arena.wins, arena.ties, design_effect(arena.repeats, battles))
 
 
 async def is_accepted(accuracy):

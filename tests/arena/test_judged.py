@@ -3,10 +3,12 @@
 import json
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from aiohttp import web
 
 from modelyard import Conflict, Forbidden
+from modelyard_arena.ratings import fit
 from tests.arena.ring import results
 from tests.checker.test_commands import modelyard
 from tests.gateway.site import ADMIN_KEY
@@ -48,11 +50,14 @@ def prompts(count):
 def test_a_judge_ranks_the_models_apart_from_people_and_a_prompt_counts_once_for_a_pair(ring, contest):
     it = contest(3)
     worst, middle, best = it.ids
-    first = it.run(prompts(5), "--battles=6")
+    first = it.run(prompts(5), "--battles=6", "--concurrency=1")
     assert json.loads(first.stdout).items() >= {"votes": 6, "earlier": 0, "possible": 15, "judge": it.judge}.items()
     assert "judged battles: 4 of 6" in first.stderr
     assert json.loads(it.run(prompts(5), "--battles=6").stdout)["votes"] == 0
-    assert json.loads(it.run([*prompts(5), "Prompt  0"]).stdout).items() >= {"votes": 9, "earlier": 6}.items()
+    assert (
+        json.loads(it.run([*prompts(5), "Prompt  0"], "--concurrency=1").stdout).items()
+        >= {"votes": 9, "earlier": 6}.items()
+    )
 
     judged = ring.board(it.project, votes=15, source="judge")
     assert [(id, row["wins"], row["source"]) for id, row in judged.items()][:3] == [
@@ -60,6 +65,9 @@ def test_a_judge_ranks_the_models_apart_from_people_and_a_prompt_counts_once_for
         (middle, 5, "judge"),
         (worst, 0, "judge"),
     ]
+    # Each reply battled twice, so four of these votes say as much as three on prompts of their own.
+    unshared = fit(np.tril(np.full((3, 3), 5), -1), np.zeros((3, 3), int), votes_for_one=4 / 3)
+    assert judged[middle]["rating_high"] - judged[middle]["rating"] == pytest.approx(unshared.margin[1], abs=0.02)
     assert all(row["rating"] is None for row in ring.board(it.project, votes=0).values())
     ring.vote(results(best, worst, 2, 1) + results(worst, middle, 1) + results(best, middle, 1, 1))
     ring.board(it.project, votes=6)
@@ -123,7 +131,7 @@ def test_the_judge_sits_the_battles_out(ring):
 def test_a_judges_votes_retire_a_model_only_where_the_policy_says_so(ring):
     project, [loser, *others] = ring.project(4)
     for other in others:
-        for prompt in prompts(15):
+        for prompt in (f"{each} for {other}" for each in prompts(15)):
             seen = {"judge": "j", "prompt": [{"role": "user", "content": prompt}], "a_reply": "", "b_reply": "!"}
             ring.client.request(
                 "POST", "/arena/votes", json=seen | {"a": loser, "b": other, "winner": "b", "reason": ""}

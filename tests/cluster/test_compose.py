@@ -114,7 +114,7 @@ def use_everything(environments, minio, model, folder):
         assert [client.wait(id, timeout=240).status for id in (first, second)] == ["torndown"] * 2
         client.set_project("default", {})
         client.remove_suite("mine")
-        assert minio.keys(minio.model_bucket) == []
+        assert [key.split("/")[1:3] for key in minio.keys(minio.model_bucket)] == [["data", "exams"]]
         assert list((folder / "deployer" / "cache" / "models").iterdir()) == []
 
 

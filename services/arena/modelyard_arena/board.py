@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from modelyard._domain.votes import Agreement, Player, RankingQuestion, Standing
-from modelyard_arena.ratings import Counts, fit
+from modelyard_arena.ratings import Counts, design_effect, fit
 from modelyard_arena.retirement import LineUp
 from modelyard_arena.tally import Tally
 
@@ -16,13 +16,15 @@ class Board:
         wins, ties = tally.by_model()
         self.tally = tally
         self.votes = int(wins.sum() + ties.sum() // 2)
-        self._ratings = fit(wins, ties)
+        self._votes_for_one = design_effect(tally.repeats, self.votes)
+        self._ratings = fit(wins, ties, self._votes_for_one)
         self._leads = np.sign(wins - wins.T).astype(np.int8)
         self._wins, self._losses, self._ties = wins.sum(axis=1), wins.sum(axis=0), ties.sum(axis=1)
 
     def line_up(self, players: Sequence[Player]) -> LineUp:
         ids = [player.id for player in players]
-        return LineUp(ids, self._ratings.of(self._rows(ids)), *self.tally.head_to_head(players))
+        won, lost = (np.rint(each / self._votes_for_one).astype(np.int64) for each in self.tally.head_to_head(players))
+        return LineUp(ids, self._ratings.of(self._rows(ids)), won, lost)
 
     def rank(self, question: RankingQuestion) -> tuple[list[Standing], int]:
         """The page asked for, and how many there are in all. Ranks count the whole project, whatever is asked for."""

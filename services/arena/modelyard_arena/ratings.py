@@ -55,7 +55,15 @@ class Ratings:
         return Ratings(strength, covariance, group)
 
 
-def fit(wins: Counts, ties: Counts) -> Ratings:
+def design_effect(repeats: int, votes: int) -> float:
+    """How many votes say as much as one independent vote, where `repeats` pairs of them share a model's reply.
+
+    Two comparisons with one reply in common have a correlation of a third, or less where the judge is noisy.
+    """
+    return 1 + max(repeats, 0) / max(3 * votes, 1)
+
+
+def fit(wins: Counts, ties: Counts, votes_for_one: float = 1.0) -> Ratings:
     """`wins[i, j]` is how often i beat j. `ties` is symmetric, and each counts as half a win for both."""
     if not len(wins):
         return Ratings(np.zeros(0), np.zeros((0, 0)), np.zeros(0, np.int64))
@@ -63,7 +71,7 @@ def fit(wins: Counts, ties: Counts) -> Ratings:
     strength, chance = _most_likely(battles, wins.sum(axis=1) + ties.sum(axis=1) / 2)
     variance = battles * chance * chance.T
     # A tie lands nearer the expected score than a win or a loss does, so votes with ties are less noisy.
-    dispersion = max(1 - ties.sum() / 4 / (variance.sum() + 2 * _TIE_SMOOTHING), 0.1)
+    dispersion = max(1 - ties.sum() / 4 / (variance.sum() + 2 * _TIE_SMOOTHING), 0.1) * votes_for_one
     covariance = cho_solve(_factor(variance / dispersion), np.eye(len(wins)), check_finite=False)
     return _centred(strength, covariance, battles)
 

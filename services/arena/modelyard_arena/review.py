@@ -67,7 +67,7 @@ class RetirementReview:
         players = [*map(Player.of, records.values())]
         if judge.votes and (await project_policy(self._bus, project)).retire_by_judge:
             line_up = people.line_up(players).pooled_with(judge.line_up(players))
-            label = ". These counts include the votes of a judge model, as the project's policy allows"
+            label = ". These counts include the votes of a judge model, less for a reply that battled again"
         else:
             line_up, label = people.line_up([player for player in players if player.id in people.tally.models]), ""
         for model, reason in self._rule.losers(line_up).items():

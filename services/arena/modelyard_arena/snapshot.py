@@ -91,7 +91,10 @@ async def _usable(bus: Bus, stored: Stored | None) -> _Pointer | None:
 
 
 def _encode(tallies: dict[str, Tally]) -> bytes:
-    index = {board: [each.players, each.thumbs_up, each.thumbs_down, each.judges] for board, each in tallies.items()}
+    index = {
+        board: [each.players, each.thumbs_up, each.thumbs_down, each.judges, each.repeats]
+        for board, each in tallies.items()
+    }
     arrays: dict[str, Any] = {
         f"{board}.{matrix}.{name}": getattr(getattr(tally, matrix), name)
         for board, tally in tallies.items()
@@ -106,12 +109,20 @@ def _encode(tallies: dict[str, Tally]) -> bytes:
 def _decode(data: bytes) -> dict[str, Tally]:
     arrays = np.load(io.BytesIO(data), allow_pickle=False)
     tallies = {}
-    for board, (players, up, down, judges) in json.loads(arrays["index"].tobytes()).items():
+    for board, (players, up, down, judges, repeats) in json.loads(arrays["index"].tobytes()).items():
         wins, ties, not_against, not_for = (
             csr_array(tuple(arrays[f"{board}.{matrix}.{name}"] for name in _CSR_ARRAYS), shape=(len(players),) * 2)
             for matrix in _MATRICES
         )
         tallies[board] = Tally(
-            list(map(tuple, players)), wins, ties, Counter(up), Counter(down), not_against, not_for, Counter(judges)
+            list(map(tuple, players)),
+            wins,
+            ties,
+            Counter(up),
+            Counter(down),
+            not_against,
+            not_for,
+            Counter(judges),
+            repeats,
         )
     return tallies

@@ -31,6 +31,8 @@ class Tally:
     not_for: csr_array = field(default_factory=_no_votes)
     # How many votes each judge model has cast.
     judges: Counter[str] = field(default_factory=Counter)
+    # The sum of the ballots' `repeats`.
+    repeats: int = 0
 
     def plus(self, ballots: Sequence[Ballot], owners: Mapping[str, str]) -> "Tally":
         rows = dict(self._rows)
@@ -71,6 +73,7 @@ class Tally:
             _grown(self.not_against, len(rows), wins * not_against, winners, losers),
             _grown(self.not_for, len(rows), wins * not_for, winners, losers),
             self.judges + judges - Counter(ballot.withdrawn_judge for ballot in ballots if ballot.withdrawn_judge),
+            self.repeats + sum(ballot.repeats for ballot in ballots),
         )
 
     @cached_property

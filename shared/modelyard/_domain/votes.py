@@ -45,8 +45,8 @@ def vote_subject(kind: Literal["battle", "import", "judged", "feedback", "void"]
 
 
 def judged_subject(pair: Iterable[str], prompt: str) -> str:
-    """`prompt` is a `prompt_key`, or `*`. So a prompt counts once for a pair, whichever judge or suite."""
-    return vote_subject("judged", f"{digest(*sorted(pair))}.{prompt}")
+    """`prompt` is a `prompt_key`, and any part may be `*`. So a prompt counts once for a pair, whatever the judge."""
+    return vote_subject("judged", ".".join([*sorted(pair), prompt]))
 
 
 def prompt_key(messages: Sequence[Mapping[str, Any]]) -> str:
@@ -153,6 +153,8 @@ class Ballot(BaseModel):
     project: str = Field(pattern=NAME_PATTERN)
     source: Source = "people"
     judged: JudgedBattle | None = None
+    # How many judged battles its two models had had on this prompt before. A withdrawal takes them off again.
+    repeats: int = 0
     # Of what was sent, to tell a repeat from something else under the same name.
     digest: str = ""
     scores: list[Score] = []
@@ -180,6 +182,7 @@ class Ballot(BaseModel):
     def withdrawal(self, by: str) -> "Ballot":
         return Ballot(
             **self.model_dump(include={"actor", "project", "source", "digest", "voter", "no_evidence_on"}),
+            repeats=-self.repeats,
             withdrawn=self.scores,
             withdrawn_thumbs=self.thumbs,
             withdrawn_judge=self.judged and self.judged.judge,

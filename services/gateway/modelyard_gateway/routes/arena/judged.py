@@ -61,12 +61,8 @@ async def begin_run(body: Run, caller: Admin, gateway: Context) -> LineUp:
     """Every pair of the project's deployed models, with the prompts that have been judged for it."""
     pairs = list(combinations([player.id for player in await _players(gateway, body, caller)], 2))
     await _keep_judge(gateway, body, caller)
-    subjects = {pair: await gateway.bus.counts(VOTES, judged_subject(pair, "*")) for pair in pairs}
-    # On a subject, votes and their withdrawals take turns.
-    standing = {pair: [subject for subject, count in subjects[pair].items() if count % 2] for pair in pairs}
-    return LineUp(
-        pairs=[Played(ids=pair, prompts=[each.rpartition(".")[2] for each in standing[pair]]) for pair in pairs]
-    )
+    played = {pair: await _standing(gateway, pair, "*") for pair in pairs}
+    return LineUp(pairs=[Played(ids=pair, prompts=[prompt for _, _, prompt in played[pair]]) for pair in pairs])
 
 
 @router.delete("/runs", status_code=204)
@@ -116,9 +112,10 @@ async def cast_judged_vote(body: JudgedVote, caller: Admin, gateway: Context) ->
     if unserved := next((record for record in (a, b) if not record.has_served), None):
         raise InvalidInput(never_served(unserved))
     score = Score.of_battle(Player.of(a), Player.of(b), body.winner)
-    judged = JudgedBattle(**dict(body))
+    judged, prompt = JudgedBattle(**dict(body)), prompt_key(body.prompt)
     ballot = Ballot(actor=caller.actor, project=a.submission.project, source="judge", judged=judged, scores=[score])
-    subject = judged_subject((a.id, b.id), prompt_key(body.prompt))
+    ballot.repeats = sum(a.id in earlier or b.id in earlier for earlier in await _standing(gateway, ("*", "*"), prompt))
+    subject = judged_subject((a.id, b.id), prompt)
     last = await last_cast(gateway.bus, subject)
     after = last.seq if last and last.ballot.withdrawn_by else 0
     try:
@@ -127,6 +124,12 @@ async def cast_judged_vote(body: JudgedVote, caller: Admin, gateway: Context) ->
         )
     except TooLarge:
         raise InvalidInput("the prompt and the replies are too long to keep", code="too_large") from None
+
+
+async def _standing(gateway: Gateway, pair: tuple[str, str], prompt: str) -> list[list[str]]:
+    """The two ids and the prompt of each matching vote. On a subject, votes and their withdrawals take turns."""
+    counts = await gateway.bus.counts(VOTES, judged_subject(pair, prompt))
+    return [subject.split(".")[-3:] for subject, count in counts.items() if count % 2]
 
 
 async def _players(gateway: Gateway, run: Run, caller: KeyHolder) -> list[Player]:
