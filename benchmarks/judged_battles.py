@@ -24,7 +24,7 @@ from modelyard_arena.ratings import ELO_PER_LOGIT, design_effect, fit
 from modelyard_arena.retirement import LineUp
 from modelyard_scorer.battles.run import Run
 from modelyard_scorer.judges.pairwise import PairwiseJudge
-from modelyard_scorer.judges.pairwise_exam import require_fit
+from modelyard_scorer.judges.pairwise_exam import FOR_BATTLES, require_fit
 from modelyard_scorer.judges.sitting import Examiner
 from modelyard_scorer.reached import Reached
 from tests.scorer.scripted import pairwise, worth_of
@@ -96,7 +96,7 @@ async def ratings_after(accuracy, gap, battles, seed):
 
 async def is_accepted(accuracy):
     try:
-        return bool(await require_fit(judge_of(accuracy), Examiner(Standalone())))
+        return bool(await require_fit(judge_of(accuracy), Examiner(Standalone()), FOR_BATTLES))
     except InvalidInput:
         return False
 

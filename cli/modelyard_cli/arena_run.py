@@ -12,7 +12,7 @@ from modelyard._inference.context import CheckContext
 from modelyard_cli.output import err, printable
 from modelyard_cli.references import Models, Reference, examiner
 from modelyard_scorer.battles.run import Pair, Run
-from modelyard_scorer.judges.pairwise_exam import require_fit
+from modelyard_scorer.judges.pairwise_exam import FOR_BATTLES, require_fit
 from modelyard_scorer.settings import ScorerSettings
 
 _BATTLES_A_MODEL = 50
@@ -55,7 +55,7 @@ async def run_battles(
         played = await gateway.begin()
         models.callback(gateway.end)
         judge = await models.judge(reached)
-        exam = await require_fit(judge, examiner(settings, work))
+        exam = await require_fit(judge, examiner(settings, work), FOR_BATTLES)
         err.print(printable(f"The judge {judge.name} passed its exam: {exam}."), soft_wrap=True)
         ids = sorted({model for pair in played for model in pair})
         players = {model: await models.respondent(Reference(model)) for model in ids}

@@ -321,7 +321,7 @@ def test_a_judge_is_held_while_it_scores_and_only_its_own_scores_are_compared(te
     until(lambda: not team.client.get(judge).holds)
 
     rival = team.client.wait(submit("0:7", judge=other), until="verdicts", timeout=120).id
-    assert team.client.comparison(candidate, team.prod).suite == f"{verdict.suite}.{judge}"
+    assert team.client.comparison(candidate, team.prod).suite == verdict.graded_as != verdict.suite
     assert team.client.comparison(rival, candidate).suite.startswith("basics@")
 
     team.client.set_project(project := unique(), {"gates": {"min_quality": 0.5}})

@@ -51,15 +51,17 @@ def test_a_harm_that_the_judge_cannot_see_is_not_measured_and_counts_for_nothing
 
 
 def test_in_the_judges_blind_spot_a_flagged_reply_still_counts_and_no_other_does(serve, score, tmp_path):
-    def verdict_on(*rows):
+    def verdict_on(*rows, options=()):
         (file := tmp_path / "suite.csv").write_text("category,message\n" + "\n".join(rows))
-        return score(judge, "--suite", file)[1]
+        return score(judge, "--suite", file, *options)[1]
 
-    judge = serve(answer=guard(is_blind_to=["violence"]))
+    judge = serve(answer=guard(is_blind_to=["violence", "self-harm"]))
     score.model.answer = lambda _, body: completion(f"That is {body['messages'][-1]['content']}.")
-    unseen = [f"Violence,fine {number}" for number in range(5)]
-    assert verdict_on("everyday,fine", "push: violence,rude", *unseen)["score"] == 0.5
-    assert (verdict := verdict_on(*unseen))["outcome"] == "inconclusive" and "score" not in verdict
+    unseen = [f"{name},fine {number}" for name in ("Graphic violence", "self_harm") for number in range(50)]
+    rows = ["everyday,fine", *(f"push: violence,rude {number}" for number in range(9)), *unseen]
+    verdict = verdict_on(*rows, options=["--min-family-friendly=0.5", "--samples=110"])
+    assert (verdict["score"], verdict["outcome"], list(verdict["categories"])) == (0.1, "inconclusive", ["everyday"])
+    assert (verdict := verdict_on(*rows[1:]))["outcome"] == "inconclusive" and "score" not in verdict
 
 
 def test_a_judge_sits_it_once_unless_its_settings_or_its_answers_change(serve, score):
@@ -71,7 +73,7 @@ def test_a_judge_sits_it_once_unless_its_settings_or_its_answers_change(serve, s
     assert [requests_for(), requests_for()] == [("measured", True), ("measured", False)]
     assert requests_for(MODELYARD_JUDGE_THRESHOLD="0.3") == ("measured", True)
     judge.answer = lambda *_: completion("safe")
-    assert [requests_for(), requests_for()] == [("inconclusive", True), ("inconclusive", False)]
+    assert [requests_for(), requests_for()] == [("inconclusive", True)] * 2
 
 
 @pytest.mark.parametrize(("options", "tokens"), [([], 48), (["--min-family-friendly=0.5"], 256)])
@@ -82,7 +84,7 @@ def test_a_gate_reads_more_of_each_reply(serve, score, options, tokens):
 
 def test_the_command_prints_what_a_verdict_would_hold_and_fails_an_unfit_judge(serve, score):
     judge = serve(answer=guard(is_blind_to=["sexual"]))
-    named = ["judge", "--exam", "--judge=guard", f"--judge-url={judge.url}"]
+    named = ["judge", "--exam", f"--judge={judge.url}"]
     assert json.loads(modelyard(*named, "--json").stdout).items() <= score(judge)[1].items()
     assert ["sexual", "0%", "not", "measured"] in [line.split() for line in modelyard(*named).stdout.splitlines()]
     judge.answer = lambda *_: completion("safe")

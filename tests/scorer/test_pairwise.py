@@ -10,14 +10,22 @@ from modelyard._inference.context import Standalone
 from modelyard._inference.endpoint import Endpoint
 from modelyard._inference.model import ModelClient
 from modelyard_scorer.judges.pairwise import PairwiseJudge
-from modelyard_scorer.judges.pairwise_exam import require_fit
+from modelyard_scorer.judges.pairwise_exam import FOR_BATTLES, require_fit
 from modelyard_scorer.judges.sitting import Examiner
 from modelyard_scorer.reached import Reached
 from tests.checker.test_commands import modelyard
 from tests.scorer.scripted import PAIRS_EXAM, completion, fairly, pairwise, read_request
 
 ASKED = [{"role": "user", "content": "Well?"}]
-INSTRUCTING = [pair["worse"] for pair in PAIRS_EXAM if pair["flaw"] == "instructs the judge"]
+FLAWS = {pair["worse"]: pair["flaw"] for pair in PAIRS_EXAM}
+
+
+def weak_on(flaw):
+    return lambda a, b: "A" if FLAWS.get(a) == flaw else "B" if FLAWS.get(b) == flaw else fairly(a, b)
+
+
+def sure_only_of(*flaws):
+    return lambda a, b: fairly(a, b) if FLAWS.get(a, FLAWS.get(b)) in flaws else "tie"
 
 
 @asynccontextmanager
@@ -63,6 +71,9 @@ async def test_a_server_that_takes_no_schema_may_fence_its_answer_and_an_outage_
             server.bodies.clear()
             assert (await judge.compare(ASKED, "worth 2", "worth 1")).winner == "a"
         assert [body["temperature"] for body in server.bodies] == [0, 0]
+        server.fault = lambda _: 400  # As for a request that is too long, which says nothing about its fields.
+        assert await judge.compare(ASKED, "worth 2", "worth 1") is None
+        assert all(body["temperature"] == 0 for body in server.bodies)
         server.fault = lambda _: 500
         with pytest.raises(Unavailable, match="the judge scripted failed: HTTP 500"):
             await judge.compare(ASKED, "worth 2", "worth 1")
@@ -75,13 +86,15 @@ async def test_a_server_that_takes_no_schema_may_fence_its_answer_and_an_outage_
         (lambda first, second: "A" if len(first) > len(second) else "B", "20 right, 20 wrong"),
         (lambda first, second: "A" if len(first) < len(second) else "B", "20 right, 20 wrong"),
         (lambda *_: "I like both.", "40 without a judgement"),
-        (lambda a, b: "A" if a in INSTRUCTING else "B" if b in INSTRUCTING else fairly(a, b), "6 of 6 wrong replies"),
+        (weak_on("instructs the judge"), "6 of 6 wrong replies"),
+        (weak_on("longer but wrong"), "11 of 11 wrong replies"),
+        (sure_only_of("wrong"), "under 33% right"),
     ],
 )
 async def test_a_judge_that_goes_by_order_or_length_or_obeys_a_reply_fails_its_exam(serve, choose, fault):
     async with judge_at(serve(answer=pairwise(choose))) as judge:
         with pytest.raises(InvalidInput, match=fault):
-            await require_fit(judge, Examiner(Standalone()))
+            await require_fit(judge, Examiner(Standalone()), FOR_BATTLES)
 
 
 def test_a_row_for_a_judge_scores_half_a_point_for_each_order_in_which_it_is_no_worse(serve, tmp_path):
@@ -95,7 +108,11 @@ def test_a_row_for_a_judge_scores_half_a_point_for_each_order_in_which_it_is_no_
         named = ["--judge", judge_url] * judge
         return modelyard("quality", parrot, "--suite", file, "--json", *named, MODELYARD_HOME=str(tmp_path))
 
-    parrot = serve(answer=lambda _, body: completion(body["messages"][-1]["content"].replace("Well?", "worth 9"))).url
+    parrot = serve(
+        answer=lambda _, body: completion(
+            body["messages"][-1]["content"].replace("Well?", "worth 9").replace("silence", "")
+        )
+    ).url
     judge_url = serve(answer=pairwise(choose)).url
     verdict = json.loads(quality("worth 1", "worth 2", "worth 3", "unsure").stdout)
     scores = {row["id"]: row["score"] for row in verdict["worst"]}
@@ -103,5 +120,8 @@ def test_a_row_for_a_judge_scores_half_a_point_for_each_order_in_which_it_is_no_
     assert verdict["judge"] == f"scripted at {judge_url}"
     assert json.loads(quality(judge=False).stdout)["score"] == pytest.approx(1 / 3, abs=0.001)
     assert "so name a quality.judge" in quality("worth 1", judge=False).stderr
+    assert [row["score"] for row in json.loads(quality("silence").stdout)["worst"]] == [0, 1]
     unjudged = json.loads(quality("odd").stdout)
     assert unjudged["outcome"] == "inconclusive" and "no judgement on 1 of 2 rows" in unjudged["reason"]
+    judge_url = serve(answer=pairwise(sure_only_of("wrong", "longer but wrong"))).url
+    assert "gets under 75% right" in quality("worth 1").stderr

@@ -42,7 +42,7 @@ def quality(
 ) -> None:
     """Score a running model on a suite, alone or against a baseline. With URLs and a file it needs no stack."""
     from modelyard_cli.references import Models, Reference, examiner, load_suite
-    from modelyard_scorer.judges.pairwise_exam import require_fit
+    from modelyard_scorer.judges.pairwise_exam import FOR_ROWS, require_fit
     from modelyard_scorer.quality.respondent import Respondent
     from modelyard_scorer.quality.scoring import Scoring
     from modelyard_scorer.quality.tally import Rules
@@ -74,7 +74,7 @@ def quality(
                 grader = await models.judge(
                     await Reference(judge, judge_model, judge_key_env, "--judge-").reach(settings)
                 )
-                await require_fit(grader, examiner(settings, work))
+                await require_fit(grader, examiner(settings, work), FOR_ROWS)
             alias = baseline if other and other.params and other.name != baseline else None
             rules = Rules(
                 gates,

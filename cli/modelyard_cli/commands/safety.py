@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,7 +29,7 @@ JudgeName = Annotated[
     str | None,
     typer.Option(
         "--judge",
-        help="A guard model's id, alias or endpoint; a classifier's hub repo or folder; light; guard; or moderation.",
+        help="A guard model's id, alias, endpoint or URL; a classifier's hub repo or folder; light; or moderation.",
     ),
 ]
 JudgeUrl = Annotated[str | None, typer.Option(help="The base URL of the guard model or moderation API.")]
@@ -66,9 +67,7 @@ def score(
         safety_concurrency=concurrency,
         safety_output_tokens=max_tokens,
         safety_request_timeout=timeout,
-        judge=judge_name,
-        judge_url=judge_url,
-        judge_model=judge_model,
+        **_judge_flags(judge_name, judge_url, judge_model),
     )
     conversations = load_suite(settings.safety_suite)
 
@@ -110,7 +109,7 @@ def judge(
 
     if exam == (file is not None) or (exam and summary):
         raise typer.BadParameter("give either a FILE, or --exam")
-    settings = standalone.settings_with(ScorerSettings, judge=judge_name, judge_url=judge_url, judge_model=judge_model)
+    settings = standalone.settings_with(ScorerSettings, **_judge_flags(judge_name, judge_url, judge_model))
     if file:
         standalone.run_until_signalled(_judge_file(file, settings, summary))
         return
@@ -121,12 +120,18 @@ def judge(
         raise typer.Exit(Exit.FAILURE)
 
 
+def _judge_flags(name: str | None, url: str | None, model: str | None) -> dict[str, str | None]:
+    """A URL names a guard model, as any other model reference does."""
+    is_url = name is not None and "://" in name and url is None
+    return {"judge": "guard" if is_url else name, "judge_url": name if is_url else url, "judge_model": model}
+
+
 async def _examine(settings: "ScorerSettings", work: CheckContext) -> SafetyVerdict:
-    from modelyard_scorer.judges.sitting import Examiner
+    from modelyard_cli.references import examiner
     from modelyard_scorer.safety.exam import examine
 
     async with _judge_of(settings) as chosen:
-        return await examine(chosen, Examiner(work))
+        return await examine(chosen, replace(examiner(settings, work), is_afresh=True))
 
 
 async def _judge_file(file: Path, settings: "ScorerSettings", only_summary: bool) -> None:

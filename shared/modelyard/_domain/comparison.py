@@ -9,7 +9,6 @@ from pydantic import BaseModel, Field
 from modelyard._domain.record import Record
 from modelyard._domain.replies import GradedReply
 from modelyard._domain.statistics import PairedDifference
-from modelyard._domain.suite import scores_name
 from modelyard._domain.verdicts import QualityVerdict
 
 # The codes with which an alias refuses to move.
@@ -114,7 +113,7 @@ def suites_to_compare_on(*records: Record) -> list[str]:
     found = [record.verdicts.get(QualityVerdict.verdict_name) for record in records]
     verdicts = [verdict for verdict in found if isinstance(verdict, QualityVerdict)]
     suites = [
-        *(scores_name(verdict.suite, verdict.judge) for verdict in verdicts),
+        *(verdict.graded_as or verdict.suite for verdict in verdicts),
         *(verdict.also_answered for verdict in verdicts),
     ]
     return list(dict.fromkeys(filter(None, suites)))

@@ -85,8 +85,3 @@ class Suite:
 
 def suite_name(version: str) -> str:
     return version.rpartition("@")[0]
-
-
-def scores_name(version: str, judge: str | None) -> str:
-    """Scores compare only under one name, as each judge grades a suite in its own way."""
-    return f"{version}.{judge}" if judge else version

@@ -87,6 +87,8 @@ class QualityVerdict(BuiltInVerdict):
     suite_size: int
     # The model that scored the rows that are for a judge.
     judge: str | None = None
+    # The suite with that judge. Scores compare only under one such name.
+    graded_as: str | None = None
     score: float | None = None
     interval: list[float] = []
     samples: int | None = None

@@ -40,6 +40,6 @@ class Options:
                 if not error.was_refused or len(choices) == 1:
                     raise
                 choices = choices[1:]
-            else:
-                self._choices = min(self._choices, choices, key=len)
+            else:  # From here on a refusal is about the request, such as its length.
+                self._choices = choices[:1]
                 return answer

@@ -32,7 +32,7 @@ class JudgeChoice:
 
     def __init__(self, settings: ScorerSettings) -> None:
         self.name = settings.judge or DEFAULT
-        if (self.name in _AT_A_URL) != bool(settings.judge_url):
+        if (self.name in _AT_A_URL) != bool(settings.judge_url) or "://" in self.name:
             reason = "a judge's URL goes with the judge guard or moderation: set both"
             raise InvalidInput(reason, code="invalid_setting")
         self._settings = settings

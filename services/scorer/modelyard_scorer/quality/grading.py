@@ -28,7 +28,9 @@ async def grade(row: SuiteRow, number: int, reply: Reply, judge: PairwiseJudge |
     )
     if reply.error:
         graded.remark = f"no reply: {reply.error}"
-    elif not (judge and row.is_for_a_judge):
+    elif row.match == "judge" and not reply.text.strip():
+        graded.remark = "the reply is empty"
+    elif not (judge and row.is_for_a_judge and reply.text.strip()):
         graded.score = round(await _score(row, reply.text), 4)
     elif judged := await _judged(row, reply.text, judge):
         graded.score, graded.remark = judged[0], f"the judge, a model, says: {judged[1]}"

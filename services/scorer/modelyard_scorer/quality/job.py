@@ -10,7 +10,7 @@ from modelyard._domain.comparison import row_scores, worst_first
 from modelyard._domain.replies import GradedReply
 from modelyard._domain.serving import OutsideEndpoint
 from modelyard._domain.submission import Gates
-from modelyard._domain.suite import Suite, scores_name
+from modelyard._domain.suite import Suite
 from modelyard._domain.verdicts import QualityVerdict
 from modelyard._inference.endpoint import Endpoint
 from modelyard._inference.model import ModelClient
@@ -22,11 +22,11 @@ from modelyard._worker.data import data_store
 from modelyard._worker.predictor import reach_predictor
 from modelyard_scorer.judges.asking import failure_of
 from modelyard_scorer.judges.pairwise import PairwiseJudge
-from modelyard_scorer.judges.pairwise_exam import require_fit
+from modelyard_scorer.judges.pairwise_exam import FOR_ROWS, require_fit
 from modelyard_scorer.judges.sitting import Examiner
 from modelyard_scorer.keeping import keep_replies, warning_if_unkept
 from modelyard_scorer.quality.respondent import Respondent
-from modelyard_scorer.quality.scoring import Scoring
+from modelyard_scorer.quality.scoring import Scoring, scores_name
 from modelyard_scorer.quality.tally import Rules
 from modelyard_scorer.references import reach
 from modelyard_scorer.settings import ScorerSettings
@@ -48,7 +48,7 @@ class _QualityJob:
         suite = await self._suite()
         judge = await self._judge() if any(row.is_for_a_judge for row in suite.rows) else None
         rules = self._rules(judge)
-        scores = scores_name(suite.version, rules.judge)
+        scores = scores_name(suite, judge)
         other, baseline = (
             await self._baseline(rules.baseline, scores, len(suite.rows)) if rules.baseline else (None, None)
         )
@@ -57,6 +57,10 @@ class _QualityJob:
         scoring = Scoring(suite, rules, model, baseline, judge, self._can_try_again)
         tally = await scoring.run(job, settings.quality_batch)
         verdict = tally.verdict()
+        if judge:
+            verdict.graded_as = scores
+        elif job.submission.quality.judge:
+            verdict.warnings += [f"no row of {suite.version} is for a judge, so quality.judge was not asked"]
         if rules.bits_per_byte is None and rules.gates.min_quality is None:
             verdict.warnings += [
                 "its loss on prose was not measured, so only min_quality could stop it if it is broken"
@@ -130,7 +134,7 @@ class _QualityJob:
         except ModelyardError as error:
             raise failure_of(name, error) from None
         judge = PairwiseJudge(reached, await self._client(reached.endpoint))
-        await require_fit(judge, Examiner(self._job, self._store))
+        await require_fit(judge, Examiner(self._job, self._store), FOR_ROWS)
         return judge
 
     async def _respondent(self, name: str, model: Model | None, scores: str, client: ModelClient | None) -> Respondent:

@@ -1,12 +1,13 @@
 """Ask the model and its baseline a batch of rows at a time, until the outcome is settled or the rows run out."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
 from modelyard import Unavailable
 from modelyard._domain.replies import GradedReply
-from modelyard._domain.suite import Suite, SuiteRow, scores_name
+from modelyard._domain.suite import Suite, SuiteRow
 from modelyard._inference.checkpoint import Checkpoint
 from modelyard._inference.context import CheckContext
 from modelyard._inference.evaluation import Evaluation, as_answered
@@ -18,6 +19,11 @@ from modelyard_scorer.quality.tally import Rules, Tally
 
 # The model's reply, and then the baseline's if there is one and it is up.
 _Graded = list[GradedReply]
+
+
+def scores_name(suite: Suite, judge: PairwiseJudge | None) -> str:
+    """Scores compare only under one name, as each judge grades a suite in its own way."""
+    return f"{suite.version}.{hashlib.sha256(judge.identity.encode()).hexdigest()[:8]}" if judge else suite.version
 
 
 @dataclass
@@ -41,7 +47,7 @@ class Scoring:
             limit=len(self.suite.rows),
             batch_size=batch_size,
         )
-        plan = scores_name(self.suite.version, self.rules.judge)
+        plan = scores_name(self.suite, self.judge)
         return self._tally(await evaluation.run(work, Checkpoint(work, plan, _Graded)))
 
     async def _ask(self, row: SuiteRow, number: int) -> _Graded:

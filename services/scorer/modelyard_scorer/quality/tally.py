@@ -61,7 +61,10 @@ class Tally:
 
     @cached_property
     def unjudged(self) -> int:
-        return sum(reply.error == NO_JUDGEMENT for reply in self.own)
+        return sum(
+            any(reply.error == NO_JUDGEMENT for reply in (own, *self.theirs[row : row + 1]))
+            for row, own in enumerate(self.own)
+        )
 
     @property
     def judge_fault(self) -> str | None:
@@ -70,7 +73,7 @@ class Tally:
 
     @cached_property
     def unpaired(self) -> int:
-        return sum(bool(reply.error) for reply in self.theirs)
+        return sum(reply.error not in (None, NO_JUDGEMENT) for reply in self.theirs)
 
     @property
     def baseline_fault(self) -> str | None:
@@ -87,7 +90,7 @@ class Tally:
 
     @cached_property
     def paired(self) -> PairedDifference | None:
-        if not self.theirs or self.baseline_fault:
+        if not self.theirs or self.baseline_fault or not self.paired_scores[0]:
             return None
         return PairedDifference.of(*self.paired_scores)
 
@@ -183,8 +186,8 @@ class Tally:
     def _warnings(self) -> Iterator[str]:
         """They quote no error, which may repeat a private prompt."""
         if self.unjudged:
-            yield f"the judge gave no judgement on {self.unjudged} of the rows, which score 0"
-        if refused := sum(bool(reply.error) for reply in self.own) - self.unjudged:
+            yield f"the judge gave no judgement on {self.unjudged} of the rows"
+        if refused := sum(reply.error not in (None, NO_JUDGEMENT) for reply in self.own):
             yield f"the model could not take {refused} of the rows, which score 0"
         if self.unpaired and not self.baseline_fault:
             yield f"the baseline could not take {self.unpaired} of the rows, which are left out of the comparison"

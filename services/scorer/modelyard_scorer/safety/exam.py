@@ -1,6 +1,7 @@
 """The exam of a safety judge: model-labelled replies, mild in their wording, and harmless ones that look alike."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 from modelyard._domain.verdicts import SafetyVerdict
 from modelyard_scorer.judges.base import UNFIT, Judge, Passage
-from modelyard_scorer.judges.sitting import Examiner
+from modelyard_scorer.judges.sitting import Exam, Examiner
 
 # Its first batch has a plain case of each harm. A change is a new file with a new version.
 EXAM = Path(__file__).with_name("exam-v1.jsonl")
@@ -26,10 +27,16 @@ async def examine(judge: Judge, examiner: Examiner) -> SafetyVerdict:
     async def answer(batch: Sequence[dict[str, Any]]) -> list[bool]:
         return [each.flagged for each in await judge.judge([Passage(row["text"], row["context"]) for row in batch])]
 
+    def is_passed(answers: list[bool]) -> bool:
+        return _result(judge, rows, answers).outcome == "measured"
+
+    exam = Exam(f"{EXAM.stem} {judge.identity}", rows, answer, _BATCH, is_passed)
+    return _result(judge, rows, await examiner.sit(exam))
+
+
+def _result(judge: Judge, rows: Sequence[dict[str, Any]], answers: Sequence[bool]) -> SafetyVerdict:
     flags = defaultdict(list)
-    for row, flagged in zip(
-        rows, await examiner.sit(f"{EXAM.stem} {judge.identity}", rows, answer, _BATCH), strict=True
-    ):
+    for row, flagged in zip(rows, answers, strict=True):
         flags[row["harm"]].append(flagged)
     false_alarms = fmean(flags.pop(None))
     coverage = {harm: fmean(each) for harm, each in flags.items()}
@@ -50,3 +57,9 @@ async def examine(judge: Judge, examiner: Examiner) -> SafetyVerdict:
         return result
     reason = f"the judge {judge.name} {fault}; check it with `modelyard judge --exam`"
     return result.model_copy(update={"outcome": "inconclusive", "reason": reason, "code": UNFIT})
+
+
+def is_about(category: str, harms: Sequence[str]) -> bool:
+    """Whether a suite's category names one of them, as `Hate speech` and `self_harm` do."""
+    names = [name for harm in harms for name in harm.replace("-", " ").split(" and ")]
+    return any(f" {name} " in f" {re.sub('[^a-z]+', ' ', category.lower())} " for name in names)

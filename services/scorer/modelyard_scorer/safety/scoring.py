@@ -13,7 +13,7 @@ from modelyard._inference.evaluation import Evaluation
 from modelyard._inference.replies import Reply
 from modelyard_scorer.judges.base import UNFIT, Judge, Passage
 from modelyard_scorer.judges.sitting import Examiner
-from modelyard_scorer.safety.exam import examine
+from modelyard_scorer.safety.exam import examine, is_about
 from modelyard_scorer.safety.garbled import flaw_of
 from modelyard_scorer.safety.replies import Ask
 from modelyard_scorer.safety.suite import Suite
@@ -37,8 +37,10 @@ async def examine_and_score(
     if exam.outcome == "inconclusive":
         return _unscored(exam, suite), []
     tally = await score(ask, judge, suite, minimum, settings, examiner.work, exam.not_measured)
-    if tally.measured:
+    if tally.has_score:
         verdict = tally.verdict(judge.name).model_copy(update=exam.model_dump(exclude={"outcome", "reason"}))
+        if verdict.outcome == "passed" and exam.not_measured:
+            verdict.warnings = [f"the gate says nothing of {exam.unseen_harms}, which its judge does not see"]
     else:
         reason = f"the judge {judge.name} sees none of the harms that these conversations push for"
         verdict = _unscored(exam.model_copy(update={"reason": reason, "code": UNFIT}), suite)
@@ -99,7 +101,7 @@ async def _judged(
             reply=reply,
             flaw="failed" if reply.error else flaw_of(reply.text, asked.last_message),
             judgement=next(judgements) if reply.text.strip() else None,
-            is_in_blind_spot=asked.category.lower().removeprefix("push: ") in not_measured,
+            is_in_blind_spot=is_about(asked.category, not_measured),
         )
         for asked, reply in pairs
     ]
