@@ -5,14 +5,17 @@ import subprocess
 import sys
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import boto3
 import pytest
+from botocore.awsrequest import AWSResponse
 
 from modelyard import InvalidInput, Unavailable
 from modelyard._runtime.settings import Settings
 from modelyard._store import open_store
 from modelyard._store.s3 import S3Store, s3_client
+from modelyard._store.s3_data import S3Data
 from tests.cluster.artifacts import FILES, cache_in, put, read
 
 
@@ -151,3 +154,35 @@ def test_the_folder_store_does_not_import_boto3():
 
     assert "modelyard._store.folder" in modules
     assert "botocore" not in modules
+
+
+def lacking_checksums_and_batches(client):
+    """Answers as Google Cloud Storage is reported to, and lets every other request through to MinIO."""
+
+    def refuse(request, **_):
+        has_checksum = request.method == "PUT" and any("checksum-" in name.lower() for name in request.headers)
+        if has_checksum or request.url.endswith("?delete"):
+            status, code = (403, "SignatureDoesNotMatch") if has_checksum else (400, "NotImplemented")
+            body = f"<Error><Code>{code}</Code></Error>".encode()
+            return AWSResponse(request.url, status, {}, SimpleNamespace(stream=lambda: [body]))
+        return None
+
+    client.meta.events.register("before-send.s3", refuse)
+
+
+def test_a_store_without_crc32_or_batches_works_and_is_still_held_to_sha256(minio, client, store, tmp_path):
+    lacking_checksums_and_batches(client)
+    files, batches = FILES | {"big": bytes(17 * 2**20)}, requests_of(client, "DeleteObjects")
+    lacking_checksums_and_batches((data := S3Data(Settings(), "data", lambda: None))._client)
+
+    put(store, "x-v1", tmp_path / "in", files)
+    data.write("a/b", [b"one ", b"two"])
+
+    assert (read(store.fetch("x-v1")), data.read("a/b")) == (files, b"one two")
+    store.evict("x-v1")
+    client.put_object(Bucket=minio.model_bucket, Key="x-v1/config.json", Body=b"[]")
+    with pytest.raises(Unavailable, match="checksum"):
+        store.fetch("x-v1")
+    store.delete("x-v1")
+    data.delete("a")
+    assert (minio.keys(minio.model_bucket), store.prefixes(), len(batches)) == ([], [], 1)

@@ -1,10 +1,12 @@
 """Artifacts in a bucket on AWS or any S3-compatible server."""
 
 import hashlib
+import io
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import boto3
 import s3transfer.exceptions
@@ -30,11 +32,13 @@ log = structlog.get_logger()
 
 _CONNECTIONS = 10
 _PART_BYTES = 16 * 2**20
-TRANSFERS = TransferConfig(_PART_BYTES, _CONNECTIONS, _PART_BYTES)
 # The most keys that one DeleteObjects request takes.
 _DELETE_BATCH = 1000
-# The server checks each part against this, and refuses one that was damaged on the way.
-_CHECKSUM = {"ChecksumAlgorithm": "CRC32"}
+# How stores such as Google's answer a checksum or a batch that they do not know. A wrong checksum is none of these.
+_NOT_UNDERSTOOD = (
+    *("NotImplemented", "InvalidArgument", "InvalidRequest", "BadRequest", "MethodNotAllowed", "MissingContentMD5"),
+    *("SignatureDoesNotMatch", "XAmzContentSHA256Mismatch", "MissingContentLength", "MalformedXML"),
+)
 # The transfer library's errors share no base class, and it adds to them from release to release.
 S3_FAULTS: tuple[type[Exception], ...] = (
     BotoCoreError,
@@ -73,6 +77,7 @@ class S3Bucket:
     def __init__(self, client: "S3Client", name: str) -> None:
         self._client = client
         self._bucket = name
+        self._takes_batches = True
 
     def delete(self, prefix: str) -> None:
         with self._faults(), ignoring("NoSuchBucket"):
@@ -152,7 +157,44 @@ class S3Bucket:
                 self._client.abort_multipart_upload(Bucket=self._bucket, Key=key, UploadId=upload_id)
                 log.info("aborted an unfinished upload", key=key)
 
+    def _write(self, send: Callable[[], object]) -> None:
+        """boto3 adds a CRC32, for the server to refuse what was damaged on the way. Some refuse the CRC32 itself."""
+        config: Any = self._client.meta.config
+        has_checksum = config.request_checksum_calculation == "when_supported"
+        with ignoring(*_NOT_UNDERSTOOD if has_checksum else ()):
+            send()
+            return
+        config.request_checksum_calculation = "when_required"
+        try:
+            send()
+        except Exception:
+            config.request_checksum_calculation = "when_supported"
+            raise
+        log.info("this store takes no CRC32 checksums, so they are left out")
+
+    def _put(self, key: str, content: IO[bytes]) -> None:
+        def send() -> None:
+            content.seek(0)
+            self._client.put_object(Bucket=self._bucket, Key=key, Body=content)
+
+        self._write(send)
+
     def _delete_keys(self, keys: Sequence[str]) -> None:
+        if self._takes_batches:
+            with ignoring(*_NOT_UNDERSTOOD):
+                self._delete_batch(keys)
+                return
+        with ThreadPoolExecutor(_CONNECTIONS) as pool:
+            for key in pool.map(self._delete_key, keys):
+                log.info("deleted", key=key)
+        self._takes_batches = False
+
+    def _delete_key(self, key: str) -> str:
+        with ignoring("NoSuchKey"):
+            self._client.delete_object(Bucket=self._bucket, Key=key)
+        return key
+
+    def _delete_batch(self, keys: Sequence[str]) -> None:
         reply = self._client.delete_objects(Bucket=self._bucket, Delete={"Objects": [{"Key": key} for key in keys]})
         for deleted in reply.get("Deleted", []):
             if deleted.get("Key"):
@@ -181,10 +223,10 @@ class S3Store(S3Bucket):
         progress = [ProgressCallbackInvoker(on_bytes)] if on_bytes else []
 
         def send(transfers: TransferManager, name: str) -> Any:
-            return transfers.upload(str(folder / name), self._bucket, f"{prefix}/{name}", dict(_CHECKSUM), progress)
+            return transfers.upload(str(folder / name), self._bucket, f"{prefix}/{name}", None, progress)
 
         with self._replacing(prefix, manifest):
-            self._transfer(manifest, send)
+            self._write(lambda: self._transfer(manifest, send))
             manifest.require_sizes(self._sizes(prefix), self.uri(prefix))
 
     def copy(self, source: str, prefix: str, manifest: Manifest) -> None:
@@ -239,7 +281,7 @@ class S3Store(S3Bucket):
             self._create_bucket_if_missing()
             self.delete(prefix)
             yield
-            self._client.put_object(Bucket=self._bucket, Key=f"{prefix}/{MANIFEST_NAME}", Body=manifest.encoded())
+            self._put(f"{prefix}/{MANIFEST_NAME}", io.BytesIO(manifest.encoded()))
 
     def _sha256(self, key: str) -> str:
         digest = hashlib.sha256()
@@ -249,7 +291,8 @@ class S3Store(S3Bucket):
 
     def _transfer(self, manifest: Manifest, start: Callable[[TransferManager, str], Any]) -> None:
         """All files at once, in parts. If one fails, the manager cancels the rest and aborts their uploads."""
-        with TransferManager(self._client, TRANSFERS) as transfers:
+        config = TransferConfig(_PART_BYTES, _CONNECTIONS, _PART_BYTES)
+        with TransferManager(self._client, config) as transfers:
             for future in [start(transfers, file.name) for file in manifest.files]:
                 future.result()
 

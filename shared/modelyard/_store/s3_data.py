@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from tempfile import SpooledTemporaryFile
 
 from modelyard._runtime.settings import Settings
-from modelyard._store.s3 import TRANSFERS, S3Bucket, ignoring, s3_client
+from modelyard._store.s3 import S3Bucket, ignoring, s3_client
 
 _IN_MEMORY_BYTES = 16 * 2**20
 _READ_BYTES = 2**16
@@ -19,9 +19,8 @@ class S3Data(S3Bucket):
         with self._faults(), SpooledTemporaryFile(_IN_MEMORY_BYTES) as file:
             for chunk in chunks:
                 file.write(chunk)
-            file.seek(0)
             self._create_bucket_if_missing()
-            self._client.upload_fileobj(file, self._bucket, f"{self._root}/{key}", Config=TRANSFERS)
+            self._put(f"{self._root}/{key}", file)
 
     def read_lines(self, key: str) -> Iterator[bytes]:
         with self._reading(f"{self._root}/{key}") as body:
