@@ -30,6 +30,8 @@ RUN case "$SERVICE,$EXTRAS" in *quantizer*|*predictor*) \
       apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/* ;; \
     esac
 RUN useradd --uid 10001 --create-home --home-dir /var/lib/modelyard modelyard
+# A new volume takes its owner from the folder that it is mounted on.
+RUN install -d -m 700 -o modelyard /var/lib/modelyard/artifacts /var/lib/modelyard/data
 COPY --from=build /opt/modelyard /opt/modelyard
 ENV PATH=/opt/modelyard/bin:$PATH MODELYARD_HOME=/var/lib/modelyard MODELYARD_HOST=0.0.0.0 MODELYARD_PORT=8080
 ENV SERVICE=$SERVICE

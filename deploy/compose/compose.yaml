@@ -14,7 +14,6 @@ x-service: &service
   security_opt: [no-new-privileges]
   depends_on:
     nats: {condition: service_healthy}
-    s3: {condition: service_healthy}
   # Further MODELYARD_* settings, for every service.
   env_file:
     - {path: settings.env, required: false}
@@ -26,11 +25,15 @@ x-service: &service
 x-settings: &settings
   MODELYARD_NATS_URL: nats://nats:4222
 
-x-s3: &s3
-  MODELYARD_STORE: s3
-  MODELYARD_S3_ENDPOINT_URL: http://s3:9000
-  AWS_ACCESS_KEY_ID: modelyard
-  AWS_SECRET_ACCESS_KEY: ${S3_PASSWORD:?run ./make-secrets.sh first}
+# So that an installation whose artifacts are in MinIO is not started on an empty store.
+x-store-chosen: ${STORE_CHOSEN:?run ./make-secrets.sh first, or for an existing .env see Compose in CHANGELOG.md}
+
+# Artifacts are in volumes, unless s3.env has MODELYARD_STORE=s3 and the bucket's settings and credentials.
+x-store-user: &store-user
+  <<: *service
+  env_file:
+    - {path: settings.env, required: false}
+    - {path: s3.env, required: false}
 
 services:
   nats:
@@ -58,22 +61,6 @@ services:
       interval: 2s
       retries: 30
 
-  s3:
-    image: ${MINIO_IMAGE:-minio/minio:RELEASE.2025-01-20T14-49-07Z}
-    command: [server, /data]
-    restart: unless-stopped
-    environment:
-      MINIO_ROOT_USER: modelyard
-      MINIO_ROOT_PASSWORD: ${S3_PASSWORD:?run ./make-secrets.sh first}
-      MINIO_UPDATE: "off"
-      MINIO_BROWSER: "off"
-    volumes:
-      - s3:/data
-    healthcheck:
-      test: [CMD, mc, ready, local]
-      interval: 2s
-      retries: 30
-
   manager:
     <<: *service
     image: modelyard-manager:0.1.0
@@ -84,25 +71,28 @@ services:
       MODELYARD_NATS_PASSWORD: ${NATS_MANAGER_PASSWORD:?run ./make-secrets.sh first}
 
   quantizer:
-    <<: *service
+    <<: *store-user
     image: modelyard-quantizer:0.1.0
     build: {context: ../.., args: {<<: *pip, SERVICE: quantizer, PREINSTALL: torch}}
     environment:
-      <<: [*settings, *s3]
+      <<: *settings
       MODELYARD_NATS_USER: quantizer
       MODELYARD_NATS_PASSWORD: ${NATS_QUANTIZER_PASSWORD:?run ./make-secrets.sh first}
+      MODELYARD_HUB_CACHE_BYTES: ${HUB_CACHE_BYTES:-21474836480}
       HF_TOKEN: ${HF_TOKEN:-}
     volumes:
       - quantizer:/var/lib/modelyard
+      - artifacts:/var/lib/modelyard/artifacts
+      - data:/var/lib/modelyard/data
       # Submit a folder in it as /models/<name>.
       - ${MODELS_DIR:-./models}:/models:ro
 
   deployer:
-    <<: *service
+    <<: *store-user
     image: modelyard-deployer-local:0.1.0
     build: {context: ../.., args: {<<: *pip, SERVICE: deployer, EXTRAS: "deployer,predictor", PREINSTALL: torch}}
     environment:
-      <<: [*settings, *s3]
+      <<: *settings
       MODELYARD_NATS_USER: deployer
       MODELYARD_NATS_PASSWORD: ${NATS_DEPLOYER_PASSWORD:?run ./make-secrets.sh first}
       MODELYARD_PREDICTOR_KEY: ${PREDICTOR_KEY:?run ./make-secrets.sh first}
@@ -112,6 +102,7 @@ services:
       MODELYARD_PREDICTOR_HOST: deployer
     volumes:
       - deployer:/var/lib/modelyard
+      - artifacts:/var/lib/modelyard/artifacts:ro
 
   checker:
     <<: *service
@@ -124,17 +115,18 @@ services:
       MODELYARD_PREDICTOR_KEY: ${PREDICTOR_KEY:?run ./make-secrets.sh first}
 
   scorer:
-    <<: *service
+    <<: *store-user
     image: modelyard-scorer:0.1.0
     build: {context: ../.., args: {<<: *pip, SERVICE: scorer, PREINSTALL: torch}}
     environment:
-      <<: [*settings, *s3]
+      <<: *settings
       MODELYARD_NATS_USER: scorer
       MODELYARD_NATS_PASSWORD: ${NATS_SCORER_PASSWORD:?run ./make-secrets.sh first}
       MODELYARD_PREDICTOR_KEY: ${PREDICTOR_KEY:?run ./make-secrets.sh first}
       HF_TOKEN: ${HF_TOKEN:-}
     volumes:
       - scorer:/var/lib/modelyard
+      - data:/var/lib/modelyard/data
 
   arena:
     <<: *service
@@ -155,21 +147,27 @@ services:
       MODELYARD_NATS_PASSWORD: ${NATS_WEBHOOKS_PASSWORD:?run ./make-secrets.sh first}
 
   gateway:
-    <<: *service
+    <<: *store-user
     image: modelyard-gateway:0.1.0
     build: {context: ../.., args: {<<: *pip, SERVICE: gateway}}
     environment:
-      <<: [*settings, *s3]
+      <<: *settings
       MODELYARD_NATS_USER: gateway
       MODELYARD_NATS_PASSWORD: ${NATS_GATEWAY_PASSWORD:?run ./make-secrets.sh first}
       MODELYARD_PREDICTOR_KEY: ${PREDICTOR_KEY:?run ./make-secrets.sh first}
       MODELYARD_ADMIN_KEY: ${ADMIN_KEY:?run ./make-secrets.sh first}
+    volumes:
+      - gateway:/var/lib/modelyard
+      - artifacts:/var/lib/modelyard/artifacts:ro
+      - data:/var/lib/modelyard/data
     ports:
       - "127.0.0.1:${GATEWAY_PORT:-8080}:8080"
 
 volumes:
   nats:
-  s3:
+  artifacts:
+  data:
+  gateway:
   quantizer:
   deployer:
   scorer:

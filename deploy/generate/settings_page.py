@@ -36,7 +36,7 @@ that gets credentials: `nats_server`, `llama_server`, `vllm_program`, `kubeconfi
 `engine_args`, `image` or `pod`. So is one whose `gateway_url`, `judge_url` or `home` would decide where a key from
 elsewhere goes. To trust such a file, name it in `MODELYARD_CONFIG` or move it into the home.
 """
-_TITLES = {"KServe": "KServe back end", "Launcher": "`up` and `run`"}
+_TITLES = {"Cluster": "Kubernetes and KServe back ends", "Launcher": "`up` and `run`"}
 # The chart runs neither, and a predictor's pod does not read the chart's ConfigMap.
 _NOT_IN_THE_CHART = ("LauncherSettings", "PredictorSettings")
 # The launcher and the deployer set these for the processes that they start.

@@ -38,6 +38,7 @@ class Release:
     cluster: Kubernetes
     namespace: str
     warnings: list[str]
+    backend: str = "kserve"
 
     @classmethod
     def install(cls, cluster: Kubernetes, values: dict | None = None) -> "Release":
@@ -45,6 +46,7 @@ class Release:
         cluster.create_namespace(namespace)
         replies = [cluster.apply(resource) for resource in rendered(namespace, values)]
         release = cls(cluster, namespace, [text for reply in replies for text in reply.headers.get_list("warning")])
+        release.backend = (values or {}).get("backend", "kserve")
         release.add_secret("modelyard", SECRETS)
         return release
 
@@ -55,8 +57,21 @@ class Release:
     def get(self, api_version: str, kind: str, name: str = "") -> dict:
         return self.cluster.http.get(path_of(api_version, kind, self.namespace, name)).raise_for_status().json()
 
-    def inference_services(self) -> list[dict]:
-        return self.get("serving.kserve.io/v1beta1", "InferenceService")["items"]
+    @property
+    def kind(self) -> tuple[str, str]:
+        """That of the model servers."""
+        return (
+            ("apps/v1", "Deployment")
+            if self.backend == "kubernetes"
+            else ("serving.kserve.io/v1beta1", "InferenceService")
+        )
+
+    def workloads(self) -> list[dict]:
+        return self.of_servers(*self.kind)
+
+    def of_servers(self, api_version: str, kind: str) -> list[dict]:
+        found = self.get(api_version, kind)["items"]
+        return [each for each in found if "modelyard/server" in each["metadata"].get("labels", {})]
 
     def container(self, service: str) -> dict:
         return self.get("apps/v1", "Deployment", f"yard-{service}")["spec"]["template"]["spec"]["containers"][0]
@@ -76,7 +91,8 @@ class Release:
             if "value" in variable:
                 variables[variable["name"]] = expand(variable["value"], variables)
                 continue
-            reference = variable["valueFrom"]["secretKeyRef"]
+            if not (reference := variable["valueFrom"].get("secretKeyRef")):
+                continue
             secret = self._secret(reference["name"])
             if reference["key"] in secret or not reference.get("optional"):
                 variables[variable["name"]] = secret[reference["key"]]

@@ -19,9 +19,13 @@ def config(project: Path) -> subprocess.CompletedProcess:
     return subprocess.run(command, cwd=project, env={"HOME": str(project)}, capture_output=True, text=True)
 
 
-def resolved_services(folder: Path) -> dict[str, dict]:
+def resolved_services(folder: Path, **additions: str) -> dict[str, dict]:
+    """Each keyword adds text to the file `<keyword>.env`, or `dot` to `.env`."""
     project = copy_compose(folder)
     subprocess.run([project / "make-secrets.sh"], check=True)
+    for name, text in additions.items():
+        with (project / f"{name}.env".removeprefix("dot")).open("a") as file:
+            file.write(text)
     result = config(project)
     assert (result.returncode, result.stderr) == (0, "")
     return json.loads(result.stdout)["services"]

@@ -29,3 +29,10 @@ def tiny_artifact(tiny_llama, tmp_path_factory):
     wanted = parse_submission({"model_repo": str(tiny_llama)})
     quantize_into(folder, wanted, QuantizerSettings(), gguf=True, fidelity=False)
     return folder
+
+
+@pytest.fixture(scope="package")
+def controlled(tmp_path_factory):
+    """Another cluster, with Kubernetes' own controllers."""
+    with run_kubernetes(tmp_path_factory.mktemp("controlled")) as cluster, cluster.real_controllers():
+        yield cluster

@@ -54,7 +54,7 @@ def running_containers(folder: Path, environments: dict[str, dict[str, str]]) ->
         running.callback(lambda: stop(marked("MODELYARD_STACK", str(folder)), grace_seconds=0))
         processes = {}
         for name, env in containers.environments.items():
-            (folder / name).mkdir(parents=True)
+            (folder / name).mkdir(parents=True, exist_ok=True)
             command = ["modelyard", "service", name]
             processes[name] = running.enter_context(daemon(command, folder / f"{name}.log", lambda: True, env))
 

@@ -1,6 +1,6 @@
-"""Plays KServe, the scheduler, the kubelet and the garbage collector for one namespace.
+"""Plays the scheduler and the kubelet for one namespace's model servers, and where none runs their controller too.
 
-Each InferenceService gets a real Pod resource, and its container's command runs as a local process.
+Each gets a real Pod resource, and its container's command runs as a local process.
 """
 
 import os
@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+from modelyard_deployer.cluster.diagnosis import condition
 from tests.cluster.chart import Release
 from tests.support.daemons import answers, free_ports
 from tests.support.kubernetes import path_of
@@ -34,9 +35,9 @@ def local_environment(home: Path, port: int) -> dict[str, str]:
 
 
 class _Pod:
-    def __init__(self, container: dict, env: dict[str, str], folder: Path):
-        [self.port] = free_ports(1)
-        self.container, self.env = container, env | local_environment(folder, self.port)
+    def __init__(self, container: dict, env: dict[str, str], folder: Path, host: str, port: int):
+        self.url = f"http://{host}:{port}"
+        self.container, self.env = container, env | local_environment(folder, port) | {"MODELYARD_HOST": host}
         self.log = folder / "log"
         self.restarts, self.last_state = 0, {}
         self.start()
@@ -57,77 +58,97 @@ class _Pod:
             is_ready = answers(f"{self.url}{self.container['readinessProbe']['httpGet']['path']}")
         return container_status(ready=is_ready, restartCount=self.restarts, state=state, lastState=self.last_state)
 
-    @property
-    def url(self) -> str:
-        return f"http://127.0.0.1:{self.port}"
-
 
 def container_status(**fields) -> dict:
     base = {"name": "kserve-container", "image": "some-image", "imageID": "", "ready": False, "restartCount": 0}
     return {"containerStatuses": [base | fields]}
 
 
-class Controller:
+class Kubelet:
     def __init__(self, release: Release, folder: Path):
         self._release, self._folder, self._http = release, folder, release.cluster.http
-        self._known: set[str] = set()
         self.pods: dict[str, _Pod] = {}
-        # While this is set, new pods get it as their status, and nothing is started.
+        # While this is set, pods get it as their status, and nothing is started.
         self.pod_status: dict | None = None
 
     def reconcile(self):
-        for service in self._release.inference_services():
-            name = service["metadata"]["name"]
-            if "deletionTimestamp" in service["metadata"]:
-                self._collect(name)
-            elif name not in self._known:
-                self._create(name, service["spec"]["predictor"])
+        for pod in self._release.of_servers("v1", "Pod"):
+            name = pod["metadata"]["name"]
+            path = path_of("v1", "Pod", self._release.namespace, name)
+            if "deletionTimestamp" in pod["metadata"]:
+                if running := self.pods.get(name):
+                    running.process.terminate()
+                    running.process.wait()
+                    del self.pods[name]
+                self._http.delete(path, params={"gracePeriodSeconds": 0})
+            elif self.pod_status:
+                self._patch(f"{path}/status", {"status": self.pod_status})
             elif name in self.pods:
-                self._report(name, self.pods[name])
+                status = self.pods[name].status()
+                ready = {"type": "Ready", "status": str(status["containerStatuses"][0]["ready"])}
+                self._patch(f"{path}/status", {"status": status | {"phase": "Running", "conditions": [ready]}})
+            elif address := self._address(pod):
+                binding = {"metadata": {"name": name}, "target": {"name": "node"}}
+                if self._http.post(f"{path}/binding", json=binding).is_success:
+                    (folder := self._folder / name).mkdir(parents=True, exist_ok=True)
+                    [container] = pod["spec"]["containers"]
+                    self.pods[name] = _Pod(container, self._release.environment(container), folder, *address)
 
-    def _create(self, name: str, predictor: dict):
-        spec = {key: value for key, value in predictor.items() if key not in _NOT_POD_FIELDS}
-        [container] = spec["containers"]
-        given = container.get("resources", {})
-        container["resources"] = {kind: _KSERVES_DEFAULTS | given.get(kind, {}) for kind in ("requests", "limits")}
-        metadata = {"name": name, "namespace": self._release.namespace, "labels": predictor.get("labels", {})}
-        self._release.cluster.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
-        self._known.add(name)
-        if self.pod_status:
-            self._set_status(name, self.pod_status, {"conditions": [{"type": "Ready", "status": "False"}]})
-            return
-        (self._folder / name).mkdir(parents=True, exist_ok=True)
-        self.pods[name] = _Pod(container, self._release.environment(container), self._folder / name)
+    def _address(self, pod: dict) -> tuple[str, int] | None:
+        """In place of kube-proxy, a pod listens where the Service that selects it does."""
+        if self._release.backend == "kserve":
+            return "127.0.0.1", free_ports(1)[0]
+        specs = [service["spec"] for service in self._release.of_servers("v1", "Service")]
+        selecting = [spec for spec in specs if spec["selector"].items() <= pod["metadata"]["labels"].items()]
+        return next(((spec["clusterIP"], spec["ports"][0]["targetPort"]) for spec in selecting), None)
 
-    def _report(self, name: str, pod: _Pod):
-        status = pod.status()
-        conditions = [{"type": "Ready", "status": str(status["containerStatuses"][0]["ready"])}]
-        self._set_status(name, status, {"conditions": conditions, "address": {"url": pod.url}})
+    def _patch(self, path: str, changes: dict):
+        reply = self._http.patch(path, json=changes, headers=_MERGE)
+        assert reply.is_success or reply.status_code == 404, reply.text
 
-    def _set_status(self, name: str, of_pod: dict, of_service: dict):
-        for path, status in zip(self._paths(name), (of_pod, of_service), strict=True):
-            reply = self._http.patch(f"{path}/status", json={"status": status}, headers=_MERGE)
-            assert reply.is_success, reply.text
 
-    def _collect(self, name: str):
-        if pod := self.pods.get(name):
-            pod.process.terminate()
-            pod.process.wait()
-            del self.pods[name]
-        self._known.discard(name)
-        pod_path, service_path = self._paths(name)
-        self._http.delete(pod_path)
-        self._http.patch(service_path, json={"metadata": {"finalizers": None}}, headers=_MERGE).raise_for_status()
+class Controller(Kubelet):
+    """Also plays KServe or the Deployment controller, and the garbage collector."""
 
-    def _paths(self, name: str) -> tuple[str, str]:
-        namespace = self._release.namespace
-        service = path_of("serving.kserve.io/v1beta1", "InferenceService", namespace, name)
-        return path_of("v1", "Pod", namespace, name), service
+    def reconcile(self):
+        pods = {pod["metadata"]["name"]: pod for pod in self._release.of_servers("v1", "Pod")}
+        for workload in self._release.workloads():
+            name = workload["metadata"]["name"]
+            path = path_of(*self._release.kind, self._release.namespace, name)
+            if "deletionTimestamp" not in workload["metadata"]:
+                pod = pods.get(name) or self._create(name, workload["spec"])
+                self._patch(f"{path}/status", {"status": self._status(name, pod)})
+            elif name in pods:
+                self._http.delete(path_of("v1", "Pod", self._release.namespace, name))
+            else:
+                self._patch(path, {"metadata": {"finalizers": None}})
+        super().reconcile()
+
+    def _create(self, name: str, wanted: dict) -> dict:
+        if predictor := wanted.get("predictor"):
+            spec = {key: value for key, value in predictor.items() if key not in _NOT_POD_FIELDS}
+            [container] = spec["containers"]
+            given = container.get("resources", {})
+            container["resources"] = {kind: _KSERVES_DEFAULTS | given.get(kind, {}) for kind in ("requests", "limits")}
+            labels = predictor.get("labels", {})
+        else:
+            spec, labels = wanted["template"]["spec"], wanted["template"]["metadata"]["labels"]
+        metadata = {"name": name, "namespace": self._release.namespace, "labels": labels}
+        return self._release.cluster.apply(
+            {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+        ).json()
+
+    def _status(self, name: str, pod: dict) -> dict:
+        is_ready = name in self.pods and condition(pod, "Ready").get("status") == "True"
+        if self._release.backend == "kubernetes":
+            return {"replicas": 1, "readyReplicas": int(is_ready)}
+        address = {"address": {"url": self.pods[name].url}} if is_ready else {}
+        return {"conditions": [{"type": "Ready", "status": str(is_ready)}], **address}
 
 
 @contextmanager
-def running_controller(release: Release, folder: Path) -> Iterator[Controller]:
-    controller, stopping = Controller(release, folder), threading.Event()
+def running_controller(release: Release, folder: Path, kind: type[Kubelet] = Controller) -> Iterator[Kubelet]:
+    controller, stopping = kind(release, folder), threading.Event()
 
     def loop():
         while not stopping.wait(0.2):

@@ -8,7 +8,7 @@ from modelyard._domain.record import Artifact, Record
 from modelyard._domain.serving import ServingClass
 from modelyard._domain.submission import parse_submission
 from modelyard_deployer.backend import Deployment, plan
-from modelyard_deployer.kserve.settings import KServeSettings
+from modelyard_deployer.cluster.settings import ClusterSettings
 from tests.cluster.chart import Release
 
 ARTIFACT = Artifact(uri="s3://models/tiny-v1/", scheme="w8", engine="llama.cpp", bytes=1000, context_tokens=2048)
@@ -28,7 +28,7 @@ def deployment_of(id="tiny_v1", generation=1, serving_class=None, twin=False, st
     return plan(record, {"default": ServingClass(**serving_class or {})}, twin=twin)
 
 
-def deployer_settings(release: Release, folder: Path, port: int | None = None, **changes) -> KServeSettings:
+def deployer_settings(release: Release, folder: Path, port: int | None = None, **changes) -> ClusterSettings:
     """What the chart gives the deployer, with its service account and so with exactly the shipped role."""
     with patch.dict(os.environ, release.environment(release.container("deployer"))):
-        return KServeSettings(kubeconfig=release.kubeconfig(folder, port=port), **changes)
+        return ClusterSettings(kubeconfig=release.kubeconfig(folder, port=port), **changes)

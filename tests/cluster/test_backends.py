@@ -1,4 +1,4 @@
-"""What both back ends promise, with real predictors."""
+"""What all back ends promise, with real predictors."""
 
 import asyncio
 from contextlib import ExitStack
@@ -15,21 +15,20 @@ from modelyard._store import open_store
 from modelyard._store.manifest import Manifest
 from modelyard._worker import StageError
 from modelyard._worker.lease import Lease, LeaseLost
-from modelyard_deployer.kserve.backend import KServeBackend
+from modelyard_deployer.cluster.backend import ClusterBackend
 from modelyard_deployer.local import LocalBackend
 from modelyard_deployer.probe import Probe
 from modelyard_deployer.settings import DeployerSettings
 from tests.cluster.artifacts import put, read
 from tests.cluster.chart import SECRETS, install_beside
-from tests.cluster.controller import running_controller
+from tests.cluster.controller import Controller, Kubelet, running_controller
 from tests.cluster.deployments import deployer_settings, deployment_of
 
 LOCAL = {"predictor_key": SECRETS["predictor-key"], "memory_budget": 2**40}
+ON_A_CLUSTER = [pytest.mark.xdist_group("kubernetes"), pytest.mark.slow]
 
 
-@pytest.fixture(
-    params=["local", pytest.param("kserve", marks=[pytest.mark.xdist_group("kubernetes"), pytest.mark.slow])]
-)
+@pytest.fixture(params=["local", *(pytest.param(name, marks=ON_A_CLUSTER) for name in ("kubernetes", "kserve"))])
 async def open_backend(request, minio, tiny_artifact, tmp_path):
     """Each call is another deployer of the same installation."""
     manifest = Manifest.model_validate_json((tiny_artifact / MANIFEST_NAME).read_bytes())
@@ -38,9 +37,10 @@ async def open_backend(request, minio, tiny_artifact, tmp_path):
         if request.param == "local":
             kind, settings = LocalBackend, DeployerSettings(home=tmp_path, **LOCAL)
         else:
-            release = install_beside(minio, request.getfixturevalue("kserve"))
-            running.enter_context(running_controller(release, tmp_path))
-            kind, settings = KServeBackend, deployer_settings(release, tmp_path)
+            cluster, stand_in = ("kserve", Controller) if request.param == "kserve" else ("controlled", Kubelet)
+            release = install_beside(minio, request.getfixturevalue(cluster), {"backend": request.param})
+            running.enter_context(running_controller(release, tmp_path, stand_in))
+            kind, settings = ClusterBackend, deployer_settings(release, tmp_path)
         yield lambda: kind(settings)
         for server in await kind(settings).servers():
             await kind(settings).remove(server.name)

@@ -6,9 +6,9 @@ from unittest.mock import patch
 import pytest
 
 from modelyard_cli.launcher.settings import settings_classes
-from modelyard_deployer.kserve.cluster import PERMISSIONS
-from modelyard_deployer.kserve.settings import KServeSettings
-from modelyard_deployer.kserve.template import render
+from modelyard_deployer.cluster.settings import ClusterSettings
+from modelyard_deployer.cluster.template import render
+from modelyard_deployer.cluster.workloads import Deployments, InferenceServices
 from tests.cluster.chart import SECRETS, SERVICES, Release, helm, rendered
 from tests.cluster.deployments import deployment_of
 from tests.cluster.secure_nats import make_certificate
@@ -18,6 +18,7 @@ EVERY_OPTION = {
     "nats": {"tlsSecret": "tls", "mutualTls": True},
     "s3": {"region": "eu-west-1", "secret": "s3", "readOnlySecret": "s3-read"},
     "gpuBudget": 0,
+    "ingress": {"enabled": True, "className": "nginx", "host": "yard.example.com", "tlsSecret": "cert"},
     "servingClasses": {"70b": {"gpus": 4, "max_model_bytes": 280_000_000_000, "tolerations": [{"key": "gpu"}]}},
     "settings": {"developer_quota": 10, "allowed_s3_sources": ["s3://ours/"], "retirement": "off"},
     "services": {
@@ -50,7 +51,11 @@ def env(release, tmp_path):
     return {name: value.replace("/etc/nats-tls", tls) for name, value in chart.items()}
 
 
-@pytest.mark.parametrize("values", [{}, EVERY_OPTION], ids=["defaults", "every option"])
+@pytest.mark.parametrize(
+    "values",
+    [{}, EVERY_OPTION, {"backend": "kubernetes", "nats": {"enabled": True}}],
+    ids=["defaults", "every option", "alone"],
+)
 def test_the_chart_passes_lint_strict_validation_and_the_restricted_standard(kubernetes, values):
     lint = helm("lint", "--strict", values=values)
     installed = Release.install(kubernetes, values)
@@ -89,15 +94,17 @@ def test_each_pod_gets_only_the_secrets_that_it_needs(release):
     }
 
 
-def test_the_only_role_allows_exactly_what_the_deployer_calls():
-    [role] = [resource for resource in rendered() if resource["kind"].endswith("Role")]
+@pytest.mark.parametrize(("backend", "workloads"), [("kubernetes", Deployments), ("kserve", InferenceServices)])
+def test_the_only_role_allows_exactly_what_the_deployer_calls(backend, workloads):
+    [role] = [resource for resource in rendered(values={"backend": backend}) if resource["kind"].endswith("Role")]
 
-    assert {(*rule["apiGroups"], *rule["resources"]): tuple(rule["verbs"]) for rule in role["rules"]} == PERMISSIONS
+    allowed = {(*rule["apiGroups"], *rule["resources"]): tuple(rule["verbs"]) for rule in role["rules"]}
+    assert allowed == {(kind.group, kind.plural): verbs for kind, verbs in workloads.permissions.items()}
 
 
 def test_the_network_policy_covers_the_pods_that_the_deployer_asks_for(release, env):
     with patch.dict(os.environ, env):
-        labels = render(deployment_of(), KServeSettings())["spec"]["predictor"]["labels"]
+        labels = render(deployment_of(), ClusterSettings())["spec"]["predictor"]["labels"]
 
     policy = release.get("networking.k8s.io/v1", "NetworkPolicy", "yard-predictors")["spec"]
 
@@ -109,6 +116,8 @@ def test_the_network_policy_covers_the_pods_that_the_deployer_asks_for(release, 
     ("values", "words"),
     [
         ({"gpuBugdet": 4}, "gpuBugdet"),
+        ({"ingress": {"enabled": True}}, "set ingress.host"),
+        ({"nats": {"enabled": True, "tlsSecret": "tls"}}, "has no TLS"),
         ({"settings": {"developer_qouta": 4}}, "settings.developer_qouta is not a setting"),
         ({"settings": {"drain_seconds": 4}}, "go in its class's env"),
         ({"settings": {"port": 9000}}, "settings.port is set by the chart"),

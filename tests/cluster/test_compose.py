@@ -3,8 +3,10 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 from importlib.metadata import version
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -22,6 +24,9 @@ from tests.cluster.containers import diagnose, modelyard_cli, running_containers
 from tests.cluster.secure_nats import secure_nats
 from tests.support.receiver import receiving
 from tests.support.waiting import until
+
+STORE_USERS = {"quantizer", "deployer", "scorer", "gateway"}
+WITH_MINIO = "COMPOSE_FILE=compose.yaml:compose.minio.yaml\nS3_PASSWORD=old\n"
 
 
 @pytest.fixture
@@ -63,35 +68,79 @@ def test_there_are_no_default_secrets_and_none_are_overwritten(tmp_path):
     assert os.stat(project / ".env").st_mode & 0o077 == 0
 
 
-async def test_the_pipeline_runs_on_s3_under_the_shipped_nats_users_and_as_documented(
-    services, minio, tiny_llama, tmp_path
-):
+def test_s3_is_a_matter_of_settings_which_reach_only_those_who_use_the_store(tmp_path):
+    services = resolved_services(tmp_path, s3="MODELYARD_STORE=s3\nAWS_SECRET_ACCESS_KEY=secret\n")
+
+    assert "s3" not in services
+    for variable in ("MODELYARD_STORE", "AWS_SECRET_ACCESS_KEY"):
+        assert {name for name, service in services.items() if variable in service["environment"]} == STORE_USERS
+
+
+def test_an_installation_with_minio_is_stopped_until_it_takes_the_changelogs_step(tmp_path):
+    project = copy_compose(tmp_path)
+    subprocess.run([project / "make-secrets.sh"], check=True)
+    old = (project / ".env").read_text().replace("STORE_CHOSEN=yes", "S3_PASSWORD=old")
+    (project / ".env").write_text(old)
+    assert "CHANGELOG.md" in config(project).stderr
+
+    [step] = [line for line in (DEPLOY.parent / "CHANGELOG.md").read_text().splitlines() if "STORE_CHOSEN" in line]
+    (project / ".env").write_text(old + "\n".join(re.findall(r"`([A-Z_]+=[^`]+)`", step)))
+    resolved = json.loads(config(project).stdout)
+
+    assert resolved["volumes"][resolved["services"]["s3"]["volumes"][0]["source"]]["name"] == "modelyard_s3"
+    assert {resolved["services"][name]["environment"]["AWS_SECRET_ACCESS_KEY"] for name in STORE_USERS} == {"old"}
+
+
+def mount_volumes(services, folder):
+    """As links from each container's home to the volumes that several share."""
+    for name in SERVICES:
+        (folder / name).mkdir(parents=True)
+        for volume in services[name].get("volumes", ()):
+            if (target := Path(volume["target"])).parent == Path("/var/lib/modelyard"):
+                (folder / "volumes" / volume["source"]).mkdir(parents=True, exist_ok=True)
+                (folder / name / target.name).symlink_to(folder / "volumes" / volume["source"])
+
+
+@pytest.mark.parametrize("store", ["s3", pytest.param("folder", marks=pytest.mark.slow)])
+async def test_the_pipeline_runs_under_the_shipped_nats_users_and_as_documented(store, minio, tiny_llama, tmp_path):
+    services, folder = resolved_services(tmp_path, dot=WITH_MINIO if store == "s3" else ""), tmp_path / "containers"
     passwords = services["nats"]["environment"]
+    mount_volumes(services, folder)
+
+    def stored():
+        files = [str(path) for path in (folder / "volumes").rglob("*") if path.is_file()]
+        return [*files, *(minio.keys(minio.model_bucket) if store == "s3" else ())]
+
     with secure_nats(tmp_path / "nats", passwords) as nats:
         here = {"MODELYARD_NATS_URL": nats.url, "MODELYARD_PREDICTOR_HOST": "127.0.0.1"}
         environments = {name: services[name]["environment"] | here for name in SERVICES}
-        for name in ("quantizer", "deployer", "scorer", "gateway"):
+        for name in STORE_USERS if store == "s3" else ():
             environments[name] |= minio.env
         admin = Settings(nats_url=nats.url, nats_user="admin", nats_password=passwords["NATS_ADMIN_PASSWORD"])
         async with connect("test", admin) as bus, bus.listen(">", backlog=0) as overheard:
-            await asyncio.to_thread(use_everything, environments, minio, tiny_llama, tmp_path / "containers")
+            await asyncio.to_thread(use_everything, environments, stored, tiny_llama, folder)
 
         assert nats.violations() == []
     assert_documented([overheard.get_nowait() for _ in range(overheard.qsize())])
 
 
-def use_everything(environments, minio, model, folder):
+def use_everything(environments, stored, model, folder):
     with running_containers(folder, environments) as containers, containers.client() as client:
         (suite := folder / "suite.csv").write_text("message,expected\nHi,Hello\n")
         client.add_suite("mine", suite)
         client.set_project("default", {"quality": {"suite": "mine"}, "gates": {"min_quality": 0}})
-        first = client.submit({"model_repo": str(model), "request_id": "once", "gates": {"require": ["mine"]}}).id
-        second = client.submit({"model_repo": str(model), "profile": False, "quality": {"baseline": first}}).id
+        first = client.submit(
+            {"model_repo": str(model), "request_id": "once", "gates": {"require": ["mine"]}}, upload="auto"
+        ).id
+        uploaded = {"model_repo": str(model), "profile": False, "quality": {"baseline": first}}
+        second = client.submit(uploaded, upload=True).id
         client.post_verdict(first, "mine", "passed")
         records = [client.wait(id, until="verdicts", timeout=240) for id in (first, second)]
         assert [record.status for record in records] == ["deployed"] * 2, records
         assert records[0].verdicts.keys() == {"fidelity", "stress", "quality", "safety", "profile", "mine"}
-        assert f"{records[0].artifact.uri}manifest.json".split("/", 3)[3] in minio.keys(minio.model_bucket)
+        assert any(key.endswith(f"{records[0].artifact.prefix}/manifest.json") for key in stored())
+        assert [upload.submissions for upload in client.uploads()] == [[second]]
+        assert client.pull(second, folder / "pulled").bytes == records[1].artifact.bytes
 
         client.request("POST", "/keys", json={"name": "someone"})
         client.set_alias("live", second)
@@ -114,8 +163,8 @@ def use_everything(environments, minio, model, folder):
         assert [client.wait(id, timeout=240).status for id in (first, second)] == ["torndown"] * 2
         client.set_project("default", {})
         client.remove_suite("mine")
-        assert [key.split("/")[1:3] for key in minio.keys(minio.model_bucket)] == [["data", "exams"]]
-        assert list((folder / "deployer" / "cache" / "models").iterdir()) == []
+        assert ["/data/exams/" in key for key in stored()] == [True]
+        assert list(folder.glob("deployer/cache/models/*")) == []
 
 
 def watch_traffic(containers, client, canary):

@@ -1,4 +1,4 @@
-"""`modelyard doctor` on the bus and the store. test_kserve.py has it on a cluster."""
+"""`modelyard doctor` on the bus and the store. test_cluster.py has it on a cluster."""
 
 import asyncio
 

@@ -52,12 +52,12 @@ def test_a_real_model_is_deployed_and_torn_down_while_another_waits_for_the_gpu(
             assert "Paris" in client.chat(real, "What is the capital of France?", max_tokens=12, temperature=0)
 
             until(lambda: "0 of 1 are free" in str(client.get(tiny).waiting))
-            assert len(release.inference_services()) == 1
+            assert len(release.workloads()) == 1
             client.teardown(real)
             assert client.wait(real, timeout=240).status == "torndown"
             assert client.wait(tiny, timeout=240).status == "deployed"
 
             client.teardown(tiny)
             assert client.wait(tiny, timeout=240).status == "torndown"
-            assert (release.inference_services(), controller.pods, minio.keys(minio.model_bucket)) == ([], {}, [])
+            assert (release.workloads(), controller.pods, minio.keys(minio.model_bucket)) == ([], {}, [])
         assert nats.violations() == []

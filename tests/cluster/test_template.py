@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from modelyard._domain.names import twin_name
 from modelyard._domain.serving import PredictorSpec
-from modelyard_deployer.kserve.settings import KServeSettings
-from modelyard_deployer.kserve.template import render, resource_name
+from modelyard_deployer.cluster.settings import ClusterSettings
+from modelyard_deployer.cluster.template import render, resource_name
 from tests.cluster.chart import expand
 from tests.cluster.deployments import deployment_of
 
@@ -17,7 +17,7 @@ SEEDED = settings(derandomize=True, deadline=None, max_examples=60, database=Non
 
 
 def pod_of(deployment, **options) -> dict:
-    return render(deployment, KServeSettings(**options))["spec"]["predictor"]
+    return render(deployment, ClusterSettings(**options))["spec"]["predictor"]
 
 
 def spec_text(pod: dict) -> str:
@@ -90,3 +90,25 @@ def test_names_fit_kserves_host_names_and_stay_distinct(slug, namespace_length):
     for name in names:
         assert len(f"{name}-predictor-{namespace}") <= 63
         assert re.fullmatch(r"[a-z]([a-z0-9-]*[a-z0-9])?", name)
+
+
+def test_both_back_ends_run_the_same_pod():
+    deployment = deployment_of(serving_class={"pod": {"annotations": {"a": "b"}, "priorityClassName": "high"}})
+    theirs, ours = pod_of(deployment), render(deployment, ClusterSettings(backend="kubernetes"))["spec"]["template"]
+    theirs["containers"][0]["name"] = "predictor"
+
+    assert ours["spec"].items() <= theirs.items()
+    assert theirs.keys() - ours["spec"].keys() == {"minReplicas", "maxReplicas", *ours["metadata"]}
+
+
+def test_a_class_that_names_no_cpus_gets_enough_for_its_gpus_and_one_without_gpus_sees_none():
+    resources = {"requests": {"memory": "200Gi"}}
+    [big] = pod_of(deployment_of(serving_class={"gpus": 4, "resources": resources}))["containers"]
+    [small] = pod_of(deployment_of(stored={"serving_bytes": 9 * 2**30}))["containers"]
+
+    assert [(each["cpu"], each["memory"]) for each in big["resources"].values()] == [("5", "200Gi"), ("12", "200Gi")]
+    assert int(small["resources"]["requests"]["memory"].removesuffix("Mi")) > 9 * 1024
+    assert [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"} in each["env"] for each in (big, small)] == [
+        False,
+        True,
+    ]

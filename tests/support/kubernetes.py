@@ -1,4 +1,4 @@
-"""A real kube-apiserver and etcd on loopback. There is no controller, scheduler or kubelet."""
+"""A real kube-apiserver and etcd on loopback. There is no scheduler or kubelet, and controllers run only on request."""
 
 import gzip
 import json
@@ -23,7 +23,7 @@ _APPLY = {"Content-Type": "application/apply-patch+yaml"}
 
 
 def path_of(api_version: str, kind: str, namespace: str | None = None, name: str = "") -> str:
-    plural = f"{kind.lower()}s".replace("ys", "ies")
+    plural = f"{kind.lower()}s".replace("ys", "ies").replace("sss", "sses")
     scope = f"/namespaces/{namespace}" if namespace else ""
     return f"/{'apis' if '/' in api_version else 'api'}/{api_version}{scope}/{plural}/{name}".rstrip("/")
 
@@ -52,14 +52,37 @@ class Kubernetes:
         """Under the strictest pod security standard, which refuses pods and warns about Deployments."""
         labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
         self.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
+        self.apply({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": name}})
 
     def kubeconfig(self, file: Path, namespace: str, account: str, port: int | None = None) -> Path:
         """Signs in as a service account, optionally through another port."""
         reply = self.http.post(f"{path_of('v1', 'ServiceAccount', namespace, account)}/token", json={"spec": {}})
+        return self._kubeconfig(file, reply.raise_for_status().json()["status"]["token"], port)
+
+    @property
+    def admin_kubeconfig(self) -> Path:
+        return self._kubeconfig(self.ca_file.with_name("admin.kubeconfig"), _ADMIN_TOKEN)
+
+    @contextmanager
+    def real_controllers(self) -> Iterator[None]:
+        """Those that make and collect pods' objects."""
+        command = [
+            program("kube-apiserver").with_name("kube-controller-manager"),
+            f"--kubeconfig={self.admin_kubeconfig}",
+            "--controllers=deployment,replicaset,statefulset,garbagecollector",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kube-api-qps=500",
+            "--kube-api-burst=500",
+        ]
+        with daemon(command, self.ca_file.with_name("controllers.log"), lambda: True, {}):
+            yield
+
+    def _kubeconfig(self, file: Path, token: str, port: int | None = None) -> Path:
         server = {"server": f"https://127.0.0.1:{port or self.port}", "certificate-authority": str(self.ca_file)}
         config = {
             "clusters": [{"name": "test", "cluster": server}],
-            "users": [{"name": "test", "user": {"token": reply.raise_for_status().json()["status"]["token"]}}],
+            "users": [{"name": "test", "user": {"token": token}}],
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
             "current-context": "test",
         }
@@ -101,7 +124,7 @@ def run_kubernetes(folder: Path) -> Iterator[Kubernetes]:
         "--bind-address=127.0.0.1",
         "--advertise-address=127.0.0.1",
         "--endpoint-reconciler-type=none",
-        "--service-cluster-ip-range=10.0.0.0/16",
+        "--service-cluster-ip-range=127.77.0.0/16",  # So that a pod's process can listen on its Service's address.
         "--authorization-mode=RBAC",
         f"--cert-dir={folder}",
         f"--token-auth-file={folder / 'tokens.csv'}",

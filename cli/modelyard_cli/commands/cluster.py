@@ -24,20 +24,22 @@ _STYLES = {"ok": "green", "skipped": "dim", "warning": "yellow", "failed": "red"
 
 @app.command()
 def render(id: Id, as_json: JsonFlag = False) -> None:
-    """Print a submission's KServe InferenceService, under the settings given here."""
+    """Print a submission's InferenceService, or its Deployment and Service, under the settings given here."""
     import yaml
 
     from modelyard_deployer.backend import plan
-    from modelyard_deployer.kserve import template
-    from modelyard_deployer.kserve.settings import KServeSettings
+    from modelyard_deployer.cluster import template
+    from modelyard_deployer.cluster.settings import ClusterSettings
 
-    settings = KServeSettings.load()
-    service = template.render(plan(_record(id, settings), settings.serving_classes), settings)
+    settings = ClusterSettings.load()
+    resource = template.render(plan(_record(id, settings), settings.serving_classes), settings)
+    if resource["kind"] == "Deployment":
+        resource = {"apiVersion": "v1", "kind": "List", "items": [resource, template.render_service(resource)]}
     if as_json:
-        print_json(service)
+        print_json(resource)
     else:
         dumper = type("Dumper", (yaml.SafeDumper,), {"ignore_aliases": lambda *_: True})
-        yaml.dump(service, sys.stdout, dumper, sort_keys=False)
+        yaml.dump(resource, sys.stdout, dumper, sort_keys=False)
 
 
 @app.command()

@@ -8,21 +8,21 @@ from modelyard._domain.record import Artifact
 from modelyard._domain.serving import PredictorSpec, ServingClass
 from modelyard_cli.doctor import Finding
 from modelyard_deployer.backend import Deployment
-from modelyard_deployer.kserve.settings import KServeSettings
-from modelyard_deployer.kserve.template import render
+from modelyard_deployer.cluster.settings import ClusterSettings
+from modelyard_deployer.cluster.template import render
 
 if TYPE_CHECKING:
-    from modelyard_deployer.kserve.cluster import Cluster
+    from modelyard_deployer.cluster.api import Cluster, Kind
 
 _FIXES = {
-    "kserve_missing": "install KServe",
+    "kserve_missing": "install KServe, or set the back end to kubernetes",
     "cluster_unavailable": "check MODELYARD_KUBECONFIG and MODELYARD_KSERVE_NAMESPACE, and that the API server runs",
 }
 
 
 def check() -> Iterator[Finding]:
-    settings = KServeSettings.load()
-    if settings.backend != "kserve":
+    settings = ClusterSettings.load()
+    if settings.backend == "local":
         yield Finding("skipped", "model servers run on this machine")
         return
     if settings.store != "s3":
@@ -33,28 +33,36 @@ def check() -> Iterator[Finding]:
         yield Finding("failed", error.message, _FIXES.get(error.code, "correct MODELYARD_KUBECONFIG"))
 
 
-def _findings(settings: KServeSettings) -> Iterator[Finding]:
-    from modelyard_deployer.kserve.cluster import PERMISSIONS, Cluster
+def _findings(settings: ClusterSettings) -> Iterator[Finding]:
+    from modelyard_deployer.cluster.api import CONFIG_MAP, Cluster
+    from modelyard_deployer.cluster.workloads import open_workloads
 
-    cluster, namespace = Cluster(settings), settings.kserve_namespace
-    needed = [(verb, group, resource) for (group, resource), verbs in PERMISSIONS.items() for verb in verbs]
-    if denied := [f"{verb} {resource}" for verb, group, resource in needed if not cluster.may(verb, group, resource)]:
+    cluster, namespace, owner = Cluster(settings), settings.kserve_namespace, settings.owner_config_map
+    workloads = open_workloads(cluster, settings)
+    needed = [(verb, kind) for kind, verbs in workloads.permissions.items() for verb in verbs]
+    asked = [
+        (verb, kind, owner if kind == CONFIG_MAP else None) for verb, kind in needed if kind != CONFIG_MAP or owner
+    ]
+    if denied := [f"{verb} {kind.plural}" for verb, kind, name in asked if not cluster.may(verb, kind, name)]:
         message = f"in the namespace {namespace}, this account may not {', '.join(denied)}"
         yield Finding("failed", message, "bind it to the chart's deployer role, or correct MODELYARD_KSERVE_NAMESPACE")
         return
-    services = cluster.services()["items"]
-    yield Finding("ok", f"may manage InferenceServices in {namespace}, and has {len(services)} there")
-    if unseen := [service["metadata"]["name"] for service in services if not service.get("status")]:
-        yield Finding("warning", f"KServe has not taken up {', '.join(unseen)}", "check that its controller runs")
+    found = cluster.list(workloads.kind)["items"]
+    yield Finding("ok", f"may manage {workloads.kind.name}s in {namespace}, and has {len(found)} there")
+    if unseen := [workload["metadata"]["name"] for workload in found if not workload.get("status")]:
+        message = f"nothing has taken up {', '.join(unseen)}"
+        yield Finding("warning", message, f"check that the controller of {workloads.kind.name}s runs")
     for name, serving_class in settings.serving_classes.items():
-        yield _try_class(cluster, settings, name, serving_class)
+        yield _try_class(cluster, workloads.kind, settings, name, serving_class)
 
 
-def _try_class(cluster: "Cluster", settings: KServeSettings, name: str, serving_class: ServingClass) -> Finding:
+def _try_class(
+    cluster: "Cluster", kind: "Kind", settings: ClusterSettings, name: str, serving_class: ServingClass
+) -> Finding:
     spec = PredictorSpec(submission_id="doctor_v1", generation=1, name="doctor")
     artifact = Artifact(uri="s3://example/", scheme="w8", engine="vllm", bytes=0)
     try:
-        cluster.create(render(Deployment(spec, artifact, name, serving_class, 1), settings), dry_run=True)
+        cluster.create(kind, render(Deployment(spec, artifact, name, serving_class, 1), settings), dry_run=True)
     except ModelyardError as error:
         if error.code != "invalid_class":
             raise

@@ -10,7 +10,7 @@ from modelyard._domain.errors import InvalidInput
 from modelyard._domain.pipeline import SERVICES
 from modelyard._runtime.settings import AbsolutePath, Settings, config_file, read_config
 
-_SETTINGS_MODULES = (*(f"modelyard_{name}" for name in (*SERVICES, "predictor")), "modelyard_deployer.kserve")
+_SETTINGS_MODULES = (*(f"modelyard_{name}" for name in (*SERVICES, "predictor")), "modelyard_deployer.cluster")
 
 
 class LauncherSettings(Settings):

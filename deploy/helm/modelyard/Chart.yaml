@@ -1,6 +1,6 @@
 apiVersion: v2
 name: modelyard
-description: Quantize, deploy, test, rank and retire chat models on KServe
+description: Quantize, deploy, test, rank and retire chat models on Kubernetes
 type: application
 version: 0.1.0
 appVersion: "0.1.0"

@@ -1,3 +1,6 @@
+# `kubernetes` makes a Deployment and a Service for each model. `kserve` makes an InferenceService, and needs KServe.
+backend: kserve
+
 images:
   # Put in front of `modelyard-<service>`, such as `registry.example.com/ml/`.
   prefix: ""
@@ -8,8 +11,17 @@ images:
 # A Secret that you create. Its keys are admin-key, predictor-key and nats-<service> for each service below,
 # and optionally hf-token and judge-key. Each pod is given only the keys that it needs.
 secret: modelyard
+# The chart creates it instead, with random values that upgrades and an uninstall keep. It reads them back from the
+# cluster, so this does not suit `helm template`.
+generateSecret: false
 
 nats:
+  # Run NATS in this release, with `replicas` servers, in place of `url`. The Secret then also needs nats-admin,
+  # nats-evaluator and nats-cluster. Its volumes hold every record, and stay after an uninstall.
+  enabled: false
+  image: nats:2.15-alpine
+  storage: {size: 10Gi, className: ""}
+  resources: {requests: {cpu: 100m, memory: 256Mi}}
   # Comma-separated. Each service signs in under its own name: see deploy/nats/users.conf.
   url: nats://nats:4222
   # Copies of each stream. It cannot exceed the number of servers.
@@ -44,7 +56,9 @@ servingClasses:
 
 # Any setting that no value above covers, under its name in modelyard.toml, such as `developer_quota: 10`.
 # A predictor's settings go in its class's `env`, such as `MODELYARD_DRAIN_SECONDS: 20`.
-settings: {}
+settings:
+  # 10 GiB, of the quantizer's ephemeral storage.
+  hub_cache_bytes: 10737418240
 
 # Each service also takes image, nodeSelector, tolerations, affinity, env, volumes, volumeMounts and
 # serviceAccountAnnotations. Within its grace period, a worker stops its job and hands it to another replica.
@@ -89,6 +103,18 @@ gatewayService:
   type: ClusterIP
   port: 80
 
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  # The host's certificate. Without it keys travel in the clear, unless a load balancer in front does TLS.
+  tlsSecret: ""
+  # These are ingress-nginx's. Give another controller the same: large bodies, no buffering, and long replies.
+  annotations:
+    nginx.ingress.kubernetes.io/proxy-body-size: 32m
+    nginx.ingress.kubernetes.io/proxy-buffering: "off"
+    nginx.ingress.kubernetes.io/proxy-read-timeout: "3600"
+
 networkPolicy:
   enabled: true
   # NetworkPolicy peers that may call the gateway. Empty is everyone.
@@ -98,3 +124,5 @@ networkPolicy:
     - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
   # NetworkPolicy egress rules for predictors, which need only DNS and S3. Empty is no limit.
   predictorEgress: []
+  # Further peers that may reach the chart's own NATS, such as your gates.
+  natsFrom: []

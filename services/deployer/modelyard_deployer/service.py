@@ -115,6 +115,6 @@ def main() -> None:
 def _open_backend(settings: DeployerSettings) -> Backend:
     if settings.backend == "local":
         return LocalBackend(settings)
-    from modelyard_deployer.kserve import open_backend  # The Kubernetes client is slow to import.
+    from modelyard_deployer.cluster import open_backend  # The Kubernetes client is slow to import.
 
     return open_backend()

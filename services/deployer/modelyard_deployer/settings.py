@@ -6,7 +6,7 @@ from modelyard._runtime.settings import Settings
 
 
 class DeployerSettings(Settings):
-    backend: Literal["local", "kserve"] = Field("local", description="Where model servers run")
+    backend: Literal["local", "kubernetes", "kserve"] = Field("local", description="Where model servers run")
     predictor_host: str = Field("127.0.0.1", description="Where local model servers listen, and are reached")
     max_models: int | None = Field(None, ge=1, description="The most model servers at once on this machine")
     memory_budget: int | None = Field(

@@ -1,6 +1,7 @@
 """The quantizer turns a submission into a stored artifact, and deletes it again."""
 
 import asyncio
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from modelyard_quantizer.jobs.child import fork_server, run_in_child
 from modelyard_quantizer.jobs.entry import fulfil
 from modelyard_quantizer.jobs.order import Order
 from modelyard_quantizer.settings import QuantizerSettings
+from modelyard_quantizer.sources.hub_cache import prune_hub_cache, use_own_hub_cache
 from modelyard_quantizer.sources.upload import ClaimedUploads
 from modelyard_quantizer.storage.catalog import own_prefix, reusable
 from modelyard_quantizer.storage.cleanup import remove_stored, sweep
@@ -36,6 +38,7 @@ def make_router(settings: QuantizerSettings) -> TaskRouter:
     @router.subscriber("submission.accepted", "retry.started", task=Task.QUANTIZE, max_workers=settings.quantizer_jobs)
     @router.publisher("verdict.fidelity", "model.ready")
     async def quantize(job: Job) -> list[Event]:
+        await _prune(settings)
         async with job.turn(exclusive=False), scratch_folder(settings.home, job.id, job.lease.require) as scratch:
             prefix = await own_prefix(job.bus, settings, job.id)
             uploads = ClaimedUploads(await job.bus.installation(), await claim_uploads(job.bus, job.record))
@@ -67,6 +70,11 @@ def make_router(settings: QuantizerSettings) -> TaskRouter:
     return router
 
 
+async def _prune(settings: QuantizerSettings) -> None:
+    with suppress(OSError):  # Another job changed the cache meanwhile. The next look will do.
+        await asyncio.to_thread(prune_hub_cache, settings)
+
+
 def _look_at(theirs: FolderView) -> FolderSeen:
     return FolderSeen(is_same=view_of(Path(theirs.path)) == theirs)
 
@@ -80,7 +88,12 @@ async def _watch_disk(reserve: Reserve) -> None:
 
 def main() -> None:
     settings = QuantizerSettings.load()
+    use_own_hub_cache(settings)
     router = make_router(settings)
+
+    @router.background
+    async def bound_the_hub_cache(_: Bus) -> None:
+        await repeat(settings.sweep_seconds, partial(_prune, settings))
 
     @router.background
     @router.publisher("model.moved")

@@ -10,6 +10,9 @@ class QuantizerSettings(Settings):
     max_source_bytes: int = Field(
         200 * 2**30, gt=0, description="The most bytes of weights that a submitted checkpoint may have"
     )
+    hub_cache_bytes: int | None = Field(
+        None, ge=0, description="Keep hub downloads in the home, up to this size, unless `HF_HOME` names your cache"
+    )
     allowed_private_repos: list[str] = Field(
         [], description="Hub repos, as patterns such as `acme/*`, that developers may read with the operator's token"
     )

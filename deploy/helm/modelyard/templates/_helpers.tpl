@@ -40,3 +40,14 @@ labels:
       optional: {{ has $key (list "hf-token" "judge-key") }}
 {{- end }}
 {{- end }}
+
+{{/* These two take the root context, and give a comma-separated list. */}}
+
+{{- define "modelyard.natsHosts" -}}
+{{- $name := include "modelyard.name" (list . "nats") -}}
+{{- range $number := until (int .Values.nats.replicas) }}{{ if $number }},{{ end }}{{ $name }}-{{ $number }}.{{ $name }}.{{ $.Release.Namespace }}.svc{{ end }}
+{{- end }}
+
+{{- define "modelyard.natsUsers" -}}
+{{ concat (keys .Values.services | sortAlpha) (list "admin" "evaluator" "cluster") | join "," }}
+{{- end }}

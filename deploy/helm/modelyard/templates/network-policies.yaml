@@ -53,4 +53,31 @@ spec:
   {{- with $policy.predictorEgress }}
   egress: {{ toJson . }}
   {{- end }}
+{{- if .Values.nats.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "modelyard.metadata" (list . "nats") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "modelyard.selector" (list . "nats") | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 4222}]
+      from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: modelyard
+              app.kubernetes.io/instance: {{ .Release.Name | quote }}
+        {{- with $policy.natsFrom }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    - ports: [{port: 6222}]
+      from:
+        - podSelector:
+            matchLabels:
+              {{- include "modelyard.selector" (list . "nats") | nindent 14 }}
+{{- end }}
 {{- end }}

@@ -22,9 +22,22 @@ kind: Role
 metadata:
   {{- include "modelyard.metadata" (list . "deployer") | nindent 2 }}
 rules:
+  {{- if eq .Values.backend "kserve" }}
   - apiGroups: [serving.kserve.io]
     resources: [inferenceservices]
+    verbs: [list, watch, create, patch, delete]
+  {{- else }}
+  - apiGroups: [apps]
+    resources: [deployments]
     verbs: [list, watch, create, delete]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, create, delete]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [{{ include "modelyard.name" (list . "settings") }}]
+    verbs: [get]
+  {{- end }}
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]

@@ -8,7 +8,8 @@
   "s3_region" .Values.s3.region
   "s3_model_bucket" .Values.s3.modelBucket
   "s3_reward_bucket" .Values.s3.rewardBucket
-  "backend" "kserve"
+  "backend" .Values.backend
+  "owner_config_map" (include "modelyard.name" (list . "settings"))
   "kserve_namespace" .Release.Namespace
   "installation" .Release.Name
   "gpu_budget" .Values.gpuBudget
@@ -20,6 +21,14 @@
 }}
 {{- if and .Values.s3.secret (has .Values.s3.readOnlySecret (list "" .Values.s3.secret)) }}
 {{- fail "set s3.readOnlySecret: predictors need credentials of their own, which can only read" }}
+{{- end }}
+{{- if .Values.nats.enabled }}
+{{- if .Values.nats.tlsSecret }}
+{{- fail "the chart's own NATS has no TLS: set nats.enabled or nats.tlsSecret, and not both" }}
+{{- end }}
+{{- $urls := list }}
+{{- range include "modelyard.natsHosts" . | splitList "," }}{{ $urls = append $urls (printf "nats://%s:4222" .) }}{{ end }}
+{{- $_ := set $settings "nats_url" (join "," $urls) }}
 {{- end }}
 {{- if .Values.nats.tlsSecret }}
 {{- $_ := set $settings "nats_ca_file" "/etc/nats-tls/ca.crt" }}

@@ -11,15 +11,24 @@ _PARTIAL = re.compile(r"(\w+)\.[0-9a-f]{8}\.incomplete")
 
 
 def expect_partials(scratch: Path, cached_repo: Path) -> None:
-    """Leave word for whoever removes the scratch folder."""
+    """Leave word for whoever removes the scratch folder, or prunes the cache."""
     with (scratch / _LIST).open("a", encoding="utf-8") as listed:
         listed.write(f"{cached_repo}\n")
 
 
-def remove_partials_of(scratch: Path) -> None:
+def _repos_of(scratch: Path) -> list[Path]:
     with suppress(OSError):
-        for line in (scratch / _LIST).read_text(encoding="utf-8").splitlines():
-            remove_partials(Path(line))
+        return [Path(line) for line in (scratch / _LIST).read_text(encoding="utf-8").splitlines()]
+    return []
+
+
+def repos_in_use(scratch_folders: Path) -> list[Path]:
+    return [repo for scratch in scratch_folders.glob("*") for repo in _repos_of(scratch)]
+
+
+def remove_partials_of(scratch: Path) -> None:
+    for repo in _repos_of(scratch):
+        remove_partials(repo)
 
 
 def remove_partials(cached_repo: Path) -> None:

@@ -1,31 +1,22 @@
-"""Reads from an InferenceService and its pods whether it is ready, and why it never will be."""
+"""Reads from a Deployment or an InferenceService, and from its pods, why it will not become ready."""
 
 from modelyard._domain.errors import ModelyardError
 from modelyard._runtime.exit_reason import exit_reason
 from modelyard._worker import StageError
+from modelyard_deployer.cluster.template import Resource
 from modelyard_deployer.exits import lasting_fault
-from modelyard_deployer.kserve.template import Resource
 
 # ErrImagePull shows only for a moment, before each back-off.
 _IMAGE_FAULTS = ("ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _RESTARTS_OF_A_LOOP = 2
 
 
-def ready_url(service: Resource) -> str | None:
-    status = service.get("status") or {}
-    if _condition(service, "Ready").get("status") != "True":
-        return None
-    # `address` is the name inside the cluster. Some versions give it the ingress's scheme, but pods speak plain HTTP.
-    url: str | None = (status.get("address") or {}).get("url")
-    return url and url.replace("https://", "http://").rstrip("/")
-
-
 def restarts(pod: Resource) -> int:
     return sum(container.get("restartCount", 0) for container in _containers(pod))
 
 
-def fault(service: Resource, pods: list[Resource]) -> ModelyardError | None:
-    model = (service.get("status") or {}).get("modelStatus") or {}
+def fault(workload: Resource, pods: list[Resource]) -> ModelyardError | None:
+    model = (workload.get("status") or {}).get("modelStatus") or {}
     if model.get("transitionStatus") == "InvalidSpec":
         reason = (model.get("lastFailureInfo") or {}).get("message", "it gave no reason")
         return StageError(f"KServe refused the InferenceService: {reason}", code="invalid_class")
@@ -38,13 +29,17 @@ def fault(service: Resource, pods: list[Resource]) -> ModelyardError | None:
     return None
 
 
-def why_unscheduled(service: Resource, pods: list[Resource]) -> str | None:
+def why_unscheduled(workload: Resource, pods: list[Resource]) -> str | None:
     """None once every pod has a node."""
+    if refusal := condition(workload, "ReplicaFailure").get("message"):
+        return f"a pod was refused ({refusal})"
     if not pods:
-        said = _condition(service, "PredictorReady").get("message") or _condition(service, "Ready").get("message")
-        return f"no pod was created ({said or 'check that the KServe controller runs, and the quota of the namespace'})"
+        said = condition(workload, "PredictorReady").get("message") or condition(workload, "Ready").get("message")
+        controller = "KServe" if workload["kind"] == "InferenceService" else "Deployment"
+        advice = f"check that the {controller} controller runs, and the quota of the namespace"
+        return f"no pod was created ({said or advice})"
     for pod in pods:
-        if (scheduled := _condition(pod, "PodScheduled")).get("status") == "False":
+        if (scheduled := condition(pod, "PodScheduled")).get("status") == "False":
             return str(scheduled.get("message") or scheduled.get("reason"))
     return None
 
@@ -75,6 +70,6 @@ def _containers(pod: Resource) -> list[Resource]:
     return [*(status.get("initContainerStatuses") or []), *(status.get("containerStatuses") or [])]
 
 
-def _condition(resource: Resource, kind: str) -> Resource:
+def condition(resource: Resource, kind: str) -> Resource:
     conditions = (resource.get("status") or {}).get("conditions") or []
     return next((condition for condition in conditions if condition.get("type") == kind), {})

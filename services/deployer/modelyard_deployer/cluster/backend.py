@@ -1,4 +1,4 @@
-"""Creates, awaits and removes InferenceServices."""
+"""Creates, awaits and removes model servers on Kubernetes. A workload is a Deployment or an InferenceService."""
 
 import asyncio
 import time
@@ -14,31 +14,34 @@ from modelyard._domain.errors import InvalidInput, Unavailable
 from modelyard._worker import StageError
 from modelyard._worker.lease import Lease, LeaseLost
 from modelyard_deployer.backend import GPUS, Deployment, Resources, Server, require, shortage, to_its_end
-from modelyard_deployer.kserve import diagnosis
-from modelyard_deployer.kserve.cluster import CALLS_AT_ONCE, Cluster
-from modelyard_deployer.kserve.settings import KServeSettings
-from modelyard_deployer.kserve.template import GENERATION_LABEL, GPUS_LABEL, SERVER_LABEL, Resource, gpus_of, render
+from modelyard_deployer.cluster import diagnosis
+from modelyard_deployer.cluster.api import CALLS_AT_ONCE, POD, Cluster, Kind
+from modelyard_deployer.cluster.settings import ClusterSettings
+from modelyard_deployer.cluster.template import GENERATION_LABEL, GPUS_LABEL, SERVER_LABEL, Resource, gpus_of, render
+from modelyard_deployer.cluster.workloads import open_workloads
 
 log = structlog.get_logger()
 T = TypeVar("T")
 
-# A pod's troubles do not show on its service, so each watch ends after this long and the pods are read again.
+# A pod's troubles do not show on its workload, so each watch ends after this long and the pods are read again.
 _WATCH_SECONDS = 2
 _OUTAGE_PAUSE = 0.5
 # The kubelet reports a back-off after a single failed pull, and has tried twice more by then.
 _PULL_SECONDS = 60
 
 
-class KServeBackend:
+class ClusterBackend:
     heals_itself = True
 
-    def __init__(self, settings: KServeSettings) -> None:
+    def __init__(self, settings: ClusterSettings) -> None:
         if settings.store != "s3":
             raise InvalidInput(
-                "pods cannot read a folder: the kserve back end needs store = s3", code="invalid_setting"
+                f"pods cannot read a folder: the {settings.backend} back end needs store = s3", code="invalid_setting"
             )
         self._settings = settings
         self._cluster = Cluster(settings)
+        self._workloads = open_workloads(self._cluster, settings)
+        self._kind = self._workloads.kind
         self._threads = ThreadPoolExecutor(CALLS_AT_ONCE, "kubernetes")
 
     def capacity(self) -> Resources:
@@ -51,40 +54,41 @@ class KServeBackend:
         return None
 
     async def servers(self) -> list[Server]:
-        services, pods = await self._call(self._cluster.services), await self._call(self._cluster.pods)
+        workloads, pods = await self._list(self._kind), await self._list(POD)
+        incomplete = await self._call(self._workloads.incomplete, workloads)
         pods_of: defaultdict[str, list[Resource]] = defaultdict(list)
         for pod in pods:
-            pods_of[pod["metadata"]["labels"].get(SERVER_LABEL)].append(pod)
-        return [_server(service, pods_of[service["metadata"]["labels"][SERVER_LABEL]]) for service in services["items"]]
+            pods_of[_server_name(pod)].append(pod)
+        return [_server(each, pods_of[_server_name(each)], is_whole=each not in incomplete) for each in workloads]
 
     async def create(self, deployment: Deployment, *leases: Lease, replace: bool = False) -> None:
-        wanted = render(deployment, self._settings)
-        if existing := await self._find(deployment.name):
-            if _is_current(existing, deployment) and not replace:
-                return
-            # Updating would leave it Ready while the old pods still serve the old artifact.
-            await self.remove(deployment.name, *leases)
-        name = wanted["metadata"]["name"]
-        if await self._call(self._cluster.create, wanted, leases=leases):
-            log.info("created the InferenceService", name=name)
-        elif not await self._find(deployment.name):
-            raise StageError(f"an InferenceService named {name} exists, and is not ours", code="name_taken")
+        workload = await self._find(deployment.name)
+        if workload is None or replace or not _is_current(workload, deployment):
+            if workload:  # Updating would leave it ready while the old pods still serve the old artifact.
+                await self.remove(deployment.name, *leases)
+            wanted = render(deployment, self._settings)
+            name = wanted["metadata"]["name"]
+            if workload := await self._call(self._workloads.create, wanted, leases=leases):
+                log.info(f"created the {self._kind.name}", name=name)
+            elif not (workload := await self._find(deployment.name)):
+                raise StageError(f"the {self._kind.name} {name} exists, and is not ours", code="name_taken")
+        await self._call(self._workloads.complete, workload, leases=leases)
 
     async def wait_ready(self, deployment: Deployment) -> str:
         patience = deployment.serving_class.schedule_seconds
         scheduled_at, pull_failed_at, last_reason = time.monotonic(), None, None
         async with aclosing(self._observations(deployment.name)) as observations:
             while True:
-                service, pods = await anext(observations)
-                if service is None or not _is_current(service, deployment):
-                    raise Unavailable("the InferenceService was deleted while it was starting", code="server_gone")
-                if url := diagnosis.ready_url(service):
+                workload, pods = await anext(observations)
+                if workload is None or not _is_current(workload, deployment):
+                    raise Unavailable(f"the {self._kind.name} was deleted while it was starting", code="server_gone")
+                if url := await self._call(self._workloads.ready_url, workload):
                     return url
-                if fault := diagnosis.fault(service, pods):
+                if fault := diagnosis.fault(workload, pods):
                     pull_failed_at = pull_failed_at or time.monotonic()
                     if fault.code != "image_pull" or time.monotonic() - pull_failed_at > min(patience, _PULL_SECONDS):
                         raise fault
-                reason = diagnosis.why_unscheduled(service, pods)
+                reason = diagnosis.why_unscheduled(workload, pods)
                 if reason is None:
                     scheduled_at = time.monotonic()
                 elif time.monotonic() - scheduled_at > patience:
@@ -94,31 +98,37 @@ class KServeBackend:
                 last_reason = reason
 
     async def remove(self, name: str, *leases: Lease) -> None:
-        service = await self._find(name)
-        if service is None:
-            log.info("there is no InferenceService to delete", name=name)
+        workload = await self._find(name)
+        if workload is None:
+            log.info(f"there is no {self._kind.name} to delete", name=name)
             return
-        await self._call(self._cluster.delete, service, leases=leases)
+        await self._call(self._cluster.delete, self._kind, workload, leases=leases)
         async with aclosing(self._observations(name)) as observations:
             async for left, pods in observations:
-                is_replaced = left is not None and left["metadata"]["uid"] != service["metadata"]["uid"]
-                if is_replaced or not (left or pods):
+                is_replaced = left is not None and left["metadata"]["uid"] != workload["metadata"]["uid"]
+                if is_replaced:
                     break
-        log.info("deleted the InferenceService", name=service["metadata"]["name"])
+                await self._call(self._workloads.release, left or workload, leases=leases)
+                if not (left or pods):
+                    break
+        log.info(f"deleted the {self._kind.name}", name=workload["metadata"]["name"])
 
     async def _observations(self, name: str) -> AsyncGenerator[tuple[Resource | None, list[Resource]], None]:
-        """The service and its pods, now and after each change. Any outage is sat out: the caller has a deadline."""
+        """The workload and its pods, now and after each change. Any outage is sat out: the caller has a deadline."""
         while True:
             with suppress(Unavailable):
-                listed = await self._call(self._cluster.services, name)
-                yield next(iter(listed["items"]), None), await self._call(self._cluster.pods, name)
+                listed = await self._call(self._cluster.list, self._kind, name)
+                yield next(iter(listed["items"]), None), await self._list(POD, name)
                 version = listed["metadata"]["resourceVersion"]
-                await self._in_thread(self._cluster.wait_for_change, name, version, _WATCH_SECONDS)
+                await self._in_thread(self._cluster.wait_for_change, self._kind, name, version, _WATCH_SECONDS)
                 continue
             await asyncio.sleep(_OUTAGE_PAUSE)
 
     async def _find(self, name: str) -> Resource | None:
-        return next(iter((await self._call(self._cluster.services, name))["items"]), None)
+        return next(iter(await self._list(self._kind, name)), None)
+
+    async def _list(self, kind: Kind, name: str | None = None) -> list[Resource]:
+        return list((await self._call(self._cluster.list, kind, name))["items"])
 
     async def _call(self, function: Callable[..., T], *args: Any, leases: Sequence[Lease] = ()) -> T:
         """Rides out a restart of the API server, which would otherwise use up a stage's attempts in seconds."""
@@ -145,19 +155,23 @@ class KServeBackend:
         return await to_its_end(asyncio.get_running_loop().run_in_executor(self._threads, function, *args))
 
 
-def _is_current(service: Resource, deployment: Deployment) -> bool:
-    metadata = service["metadata"]
+def _is_current(workload: Resource, deployment: Deployment) -> bool:
+    metadata = workload["metadata"]
     is_same = metadata["labels"][GENERATION_LABEL] == str(deployment.spec.generation)
     return is_same and "deletionTimestamp" not in metadata
 
 
-def _server(service: Resource, pods: list[Resource]) -> Server:
-    labels = service["metadata"]["labels"]
+def _server_name(resource: Resource) -> str:
+    return str(resource["metadata"]["labels"][SERVER_LABEL])
+
+
+def _server(workload: Resource, pods: list[Resource], is_whole: bool) -> Server:
+    labels = workload["metadata"]["labels"]
     return Server(
         name=labels[SERVER_LABEL],
         generation=int(labels[GENERATION_LABEL]),
         demand={GPUS: int(labels[GPUS_LABEL])},
-        alive="deletionTimestamp" not in service["metadata"],
+        alive=is_whole and "deletionTimestamp" not in workload["metadata"],
         restarts=sum(map(diagnosis.restarts, pods)),
-        fault=diagnosis.fault(service, pods),
+        fault=diagnosis.fault(workload, pods),
     )

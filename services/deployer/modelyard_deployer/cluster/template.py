@@ -1,4 +1,4 @@
-"""Renders an InferenceService. It is built as data, so that no text can change its structure."""
+"""Renders a model server's pod, and the resources that hold it. They are data, so no text can change their shape."""
 
 import hashlib
 import json
@@ -6,21 +6,25 @@ import math
 from typing import Any
 
 from modelyard._domain.serving import PredictorSpec, ServingClass
-from modelyard_deployer.backend import Deployment
-from modelyard_deployer.kserve.settings import KServeSettings
+from modelyard_deployer import machine
+from modelyard_deployer.backend import MEMORY, Deployment
+from modelyard_deployer.cluster.settings import ClusterSettings
 
 Resource = dict[str, Any]
 
-GROUP, VERSION, PLURAL = "serving.kserve.io", "v1beta1", "inferenceservices"
 INSTALLATION_LABEL = "modelyard/installation"
 SERVER_LABEL = "modelyard/server"
 GENERATION_LABEL = "modelyard/generation"
 GPUS_LABEL = "modelyard/gpus"
+# KServe gives the other labels to a Deployment of its own, which the plain back end must not take for one of ours.
+PLAIN_LABEL = "modelyard/plain"
+MODE_ANNOTATION = "serving.kserve.io/deploymentMode"
 
 _PORT = 8080
 _HOME = "/var/lib/modelyard"
 _PROBE_SECONDS = 2
 _LONGEST_HOST_NAME = 63
+_MIB_FOR_A_GPU, _LEAST_LIMIT_MIB = 6144, 2048
 
 
 def resource_name(server: str, namespace: str) -> str:
@@ -35,40 +39,62 @@ def gpus_of(deployment: Deployment) -> int:
     return (deployment.serving_class.gpus or 0) * deployment.replicas
 
 
-def render(deployment: Deployment, settings: KServeSettings) -> Resource:
+def render(deployment: Deployment, settings: ClusterSettings) -> Resource:
+    """The resource that stands for the server: a Deployment, or else an InferenceService."""
+    is_plain = settings.backend == "kubernetes"
     labels = {
         "app.kubernetes.io/managed-by": "modelyard",
         INSTALLATION_LABEL: settings.installation,
         SERVER_LABEL: deployment.name,
         GENERATION_LABEL: str(deployment.spec.generation),
+        **({PLAIN_LABEL: "true"} if is_plain else {}),
+    }
+    metadata = {
+        "name": resource_name(deployment.name, settings.kserve_namespace),
+        "namespace": settings.kserve_namespace,
+        "labels": {**labels, GPUS_LABEL: str(gpus_of(deployment))},
+        "annotations": {"modelyard/artifact": deployment.artifact.uri},
+    }
+    pod = _pod(deployment, settings, labels, "predictor" if is_plain else "kserve-container")
+    pod = _merged(pod, deployment.serving_class.pod)
+    if not is_plain:
+        return _inference_service(metadata, pod, deployment.replicas)
+    about = {field: pod.pop(field) for field in ("labels", "annotations") if field in pod}
+    spec = {
+        "replicas": deployment.replicas,
+        "selector": {"matchLabels": labels},
+        # A rolling restart would wait for GPUs that the old pods hold.
+        "strategy": {"type": "Recreate"},
+        "template": {"metadata": about, "spec": pod},
+    }
+    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}
+
+
+def render_service(workload: Resource) -> Resource:
+    """The Service in front of a Deployment."""
+    metadata = {field: workload["metadata"][field] for field in ("name", "namespace", "labels")}
+    spec = {"selector": workload["spec"]["selector"]["matchLabels"], "ports": [{"name": "http", "port": _PORT}]}
+    return {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}
+
+
+def _inference_service(metadata: Resource, pod: Resource, replicas: int) -> Resource:
+    own = {
+        # No ingress: callers come through the gateway.
+        "labels": {"networking.kserve.io/visibility": "cluster-local"},
+        # Plain Deployments, with no Knative. Later versions call this Standard, and all from 0.15 take this name.
+        "annotations": {MODE_ANNOTATION: "RawDeployment"},
     }
     return {
-        "apiVersion": f"{GROUP}/{VERSION}",
+        "apiVersion": "serving.kserve.io/v1beta1",
         "kind": "InferenceService",
-        "metadata": {
-            "name": resource_name(deployment.name, settings.kserve_namespace),
-            "namespace": settings.kserve_namespace,
-            "labels": {
-                **labels,
-                GPUS_LABEL: str(gpus_of(deployment)),
-                # No ingress: callers come through the gateway.
-                "networking.kserve.io/visibility": "cluster-local",
-            },
-            "annotations": {
-                # Plain Deployments, with no Knative. KServe 0.16 calls this Standard, and takes either name.
-                "serving.kserve.io/deploymentMode": "RawDeployment",
-                "modelyard/artifact": deployment.artifact.uri,
-            },
-        },
-        "spec": {"predictor": _merged(_pod(deployment, settings, labels), deployment.serving_class.pod)},
+        "metadata": _merged(metadata, own),
+        "spec": {"predictor": {"minReplicas": replicas, "maxReplicas": replicas, **pod}},
     }
 
 
-def _pod(deployment: Deployment, settings: KServeSettings, labels: dict[str, str]) -> Resource:
+def _pod(deployment: Deployment, settings: ClusterSettings, labels: dict[str, str], container: str) -> Resource:
     serving_class = deployment.serving_class
     return _without_blanks(
-        minReplicas=deployment.replicas,
-        maxReplicas=deployment.replicas,
         labels=labels,
         serviceAccountName=serving_class.service_account or settings.predictor_service_account,
         automountServiceAccountToken=False,
@@ -78,7 +104,7 @@ def _pod(deployment: Deployment, settings: KServeSettings, labels: dict[str, str
         tolerations=serving_class.tolerations,
         terminationGracePeriodSeconds=math.ceil(settings.stop_seconds),
         securityContext={"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
-        containers=[_container(deployment, settings)],
+        containers=[{"name": container, **_container(deployment, settings)}],
         volumes=[
             {"name": "home", "emptyDir": {}},
             {"name": "tmp", "emptyDir": {}},
@@ -88,16 +114,15 @@ def _pod(deployment: Deployment, settings: KServeSettings, labels: dict[str, str
     )
 
 
-def _container(deployment: Deployment, settings: KServeSettings) -> Resource:
+def _container(deployment: Deployment, settings: ClusterSettings) -> Resource:
     serving_class = deployment.serving_class
     return _without_blanks(
-        name="kserve-container",
         image=serving_class.image or settings.predictor_image,
         command=["modelyard", "service", "predictor"],
         ports=[{"containerPort": _PORT, "protocol": "TCP"}],
         env=_environment(deployment, settings),
         envFrom=[{"secretRef": {"name": settings.predictor_s3_secret}}] if settings.predictor_s3_secret else None,
-        resources=_resources(serving_class),
+        resources=_resources(deployment, settings),
         **_probes(serving_class),
         # Puts the end of the log in the pod's status, where the deployer finds why it crashed.
         terminationMessagePolicy="FallbackToLogsOnError",
@@ -114,15 +139,20 @@ def _container(deployment: Deployment, settings: KServeSettings) -> Resource:
     )
 
 
-def _resources(serving_class: ServingClass) -> Resource:
-    """KServe fills each gap with 1 CPU or 2 GiB, and makes no pod where a request then exceeds its limit."""
+def _resources(deployment: Deployment, settings: ClusterSettings) -> Resource:
+    """No gap is left, as KServe would fill it with 1 CPU or 2 GiB, and make no pod if a request exceeds its limit."""
+    serving_class, count = deployment.serving_class, deployment.serving_class.gpus or 0
     requests, limits = serving_class.resources.get("requests", {}), serving_class.resources.get("limits", {})
     either = {name: amount for name, amount in (requests | limits).items() if name in ("cpu", "memory")}
-    gpus = {serving_class.gpu_resource: str(serving_class.gpus)} if serving_class.gpus else {}
-    return _without_blanks(requests=either | requests | gpus, limits=either | limits | gpus)
+    gpus = {serving_class.gpu_resource: str(count)} if count else {}
+    mib = count * _MIB_FOR_A_GPU or int(machine.demand(deployment, settings)[MEMORY])
+    # vLLM keeps a core busy for each GPU and two more, and Kubernetes counts a core as two.
+    most = {"cpu": str(2 * (count + 2)), "memory": f"{max(4 * mib if count else 2 * mib, _LEAST_LIMIT_MIB)}Mi"}
+    least = {"cpu": str(count + 1), "memory": f"{mib}Mi"}
+    return {"requests": least | either | requests | gpus, "limits": most | either | limits | gpus}
 
 
-def _environment(deployment: Deployment, settings: KServeSettings) -> list[Resource]:
+def _environment(deployment: Deployment, settings: ClusterSettings) -> list[Resource]:
     values = _without_blanks(
         MODELYARD_PREDICTOR_SPEC=_inert_json(deployment.spec),
         MODELYARD_HOME=_HOME,
