@@ -7,7 +7,8 @@ from modelyard_predictor.engines.interface import Engine, EngineSetup
 
 def engine_name(setup: EngineSetup) -> str:
     """The serving class decides. Otherwise a GPU with vLLM does, and then the artifact."""
-    return setup.spec.engine or ("vllm" if vllm.is_usable(setup) else setup.artifact.engine)
+    has_vllm = vllm.is_usable(setup.settings, is_given_a_gpu=setup.spec.gpu_fraction is not None)
+    return setup.spec.engine or ("vllm" if has_vllm else setup.artifact.engine)
 
 
 def start_engine(setup: EngineSetup) -> Engine:

@@ -14,6 +14,7 @@ from modelyard._runtime.vllm_program import find_vllm
 from modelyard_predictor.engines.child import ChildServer
 from modelyard_predictor.engines.choice import TokenChoice
 from modelyard_predictor.engines.interface import Activity, Emit, EngineSetup, Logprob, Sampling
+from modelyard_predictor.settings import PredictorSettings
 
 _GPU_DEVICES = ("/dev/nvidiactl", "/dev/kfd")
 _SERVED_NAME = "model"
@@ -24,10 +25,10 @@ _MOST_STOP_WORDS = 4
 _MARGIN = 0.08
 
 
-def is_usable(setup: EngineSetup) -> bool:
+def is_usable(settings: PredictorSettings, is_given_a_gpu: bool = False) -> bool:
     """A program that the operator named counts as present, so that a wrong name is an error."""
     sees_a_gpu = any(map(os.path.exists, _GPU_DEVICES)) and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
-    return bool((sees_a_gpu or setup.spec.gpu_fraction) and (setup.settings.vllm_program or find_vllm(None)))
+    return bool((sees_a_gpu or is_given_a_gpu) and (settings.vllm_program or find_vllm(None)))
 
 
 class VllmEngine:
