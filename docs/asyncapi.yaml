@@ -1367,10 +1367,10 @@ components:
       properties:
         canary:
           $ref: '#/components/schemas/SideFigures'
-          default: {requests: 0, failed: 0, latency: null}
+          default: {requests: 0, failed: 0, overdue: 0, latency: null}
         baseline:
           $ref: '#/components/schemas/SideFigures'
-          default: {requests: 0, failed: 0, latency: null}
+          default: {requests: 0, failed: 0, overdue: 0, latency: null}
         latency_ratio:
           anyOf:
           - {type: number}
@@ -1777,8 +1777,8 @@ components:
         figures:
           $ref: '#/components/schemas/Figures'
           default:
-            canary: {failed: 0, latency: null, requests: 0}
-            baseline: {failed: 0, latency: null, requests: 0}
+            canary: {failed: 0, latency: null, overdue: 0, requests: 0}
+            baseline: {failed: 0, latency: null, overdue: 0, requests: 0}
             latency_ratio: null
             reply_tokens: null
         evidence:
@@ -1824,8 +1824,8 @@ components:
         figures:
           $ref: '#/components/schemas/Figures'
           default:
-            canary: {failed: 0, latency: null, requests: 0}
-            baseline: {failed: 0, latency: null, requests: 0}
+            canary: {failed: 0, latency: null, overdue: 0, requests: 0}
+            baseline: {failed: 0, latency: null, overdue: 0, requests: 0}
             latency_ratio: null
             reply_tokens: null
         evidence:
@@ -1889,8 +1889,8 @@ components:
         figures:
           $ref: '#/components/schemas/Figures'
           default:
-            canary: {failed: 0, latency: null, requests: 0}
-            baseline: {failed: 0, latency: null, requests: 0}
+            canary: {failed: 0, latency: null, overdue: 0, requests: 0}
+            baseline: {failed: 0, latency: null, overdue: 0, requests: 0}
             latency_ratio: null
             reply_tokens: null
         evidence:
@@ -1936,8 +1936,8 @@ components:
         figures:
           $ref: '#/components/schemas/Figures'
           default:
-            canary: {failed: 0, latency: null, requests: 0}
-            baseline: {failed: 0, latency: null, requests: 0}
+            canary: {failed: 0, latency: null, overdue: 0, requests: 0}
+            baseline: {failed: 0, latency: null, overdue: 0, requests: 0}
             latency_ratio: null
             reply_tokens: null
         evidence:
@@ -2025,6 +2025,7 @@ components:
       properties:
         requests: {default: 0, type: integer}
         failed: {default: 0, type: integer}
+        overdue: {default: 0, description: 'Further requests, still open, that have waited unusually long', type: integer}
         latency:
           anyOf:
           - {type: number}

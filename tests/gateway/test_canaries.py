@@ -3,6 +3,7 @@ import json
 import socket
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import httpx
 import pytest
@@ -88,27 +89,52 @@ def test_what_the_canary_cannot_start_goes_to_the_target_and_counts_unless_both_
     assert [usage[new], usage[old], usage[name]] == [(12, 11), (11, 0), (13, 1)]
 
 
+@contextmanager
+def open_request(gateway, name, **fields):
+    """The client hangs up at the end of the block."""
+    body = json.dumps({"model": name, "prompt": "hi", **fields})
+    head = f"Host: x\r\nAuthorization: {gateway.http.headers['authorization']}\r\nContent-Length: {len(body)}"
+    with socket.create_connection(("127.0.0.1", httpx.URL(gateway.url).port)) as connection:
+        connection.sendall(f"POST /v1/completions HTTP/1.1\r\n{head}\r\n\r\n{body}".encode())
+        yield
+
+
+def test_a_client_that_leaves_before_a_reply_is_due_counts_against_no_model(site, gateway, split):
+    name, *_ = split
+    with open_request(gateway, name, prompt="never end"):
+        until(lambda: site.predictors.generating == 1)
+    until(lambda: site.predictors.generating == 0)
+    ask(gateway, name)
+    assert counted(gateway, name, 1) == (1, 0)
+
+
 def test_a_canary_that_hangs_counts_when_a_client_gives_up_and_yields_when_its_server_is_silent(site, gateway, split):
     name, old, new = split
-    waiting = []
 
-    async def hang(request):
-        waiting.append(request)
+    async def hang(_):
         await asyncio.Event().wait()
 
+    ask(gateway, name)
     site.predictors.interceptors[new] = hang
     with ThreadPoolExecutor() as pool:
         patient = pool.submit(ask, gateway, name)
-        until(lambda: waiting)
-        body = json.dumps({"model": name, "prompt": "hi"})
-        head = f"Host: x\r\nAuthorization: {gateway.http.headers['authorization']}\r\nContent-Length: {len(body)}"
-        with socket.create_connection(("127.0.0.1", httpx.URL(gateway.url).port)) as connection:
-            connection.sendall(f"POST /v1/completions HTTP/1.1\r\n{head}\r\n\r\n{body}".encode())
-            until(lambda: len(waiting) == 2)
-        site.predictors.frozen.add(new)
-        site.call(site.yard.publish, new, HealthChanged(health="degraded"), 1)
+        try:
+            with open_request(gateway, name):
+                until(lambda: gateway.client.alias(name).rollout.figures.canary.overdue == 2)
+        finally:
+            site.predictors.frozen.add(new)
+            site.call(site.yard.publish, new, HealthChanged(health="degraded"), 1)
         assert patient.result().json()["model"] == old
-    assert counted(gateway, name, 2) == (2, 2)
+    assert counted(gateway, name, 3) == (3, 2)
+    until(lambda: not gateway.client.alias(name).rollout.figures.canary.overdue)
+
+
+@pytest.mark.slow
+def test_a_stream_that_falls_silent_counts_when_its_client_gives_up(gateway, split):
+    name, *_ = split
+    with open_request(gateway, name, prompt="never end", stream=True):
+        until(lambda: gateway.client.alias(name).rollout.figures.canary.overdue)
+    assert counted(gateway, name, 1) == (1, 1)
 
 
 def test_a_key_of_another_project_and_an_evaluator_never_get_the_canary(gateway, split):

@@ -10,10 +10,11 @@ from tests.manager.traffic import Model, rollout_of, simulate
 USUAL = Model()
 
 
-def judged(canary, baseline=USUAL, requests=(200, 200), seconds=300):
+def judged(canary, baseline=USUAL, requests=(200, 200), seconds=300, overdue=(0, 0)):
     traffic, random = StepTraffic(), Random(1)
     canary.serve(traffic.canary, random, requests[0])
     baseline.serve(traffic.baseline, random, requests[1])
+    traffic.canary.overdue, traffic.baseline.overdue = overdue
     return judge(rollout_of(RolloutPlan()), traffic, seconds)
 
 
@@ -48,6 +49,11 @@ def test_a_step_lasts_its_time_unless_the_canary_is_plainly_broken():
     assert judged(USUAL, seconds=299).outcome == "waiting"
     assert judged(Model(error_rate=1), requests=(1, 20), seconds=1).outcome == "waiting"
     assert judged(Model(error_rate=1), requests=(4, 80), seconds=1).outcome == "failed"
+
+
+@pytest.mark.parametrize(("own", "theirs", "outcome"), [(40, 0, "waiting"), (40, 40, "passed"), (2, 0, "passed")])
+def test_a_step_does_not_pass_while_the_canary_leaves_requests_unanswered(own, theirs, outcome):
+    assert judged(USUAL, overdue=(own, theirs)).outcome == outcome
 
 
 def test_replies_that_were_not_timed_are_compared_as_they_were():

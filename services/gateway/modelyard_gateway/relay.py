@@ -25,7 +25,8 @@ from modelyard_gateway.limits import Slots
 from modelyard_gateway.settings import GatewaySettings
 from modelyard_gateway.signer import Signer
 from modelyard_gateway.traffic.canary import is_for_canary
-from modelyard_gateway.traffic.meter import Meter, Outcome, Trace
+from modelyard_gateway.traffic.meter import Meter
+from modelyard_gateway.traffic.trace import Outcome, Trace
 from modelyard_gateway.upstream import Upstream, is_stream, refusal_in
 
 log = structlog.get_logger()
@@ -169,9 +170,11 @@ class Relay:
             await asyncio.sleep(pause)
             record, alias = await self._directory.find(call.model, call.caller)
             if alias and not tries and call.is_traffic and call.caller.role != "evaluator":  # A check is of one model.
-                trace.alias, trace.rollout = alias.name, alias.rollout if alias.canary else None
-                if trace.rollout and (reply := await self._try_canary(call, trace.rollout)):
-                    return reply
+                trace.alias = alias.name
+                if alias.canary and alias.rollout:
+                    self._meter.steps.begin(trace, alias.rollout)
+                    if reply := await self._try_canary(call, alias.rollout):
+                        return reply
             trace.record = record
             require_serving(record, call.caller)
             await self._require_up(record)
@@ -208,7 +211,7 @@ class Relay:
         return None
 
     async def _post(self, record: LiveRecord, call: Call) -> Upstream:
-        call.trace.sent = time.monotonic()
+        call.trace.sent = call.trace.silent_since = time.monotonic()
         reply_id = self._signer.issue(record.id, call.choices)
         response = await self._session.post(
             f"{record.url}{call.path}",

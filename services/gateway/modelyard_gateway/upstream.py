@@ -13,7 +13,7 @@ from modelyard._domain.errors import InvalidInput, Unavailable
 from modelyard._domain.serving import REPLY_ID_HEADER
 from modelyard._domain.usage import USAGE_COMMENT, USAGE_HEADER, UsageReport
 from modelyard._inference.endpoint import error_message
-from modelyard_gateway.traffic.meter import Outcome, Trace
+from modelyard_gateway.traffic.trace import Outcome, Trace
 
 STREAM_HEADERS = {"cache-control": "no-store", "x-accel-buffering": "no"}
 # Inside a reply's text, the quotation marks would be escaped.
@@ -65,7 +65,9 @@ class Upstream:
         try:
             while piece:
                 frames, end, rest = (rest + piece).rpartition(b"\n\n")
+                trace.silent_since = None
                 await send({"type": "http.response.body", "body": _noted(frames + end, trace), "more_body": True})
+                trace.silent_since = time.monotonic()
                 piece = await self.response.content.readany()
         except aiohttp.ClientError:
             message = f"the server of {self.submission_id} stopped in mid-reply"

@@ -43,6 +43,9 @@ def _weigh(
     excess = canary.failed / canary.requests - baseline.failed / baseline.requests
     if excess > plan.max_error_rate or figures.latency_ratio > plan.max_latency_ratio:
         return "waiting", f"waiting for traffic, as the canary is over a limit, but perhaps by chance: {summary}"
+    own, theirs = ((side.failed + side.overdue) / (side.requests + side.overdue) for side in (canary, baseline))
+    if own - theirs > plan.max_error_rate:  # A patient client gives up only after the step, or the rollout, is over.
+        return "waiting", f"waiting for replies: {canary.overdue} of the canary's are overdue; {summary}"
     if seconds < plan.step_seconds:
         return "waiting", f"within the limits so far: {summary}"
     return "passed", f"within the limits: {summary}"
@@ -50,7 +53,9 @@ def _weigh(
 
 def _figures(canary: Side, baseline: Side) -> tuple[Figures, float]:
     """Also the factor by which chance may have raised the ratio of the latencies."""
-    own, theirs = (SideFigures(requests=side.requests, failed=side.failed) for side in (canary, baseline))
+    own, theirs = (
+        SideFigures(requests=side.requests, failed=side.failed, overdue=side.overdue) for side in (canary, baseline)
+    )
     if not (canary.answered and baseline.answered):
         return Figures(canary=own, baseline=theirs), math.inf
     length = _common_length(canary, baseline)

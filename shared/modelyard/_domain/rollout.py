@@ -40,6 +40,7 @@ class RolloutPlan(BaseModel):
 class SideFigures(BaseModel):
     requests: int = 0
     failed: int = 0
+    overdue: int = Field(default=0, description="Further requests, still open, that have waited unusually long")
     latency: float | None = Field(default=None, description="Typical seconds for a reply of `reply_tokens`")
 
 

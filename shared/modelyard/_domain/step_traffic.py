@@ -12,6 +12,8 @@ LENGTHS: tuple[int | None, ...] = (None, *(2**power for power in range(12)))
 
 class Side(BaseModel):
     failed: int = 0
+    # Open requests that would count as failed if their clients gave up now.
+    overdue: int = 0
     answered: int = 0
     # Of those, the replies whose server did not say how fast it wrote.
     untimed: int = 0
@@ -35,11 +37,9 @@ class Side(BaseModel):
             self.log_squares[index] += value * value
 
     def __add__(self, other: Self) -> "Side":
-        sums = {
-            name: getattr(self, name) + getattr(other, name) for name in ("failed", "answered", "untimed", "tokens")
-        }
+        counts = ("failed", "overdue", "answered", "untimed", "tokens")
         return Side(
-            **sums,
+            **{name: getattr(self, name) + getattr(other, name) for name in counts},
             log_sums=[a + b for a, b in zip(self.log_sums, other.log_sums, strict=True)],
             log_squares=[a + b for a, b in zip(self.log_squares, other.log_squares, strict=True)],
         )

@@ -13,6 +13,7 @@ from modelyard_gateway.dependencies import AppKey, Context
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.keys import KeyHolder
 from modelyard_gateway.relay import Call, RelayedResponse
+from modelyard_gateway.traffic.trace import Trace
 
 router = APIRouter(tags=["inference"])
 
@@ -140,7 +141,8 @@ async def get_model(model: str, caller: AppKey, gateway: Context) -> Model:
 async def _relayed(
     gateway: Gateway, caller: KeyHolder, model: str, path: str, body: ModelRequest, request: Request
 ) -> Response:
-    call = Call(model, caller, path, await request.body(), body.user, body.n or 1)
+    trace = Trace(wants_stream=bool(getattr(body, "stream", False)))
+    call = Call(model, caller, path, await request.body(), body.user, body.n or 1, trace=trace)
     return RecordedResponse(gateway, call) if path in CONVERSATION_PATHS else RelayedResponse(gateway.relay, call)
 
 

@@ -5,14 +5,9 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Literal
 
 from modelyard._bus.connection import Bus
 from modelyard._domain.errors import Unavailable
-from modelyard._domain.live_record import LiveRecord
-from modelyard._domain.rollout import Rollout
-from modelyard._domain.usage import UsageReport
 from modelyard._runtime.event_loop import repeat
 from modelyard_gateway.keys import KeyHolder
 from modelyard_gateway.traffic.allowances import Allowances
@@ -20,31 +15,9 @@ from modelyard_gateway.traffic.canary import StepCounts
 from modelyard_gateway.traffic.history import History
 from modelyard_gateway.traffic.metrics import UsageMetrics
 from modelyard_gateway.traffic.tally import Labels, Tally
+from modelyard_gateway.traffic.trace import Trace
 
 _SECONDS_BETWEEN_SAVES = 1.0
-
-# `abandoned` is by the client.
-Outcome = Literal["answered", "failed", "rejected", "abandoned"]
-
-
-@dataclass(slots=True)
-class Trace:
-    """What the relay notes of one request."""
-
-    started: float = field(default_factory=time.monotonic)
-    # When it was last sent to a model. A rollout compares the models, and not the ways to them.
-    sent: float = 0.0
-    outcome: Outcome = "abandoned"
-    # The model that was tried last, and the alias that led there.
-    record: LiveRecord | None = None
-    alias: str = ""
-    rollout: Rollout | None = None
-    # The canary, if it was tried first in vain, and how that went.
-    miss: tuple[LiveRecord, Outcome] | None = None
-    report: UsageReport | None = None
-    # When a stream began, and how many events it has had.
-    first_byte: float | None = None
-    events: int = 0
 
 
 class Meter:
@@ -52,7 +25,7 @@ class Meter:
         self.allowances = Allowances(bus)
         self.history = History(bus)
         self._metrics = UsageMetrics()
-        self._steps = StepCounts(bus)
+        self.steps = StepCounts(bus)
         self._fresh: defaultdict[Labels, Tally] = defaultdict(Tally)
         self._for_history: list[Mapping[Labels, Tally]] = []
         self._saving = asyncio.Lock()
@@ -64,8 +37,10 @@ class Meter:
             tally = self._fresh[Labels(key=caller.actor, key_id=caller.key_id)]
         else:
             tally = self._fresh[Labels(record.submission.project, record.id, trace.alias, caller.actor, caller.key_id)]
-            if trace.rollout:
-                self._count_for_canary(trace.rollout, record, trace)
+        self.steps.end(trace)
+        if trace.miss and trace.has_failed_canary:
+            canary, _ = trace.miss
+            self._fresh[Labels(canary.submission.project, canary.id)].merge(Tally(requests=1, failed=1))
         tally.requests += 1
         tally.failed += trace.outcome == "failed"
         tally.rejected += trace.outcome == "rejected"
@@ -82,22 +57,6 @@ class Meter:
             elif report:
                 tally.ttft.add(max(latency - report.writing_seconds, 0))
 
-    def _count_for_canary(self, rollout: Rollout, record: LiveRecord, trace: Trace) -> None:
-        traffic, report = self._steps.of(rollout), trace.report
-        if trace.miss:
-            canary, outcome = trace.miss
-            if outcome == "failed" or trace.outcome == "answered":  # What both refuse is the client's mistake.
-                traffic.canary.failed += 1
-                self._fresh[Labels(canary.submission.project, canary.id)].merge(Tally(requests=1, failed=1))
-            return
-        side = traffic.canary if record.id == rollout.target else traffic.baseline
-        if trace.outcome == "answered":
-            latency = time.monotonic() - trace.sent
-            side.add_reply(latency, report.longest if report else 0, report.seconds_per_token if report else None)
-        # Or a canary that hangs would never be counted at all.
-        elif trace.outcome == "failed" or (trace.outcome == "abandoned" and trace.first_byte is None):
-            side.failed += 1
-
     def metrics(self) -> UsageMetrics:
         self._hand_on()
         return self._metrics
@@ -113,7 +72,7 @@ class Meter:
             while self._for_history:
                 self.history.add(self._for_history.pop())
             with suppress(Unavailable):
-                await self._steps.save()
+                await self.steps.save()
                 await self.history.save()
 
     async def keep_saving(self) -> None:

@@ -91,9 +91,10 @@ function confirmEnd({ name, target: canary, baseline }, verb) {
 }
 
 /** @type {(id: string, side: Api["SideFigures"]) => Child} */
-const sideFacts = (id, { requests, failed, latency }) => [
+const sideFacts = (id, { requests, failed, overdue, latency }) => [
   link(id),
   `: ${counted(requests, "request")}, ${whole(failed)} failed`,
+  overdue > 0 && `, ${whole(overdue)} more overdue`,
   latency !== null && `, ${seconds(latency)}`,
 ];
 
