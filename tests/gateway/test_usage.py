@@ -41,7 +41,7 @@ def test_usage_is_counted_by_model_alias_and_key_however_a_request_ends(site, ga
     assert counts(usage_of(client, "alias", alias)) == (3, 1, 0, 21, 8)
     assert counts(of_model := usage_of(client, "model", model)) == (4, 1, 0, 28, 11)
     assert 0 < of_model.ttft.mean <= of_model.latency.mean
-    families = text_string_to_metric_families(metrics := gateway.http_with(None).get("/metrics").text)
+    families = text_string_to_metric_families(metrics := http.get("/metrics").text)
     samples = {s.name: s for family in families for s in family.samples if s.labels.get("alias") == alias}
     assert samples["modelyard_usage_requests_total"][1:3] == ({"model": model, "alias": alias, "key": key["id"]}, 3)
     assert samples["modelyard_usage_latency_seconds_count"].value == 1 and key["name"] not in metrics
@@ -78,6 +78,21 @@ def test_a_key_sees_only_its_own_name_and_projects(gateway, deployed):
         gateway.client_with(gateway.key("app")).usage()
     with pytest.raises(InvalidInput, match="since"):
         client.usage(since=32 * 86400)
+
+
+def test_metrics_name_models_only_to_a_key_that_may_see_them_all(gateway, deployed):
+    gateway.client.chat(deployed, "hi")
+
+    def requests(text):
+        families = text_string_to_metric_families(text)
+        return sum(s.value for family in families for s in family.samples if s.name == "modelyard_usage_requests_total")
+
+    named = gateway.http_with(gateway.key("developer")).get("/metrics").text
+    assert deployed in named
+    for key in (None, "another-systems-token", gateway.key("app"), new_key(gateway, projects=[unique()])["key"]):
+        totals = gateway.http_with(key).get("/metrics").text
+        assert deployed not in totals and 'key="settings"' not in totals
+        assert requests(totals) == requests(named) > 0
 
 
 def test_percentiles_are_within_5_percent_and_metrics_have_bounded_labels():

@@ -1,13 +1,15 @@
 import asyncio
 import time
+from contextlib import suppress
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from modelyard._bus.connection import Bus
 from modelyard._bus.health import Unwritable, check_writes
-from modelyard._domain.errors import Unavailable
-from modelyard_gateway.dependencies import Context
+from modelyard._domain.errors import Forbidden, Unavailable
+from modelyard_gateway.dependencies import Context, presented_key
+from modelyard_gateway.gateway import Gateway
 
 router = APIRouter(tags=["monitoring"])
 
@@ -40,5 +42,15 @@ async def _problem(bus: Bus) -> str | None:
 
 
 @router.get("/metrics", response_class=Response)
-async def metrics(gateway: Context) -> Response:
-    return Response(generate_latest() + generate_latest(gateway.meter.metrics()), media_type=CONTENT_TYPE_LATEST)
+async def metrics(gateway: Context, request: Request) -> Response:
+    """Usage has labels only for a key that may see every model. Anyone else gets its totals."""
+    usage = gateway.meter.metrics()
+    shown = usage if await _sees_every_model(gateway, request) else usage.without_labels()
+    return Response(generate_latest() + generate_latest(shown), media_type=CONTENT_TYPE_LATEST)
+
+
+async def _sees_every_model(gateway: Gateway, request: Request) -> bool:
+    with suppress(Forbidden, Unavailable):  # A scraper may send every target a token that is meant for others.
+        key = await gateway.keys.verify(presented_key(request))
+        return key.role != "app" and key.projects is None
+    return False

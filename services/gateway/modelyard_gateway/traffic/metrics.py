@@ -1,4 +1,4 @@
-"""This replica's usage, for Prometheus. `/metrics` needs no key, so it has a key's id and not its name."""
+"""This replica's usage, for Prometheus. A key appears by its id, as only an admin may see other keys' names."""
 
 import math
 from collections import defaultdict
@@ -33,6 +33,12 @@ class UsageMetrics(Collector):
             series = labels.model, labels.alias, labels.key_id
             has_room = series in self._tallies or len(self._tallies) < _MOST_SERIES
             self._tallies[series if has_room else _OTHER].merge(tally)
+
+    def without_labels(self) -> "UsageMetrics":
+        totals = UsageMetrics()
+        for tally in self._tallies.values():
+            totals.add({Labels(): tally})
+        return totals
 
     def collect(self) -> Iterator[Metric]:
         for name, words in _COUNTERS.items():
