@@ -107,6 +107,11 @@ def test_slack_is_sent_users_text_as_text_and_its_address_stays_secret(cli, site
     assert "s3cret" not in listed + gateway.log.read_text() and secret not in listed
 
 
+def test_no_webhooks_path_is_logged_as_any_may_hold_a_token(gateway):
+    gateway.client.remove_webhook(gateway.client.add_webhook("http://127.0.0.1:9/hooks/t0ken").id)
+    assert "t0ken" not in gateway.log.read_text()
+
+
 def test_a_test_says_how_the_receiver_answered_and_follows_no_redirect(cli, gateway, start):
     with receiving() as receiver:
         added = gateway.client.add_webhook(receiver.url, types=["alias.removed"])

@@ -63,7 +63,7 @@ async def add_webhook(body: WebhookRequest, caller: Admin, gateway: Context) -> 
         created=utc_now(),
     )
     await bus.put(WEBHOOKS, webhook.id, webhook.model_dump_json().encode())
-    log.info("webhook added", id=webhook.id, url=_shown_url(webhook), actor=caller.actor)
+    log.info("webhook added", id=webhook.id, host=body.url.host, actor=caller.actor)
     return NewWebhook.model_validate(dict(webhook) | {"url": _shown_url(webhook)})
 
 
