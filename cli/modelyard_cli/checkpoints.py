@@ -39,6 +39,7 @@ def submit_checkpoints(
     require_one_output(quiet, as_json)
     deadline = None if timeout is None else time.monotonic() + timeout
     records: list[Record] = []
+    refusals: list[str] = []
     with modelyard.Client() as client:
 
         def settled(record: Record) -> Record:
@@ -48,6 +49,9 @@ def submit_checkpoints(
             )
 
         for record in _submit_each(client, submission, send, settled):
+            if isinstance(record, InvalidInput):
+                refusals += record.reasons
+                continue
             records.append(record)
             if quiet:
                 print(record.id, flush=True)
@@ -55,15 +59,18 @@ def submit_checkpoints(
             records = [settled(record) if record.status == "pending" else client.get(record.id) for record in records]
     if as_json:
         print_json({"items": records, "next": None})
-    elif not quiet:
+    elif records and not quiet:
         header, *rows = steps.cells(by_step(records))
         out.print(table(header, rows))
+    if refusals:
+        raise InvalidInput(list(dict.fromkeys(refusals)))
     return next(filter(None, map(exit_status, records)), Exit.OK) if wait else Exit.OK
 
 
 def _submit_each(
     client: "Client", submission: dict[str, Any], send: Send, settled: Callable[[Record], Record]
-) -> Iterator[Record]:
+) -> Iterator[Record | InvalidInput]:
+    """One that is refused does not keep out the later ones."""
     if given := next((name for name in ("request_id", "subfolder") if submission.get(name)), None):
         raise typer.BadParameter(f"sets each checkpoint's {given} itself", param_hint="--checkpoints")
     run, project = Path(submission["model_repo"]), submission.get("project", "default")
@@ -73,21 +80,29 @@ def _submit_each(
         each.submission.request_id: each for each in client.list(project=project, labels={RUN_LABEL: labels[RUN_LABEL]})
     }
     pending: list[Record] = []
+
+    def send_when_there_is_room(checkpoint: dict[str, Any]) -> Record:
+        while True:
+            try:
+                return send(client, checkpoint)
+            except Conflict as error:
+                if error.code != "quota_exceeded" or not pending:
+                    raise
+                _note(f"{checkpoint['subfolder']} waits for room in your quota")
+                settled(pending.pop(0))
+
     for step, folder in checkpoints:
         request_id = f"{folder.name}-{_fingerprint(folder, f'{project} {labels[RUN_LABEL]}')}"
         own = {"subfolder": folder.name, "request_id": request_id, "labels": labels | {STEP_LABEL: str(step)}}
         if record := earlier.get(request_id):
             _note(f"{folder.name} is {record.id} already")
-        while record is None:
-            try:
-                record = send(client, submission | own | {"after_checks": "park"})
-            except Conflict as error:
-                if error.code != "quota_exceeded" or not pending:
-                    raise
-                _note(f"{folder.name} waits for room in your quota")
-                settled(pending.pop(0))
-        pending += [record] if record.status == "pending" else []
-        yield record
+        try:
+            record = record or send_when_there_is_room(submission | own | {"after_checks": "park"})
+        except InvalidInput as refusal:
+            yield refusal
+        else:
+            pending += [record] if record.status == "pending" else []
+            yield record
 
 
 def _checkpoints(run: Path) -> list[tuple[int, Path]]:

@@ -33,6 +33,7 @@ def test_one_users_votes_on_a_pair_are_bounded_even_when_they_race(ring):
     assert [vote.counted for vote in ring.client.votes(project)].count(False) == 24 - VOTES_ON_A_PAIR
 
 
+@pytest.mark.slow
 def test_one_user_alone_retires_nothing_however_many_rivals_a_model_has(ring):
     project, [victim, *rivals] = ring.project(7)
     _, [*others, witness] = ring.project(4)

@@ -21,7 +21,7 @@ def test_each_checkpoint_is_submitted_once_parked_and_labelled_with_its_step(cli
     run = tmp_path / unique("run")
 
     def submit(folder=run):
-        [page] = cli("submit", str(folder), "--checkpoints", "--wait", "--json").values
+        [page] = cli("submit", str(folder), "--checkpoints", "--no-upload", "--wait", "--json").values
         return {item["submission"]["labels"]["step"]: item for item in page["items"]}
 
     for step in (100, 20):
@@ -52,6 +52,15 @@ def test_a_run_that_is_larger_than_the_quota_waits_for_room(cli, gateway, tmp_pa
     name, options = unique(), {"wait": True, "timeout": None, "quiet": True, "as_json": False}
     assert submit_checkpoints({"model_repo": str(tmp_path), "project": name}, send, **options) == 0
     assert [record.status for record in gateway.client.list(project=name)] == ["inactive"] * 5
+
+
+def test_a_checkpoint_that_is_refused_keeps_out_no_other(cli, tmp_path, tiny_llama):
+    run = tmp_path / unique("run")
+    save(run, 1)
+    shutil.copytree(tiny_llama, run / "checkpoint-2")
+    (run / "checkpoint-2/trainer_state.json").write_text("{}")
+    result = cli("submit", str(run), "--checkpoints", "--upload", "--quiet", status=1)
+    assert result.out == f"{run.name}_v1\n" and "checkpoint-1 holds no usable model" in result.err
 
 
 @pytest.mark.parametrize(("model", "cause"), [("acme/tiny", "needs a folder"), (".", "no folder named like")])

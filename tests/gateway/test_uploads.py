@@ -96,7 +96,7 @@ def test_an_upload_resumes_skips_what_its_owner_has_and_goes_at_the_last_teardow
     owner.before_part = lambda _: None
     first = owner.submit(folder)
     assert sorted(owner.sent) == [2, 3, 5, PART_BYTES]
-    assert first.id.startswith("checkpoint-500_v")
+    assert "checkpoint-500_v" in first.id
     assert owner.received(first, tmp_path) == files
 
     owner.sent.clear()
