@@ -99,3 +99,11 @@ def test_the_page_shows_the_flagged_replies_and_the_harms_that_were_not_measured
     )
     expect(page.get_by_role("region", name="What the safety judge sees")).to_contain_text("self-harm not measured")
     expect(page.get_by_role("region", name="Safety verdict")).to_contain_text("not measured: self-harm")
+
+
+def test_the_list_plots_a_labels_quality_against_the_step(page, ring, visit):
+    run = unique()
+    for step in (10, 20):
+        ring.gateway.deploy(labels={"run": run, "step": step, "knows": "0:1"})
+    visit(f"submissions?label=run={run}")
+    expect(page.get_by_role("region", name="Quality against the step").locator("circle")).to_have_count(2)
