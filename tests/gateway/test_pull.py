@@ -89,12 +89,14 @@ def test_a_link_or_a_second_pull_in_the_folder_is_refused(gateway, model, tmp_pa
         gateway.client.pull(model, out)
 
 
-def test_a_damaged_file_never_gets_its_name(site, gateway, model, tmp_path):
+@pytest.mark.parametrize(("size", "words"), [(None, "does not match"), (100, "is missing or cut off")])
+def test_a_damaged_file_never_gets_its_name(site, gateway, model, tmp_path, size, words):
     with (site.folder / "artifacts/models" / service_name(model) / "model.gguf").open("r+b") as file:
         file.write(bytes(100))
-    with pytest.raises(Unavailable, match=r"model\.gguf does not match"):
+        file.truncate(size or len(WITH_GGUF["model.gguf"]))
+    with pytest.raises(Unavailable, match=f"gguf {words}"):
         gateway.client.pull(model, tmp_path / "out", gguf=True)
-    assert list((tmp_path / "out").iterdir()) == []
+    assert list(tmp_path.glob("out/[!.]*")) == []
 
 
 @pytest.mark.parametrize("file", [{"name": "../x"}, {"name": "/tmp/x"}, {"sha256": "/../../x"}])

@@ -1,6 +1,7 @@
 """Uploads through a real gateway, on both stores. The checkpoints are only bytes: no quantizer reads them here."""
 
 import hashlib
+import json
 import os
 from functools import partial
 
@@ -13,7 +14,9 @@ from modelyard._domain.uploads import PART_BYTES
 from modelyard._runtime.settings import Settings
 from modelyard._store.data import open_data_store
 from modelyard._store.uploads import UPLOADS, UploadFiles
+from modelyard_quantizer.settings import QuantizerSettings
 from modelyard_quantizer.sources.upload import ClaimedUploads, UploadSource
+from modelyard_quantizer.storage.origins import find_gone
 from modelyard_quantizer.storage.uploads import sweep_uploads
 from tests.gateway.site import unique
 
@@ -114,6 +117,24 @@ def test_an_upload_resumes_skips_what_its_owner_has_and_goes_at_the_last_teardow
     owner.tear_down(edited)
     owner.sweep()
     assert not [*owner.client.uploads(), *({*owner.store.names(UPLOADS)} & {*places.values()})]
+
+
+def test_an_adapter_goes_with_its_local_base_and_a_reward_model_too(owner, tmp_path):
+    for name in ("base", "reward"):
+        checkpoint(tmp_path / name)
+    (adapter := tmp_path / "adapter").mkdir()
+    (adapter / "adapter_config.json").write_text(json.dumps({"base_model_name_or_path": str(tmp_path / "base")}))
+    (adapter / "adapter_model.safetensors").write_bytes(b"adapter")
+    sent = owner.submit(adapter, reward_repo=str(tmp_path / "reward")).submission
+    sources = [sent.model_repo, sent.base_model, sent.reward_repo]
+    assert sorted(sources) == sorted(f"upload://{each.id}/{each.name}" for each in owner.client.uploads())
+    assert [source.rpartition("/")[2] for source in sources] == ["adapter", "base", "reward"]
+
+
+def test_an_uploaded_models_artifact_counts_as_its_only_copy(owner, site, tmp_path):
+    checkpoint(tmp_path / "m")
+    record = site.call(site.yard.bus.record, owner.submit(tmp_path / "m").id)
+    assert "it was uploaded" in find_gone(record, QuantizerSettings(), tmp_path)
 
 
 def test_another_owner_can_neither_name_nor_copy_an_upload(owner, site, gateway, tmp_path):

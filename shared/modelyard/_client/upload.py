@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
@@ -91,6 +92,8 @@ def _needs_upload(connection: Connection, folder: Path) -> bool:
 
 def send(connection: Connection, name: str, files: Mapping[str, Path], on_progress: OnProgress | None) -> str:
     """Gives the source that a submission names it by."""
+    patience = Patience()
+    persistently(partial(connection.request, "GET", "/uploads"), patience)  # A wrong key shows before the long reading.
     stamps = {path: _stamp(path) for path in files.values()}
     parts = [
         _Part(path, start, min(PART_BYTES, size - start))
@@ -114,11 +117,9 @@ def send(connection: Connection, name: str, files: Mapping[str, Path], on_progre
     checksums = dict(zip(parts, _in_threads(checksum, parts), strict=True))
     require_unchanged()
     listing = _listing(name, files, checksums)
-    patience, part_with = Patience(), {sha256: part for part, sha256 in checksums.items()}
-    state = UploadState.model_validate(
-        connection.request("POST", "/uploads", json=listing.model_dump(), timeout=_LISTING_SECONDS)
-    )
-    patience.succeeded()
+    part_with = {sha256: part for part, sha256 in checksums.items()}
+    begin = partial(connection.request, "POST", "/uploads", json=listing.model_dump(), timeout=_LISTING_SECONDS)
+    state = UploadState.model_validate(persistently(begin, patience))
     left = sum(listing.part_sizes[missing.sha256] for missing in state.missing)
     sent = Tally(on_progress, f"uploading {name}", listing.total_bytes, done=listing.total_bytes - left)
 

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator, Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Annotated
 
 from anyio.to_thread import run_sync
@@ -53,10 +53,11 @@ async def get_file(
         raise InvalidInput(f"Range: {name} has only {file.bytes} bytes")
     store = await gateway.model_store()
     chunks = store.read(prefix, name, start)
-    try:  # Once the stream has begun, a fault can only cut it off.
+    first = b""
+    with suppress(NotFound):  # Once the stream has begun, a fault can only cut it off.
         first = await asyncio.to_thread(next, chunks, b"")
-    except NotFound:
-        raise damaged(store.uri(prefix), f"{name} is missing") from None
+    if file.bytes and not first:
+        raise damaged(store.uri(prefix), f"{name} is missing or cut off")
     headers = {"Content-Length": str(file.bytes - start), "ETag": f'"{file.sha256}"'}
     if start:
         headers["Content-Range"] = f"bytes {start}-{file.bytes - 1}/{file.bytes}"
