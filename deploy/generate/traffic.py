@@ -27,9 +27,9 @@ from modelyard._bus.topology import (
     Stream,
 )
 from modelyard._domain.capacity import SERVERS_SUBJECT, STORAGE_SUBJECT
+from modelyard._domain.leaderboard import PAIRING_SUBJECT, RANKING_SUBJECT
 from modelyard._domain.pipeline import REPORTS, RESERVED_VERDICTS, WORKERS, Task, tasks_of
 from modelyard._domain.uploads import FOLDER_SUBJECT
-from modelyard._domain.votes import PAIRING_SUBJECT, RANKING_SUBJECT
 from modelyard._domain.webhooks import TEST_SUBJECT
 
 LOGS = topology.log_subject("*")

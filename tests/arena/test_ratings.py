@@ -9,7 +9,8 @@ from hypothesis.extra.numpy import arrays
 from scipy.special import expit
 
 from benchmarks.arena import coverage
-from modelyard._domain.votes import Ballot, Player, RankingQuestion, Score
+from modelyard._domain.leaderboard import RankingQuestion
+from modelyard._domain.votes import Ballot, Player, Score
 from modelyard_arena.board import Board
 from modelyard_arena.ratings import ELO_PER_LOGIT, PRIOR_VARIANCE, fit
 from modelyard_arena.tally import Tally

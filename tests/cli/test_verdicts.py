@@ -8,10 +8,10 @@ from modelyard import Record, Verdict
 from modelyard._bus.envelope import Message, decode
 from modelyard._domain.events import VerdictReached
 from modelyard._domain.headlines import leaderboard_figures
+from modelyard._domain.leaderboard import LeaderboardRow, leaderboard_csv
 from modelyard._domain.pipeline import BUILT_IN_VERDICTS
 from modelyard._domain.record import utc_now
 from modelyard._domain.verdicts import VERDICT_MODELS, BuiltInVerdict, Figure
-from modelyard._domain.votes import LeaderboardRow, leaderboard_csv
 from modelyard.verdicts import ProfileVerdict, SafetyVerdict, StressVerdict
 from modelyard_cli.comparison import _measures
 from tests.cli.test_reports import record, rendered

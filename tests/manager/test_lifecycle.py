@@ -6,7 +6,7 @@ import pytest
 
 from modelyard import InvalidInput, Unavailable
 from modelyard._bus.envelope import Caller
-from modelyard._client import _is_settled
+from modelyard._client.routes.submissions import _is_settled
 from modelyard._domain.events import ActionRequested, HealthChanged
 from modelyard_cli.report import require_removed
 from tests.support.yard import open_yard, succeed, verdict

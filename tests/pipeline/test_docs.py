@@ -86,7 +86,7 @@ def commands(group, prefix=""):
     ("page", "names"),
     [
         ("cli.md", [*commands(typer.main.get_command(app))]),
-        ("api.md", [name for name in vars(Client) if name[0] != "_" and name != "close"]),
+        ("api.md", [name for name in dir(Client) if name[0] != "_" and name != "close"]),
         ("architecture.md", [each.name for each in (*STREAMS, *BUCKETS)]),
     ],
 )

@@ -6,8 +6,9 @@ import typer
 from rich.text import Text
 
 import modelyard
+from modelyard._domain.leaderboard import Agreement, LeaderboardRow, leaderboard_csv, source_notes
 from modelyard._domain.submission import BUILT_IN_SUITE
-from modelyard._domain.votes import Agreement, LeaderboardRow, Source, leaderboard_csv, source_notes
+from modelyard._domain.votes import Source
 from modelyard_cli import standalone
 from modelyard_cli.commands import votes
 from modelyard_cli.options import JudgeKeyEnv, JudgeModel, SuiteOrFile

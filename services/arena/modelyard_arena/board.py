@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from modelyard._domain.votes import Agreement, Player, RankingQuestion, Standing
+from modelyard._domain.leaderboard import Agreement, RankingQuestion, Standing
+from modelyard._domain.votes import Player
 from modelyard_arena.ratings import Counts, design_effect, fit
 from modelyard_arena.retirement import LineUp
 from modelyard_arena.tally import Tally

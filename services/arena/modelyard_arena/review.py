@@ -13,9 +13,10 @@ from modelyard._bus.envelope import Caller, Message
 from modelyard._bus.quality import project_policy
 from modelyard._bus.topology import ARENA, PROJECTS, RECORDS, SERVING
 from modelyard._domain.events import ActionRequested
+from modelyard._domain.leaderboard import DryRunReport, report_key
 from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.record import ARENA_ACTOR
-from modelyard._domain.votes import DryRunReport, Player, Source, report_key
+from modelyard._domain.votes import Player, Source
 from modelyard_arena.counting import Counting
 from modelyard_arena.retirement import Rule
 

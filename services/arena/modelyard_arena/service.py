@@ -11,7 +11,14 @@ from threadpoolctl import threadpool_limits
 
 from modelyard._bus.router import Router
 from modelyard._bus.service import Service, run_service
-from modelyard._domain.votes import PAIRING_SUBJECT, RANKING_SUBJECT, Pairing, PairingQuestion, Ranking, RankingQuestion
+from modelyard._domain.leaderboard import (
+    PAIRING_SUBJECT,
+    RANKING_SUBJECT,
+    Pairing,
+    PairingQuestion,
+    Ranking,
+    RankingQuestion,
+)
 from modelyard._runtime.event_loop import in_background, repeat
 from modelyard_arena import pairing
 from modelyard_arena.counting import Counting

@@ -13,14 +13,12 @@ from modelyard._bus.envelope import Message
 from modelyard._bus.topology import VOTES
 from modelyard._domain.errors import Conflict, InvalidInput
 from modelyard._domain.events import HoldRequested
+from modelyard._domain.leaderboard import PAIRING_SUBJECT, Pairing, PairingQuestion
 from modelyard._domain.names import NAME_PATTERN
 from modelyard._domain.record import utc_now
 from modelyard._domain.votes import (
-    PAIRING_SUBJECT,
     Ballot,
     JudgedBattle,
-    Pairing,
-    PairingQuestion,
     Player,
     Score,
     Winner,

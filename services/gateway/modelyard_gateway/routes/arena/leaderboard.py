@@ -7,21 +7,21 @@ from pydantic import BaseModel, Field
 from modelyard._bus.connection import Bus
 from modelyard._bus.topology import ARENA
 from modelyard._domain.headlines import leaderboard_figures
-from modelyard._domain.names import NAME_PATTERN
-from modelyard._domain.record import Record
-from modelyard._domain.verdicts import ProfileVerdict
-from modelyard._domain.votes import (
+from modelyard._domain.leaderboard import (
     RANKING_SUBJECT,
     Agreement,
     DryRunReport,
     LeaderboardRow,
     Ranking,
     RankingQuestion,
-    Source,
     Standing,
     leaderboard_csv,
     report_key,
 )
+from modelyard._domain.names import NAME_PATTERN
+from modelyard._domain.record import Record
+from modelyard._domain.verdicts import ProfileVerdict
+from modelyard._domain.votes import Source
 from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import AnyKey, Context
 from modelyard_gateway.gateway import Gateway

@@ -4,8 +4,9 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from modelyard._domain.errors import Conflict, InvalidInput
+from modelyard._domain.leaderboard import PAIRING_SUBJECT, Pairing, PairingQuestion
 from modelyard._domain.live_record import LiveRecord
-from modelyard._domain.votes import PAIRING_SUBJECT, Pairing, PairingQuestion, Player
+from modelyard._domain.votes import Player
 from modelyard_gateway.gateway import Gateway
 from modelyard_gateway.keys import KeyHolder
 from modelyard_gateway.routes.arena.wire import ask_arena

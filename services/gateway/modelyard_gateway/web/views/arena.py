@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
+from modelyard._domain.leaderboard import LeaderboardRow, source_notes
 from modelyard._domain.plot import Element, Point, plot
 from modelyard._domain.verdicts import VERDICT_MODELS
-from modelyard._domain.votes import LeaderboardRow, source_notes
 from modelyard_gateway.confinement import keeps_to_projects
 from modelyard_gateway.dependencies import ADMINS, AnyKey, Context
 from modelyard_gateway.routes.arena.leaderboard import Leaderboard, LeaderboardQuery, leaderboard_page

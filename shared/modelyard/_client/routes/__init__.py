@@ -1,0 +1,1 @@
+"""The client's methods, a group to a file."""
