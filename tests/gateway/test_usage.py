@@ -103,3 +103,12 @@ def test_percentiles_are_within_5_percent_and_metrics_have_bounded_labels():
     metrics.add({Labels(key_id=str(number)): Tally(requests=1) for number in range(2000)})
     requests = next(metrics.collect()).samples
     assert (len(requests), sum(sample.value for sample in requests)) == (501, 2000)
+
+
+def test_idle_models_make_way_for_new_ones_in_the_metrics_and_stay_in_the_totals(monkeypatch):
+    metrics = UsageMetrics()
+    metrics.add({Labels(model=f"old_v{number}"): Tally(requests=1) for number in range(500)})
+    monkeypatch.setattr("modelyard_gateway.traffic.metrics._IDLE_SECONDS", 0)
+    metrics.add({Labels(model="new_v1"): Tally(requests=1)})
+    assert [sample.labels["model"] for sample in next(metrics.collect()).samples] == ["new_v1"]
+    assert [sample.value for sample in next(metrics.without_labels().collect()).samples] == [501]

@@ -1,6 +1,7 @@
 """This replica's usage, for Prometheus. A key appears by its id, as only an admin may see other keys' names."""
 
 import math
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
@@ -10,6 +11,7 @@ from prometheus_client.registry import Collector
 from modelyard_gateway.traffic.tally import BINS_TO_DOUBLE, Durations, Labels, Tally
 
 _MOST_SERIES = 500
+_IDLE_SECONDS = 3600
 # No model or alias can have this name.
 _OTHER = ("(other)",) * 3
 _COUNTERS = {
@@ -27,17 +29,29 @@ _POWERS = range(-6, 9)
 class UsageMetrics(Collector):
     def __init__(self) -> None:
         self._tallies: defaultdict[tuple[str, ...], Tally] = defaultdict(Tally)
+        self._total = Tally()
+        self._last_called: dict[str, float] = {}
 
     def add(self, tallies: Mapping[Labels, Tally]) -> None:
+        now = time.monotonic()
+        self._last_called |= {labels.model: now for labels in tallies}
+        if len(self._tallies) >= _MOST_SERIES:
+            self._forget_models_idle_since(now - _IDLE_SECONDS)
         for labels, tally in tallies.items():
             series = labels.model, labels.alias, labels.key_id
             has_room = series in self._tallies or len(self._tallies) < _MOST_SERIES
             self._tallies[series if has_room else _OTHER].merge(tally)
+            self._total.merge(tally)
+
+    def _forget_models_idle_since(self, instant: float) -> None:
+        """Models come and go, so without this the newest would soon have no label."""
+        self._last_called = {model: last for model, last in self._last_called.items() if last >= instant}
+        for series in [each for each in self._tallies if each != _OTHER and each[0] not in self._last_called]:
+            del self._tallies[series]
 
     def without_labels(self) -> "UsageMetrics":
         totals = UsageMetrics()
-        for tally in self._tallies.values():
-            totals.add({Labels(): tally})
+        totals.add({Labels(): self._total})
         return totals
 
     def collect(self) -> Iterator[Metric]:
