@@ -5,6 +5,7 @@ import re
 import pytest
 
 from modelyard import Forbidden, InvalidInput
+from tests.gateway.pupils import suite_text
 from tests.gateway.site import unique
 
 MODEL = {"model_repo": "acme/tiny", "profile": False}
@@ -108,6 +109,19 @@ def test_a_limited_admin_submits_without_the_operators_credentials(site, gateway
     id = client.wait(client.submit(MODEL | {"project": "narrow"}).id, until="verdicts").id
     assert not site.call(site.yard.bus.record, id).by_admin
     client.wait(client.teardown(id).id)
+
+
+def test_a_limited_admin_cannot_open_a_private_suite_by_naming_it_in_a_policy(gateway, tmp_path):
+    project, private, own = unique(), unique(), unique()
+    (file := tmp_path / "suite.jsonl").write_text(suite_text(20))
+    client = gateway.client_with(gateway.key("admin", projects=[project]))
+    gateway.client_with(gateway.key("developer")).add_suite(private, file)
+    client.add_suite(own, file)
+    with pytest.raises(Forbidden, match="private"):
+        client.set_project(project, {"quality": {"suite": private}})
+    client.set_project(project, {"quality": {"suite": own}})
+    gateway.client.set_project(project, {"quality": {"suite": private}})
+    client.set_project(project, {"quality": {"suite": private}, "keep_conversations_days": 1})
 
 
 def test_an_empty_list_of_projects_does_not_make_an_unlimited_key(gateway):

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from modelyard._bus.envelope import Message
 from modelyard._bus.quality import project_policy, resolve_model
 from modelyard._bus.topology import PROJECTS
-from modelyard._domain.errors import InvalidInput, NotFound
+from modelyard._domain.errors import Forbidden, InvalidInput, NotFound
 from modelyard._domain.events import HoldRequested
 from modelyard._domain.names import NAME_PATTERN
 from modelyard._domain.policy import ProjectPolicy, parse_policy
@@ -65,10 +65,15 @@ async def set_project(
     for model in (policy.quality.baseline, policy.quality.judge):
         await gateway.directory.require_within(model, caller)
     try:
-        (await find_suite(gateway, policy.quality.suite)).require_scorable(has_judge=bool(policy.quality.judge))
+        suite = await find_suite(gateway, policy.quality.suite)
+        suite.require_scorable(has_judge=bool(policy.quality.judge))
     except (NotFound, InvalidInput) as error:
         raise InvalidInput(f"quality.suite: {error.message}", code="invalid_policy") from None
-    new, old = _models_of(policy), _models_of(await project_policy(gateway.bus, name))
+    before = await project_policy(gateway.bus, name)
+    is_open = suite.shared or suite.owner in (None, caller.actor) or policy.quality.suite == before.quality.suite
+    if not (is_open or caller.is_operator):  # Whoever submits to the project gets to read its suite.
+        raise Forbidden(f"quality.suite: {policy.quality.suite} is private to {suite.owner}")
+    new, old = _models_of(policy), _models_of(before)
     endpoints = gateway.settings.endpoints
     ids = [model for model, field in new.items() if await resolve_model(gateway.bus, model, endpoints, field) == model]
     # A new model is held before it counts, and an old one released after.
