@@ -103,6 +103,23 @@ def test_erasing_a_user_removes_their_text_for_good_and_leaves_their_votes(ring,
     ring.board(it.project, votes=3)
 
 
+def test_erasing_a_user_removes_the_text_that_waits_for_a_vote_too(ring, keeping):
+    it, user = keeping, unique() * 40
+
+    def files():
+        return [path for path in (ring.site.folder / "data/unvoted" / it.project).rglob("*") if path.is_file()]
+
+    it.app.chat(it.x, "never voted on", user=user)
+    assert it.app.feedback(it.app.chat(it.x, "voted on", user=user).id, "up")["kept"]
+    assert files() and ring.client.erase_votes(user) == 1 and not files()
+
+    user, named_by_its_thumb = unique(), it.app.chat(it.x, "hi").id
+    it.app.battle(prompt="never voted on", user=user)
+    assert it.app.feedback(named_by_its_thumb, "up", user=user)["kept"]
+    assert ring.client.erase_votes(user) == 1 and not files()
+    assert not it.app.feedback(named_by_its_thumb, "up")["kept"] and it.export("kto") == []
+
+
 def test_only_admins_of_the_project_export_and_a_judges_rows_come_on_request_and_labelled(ring, keeping):
     it = keeping
     seen = {"prompt": said("hi", "user"), "a_reply": "bad", "b_reply": "good", "reason": "", "judge": "big_v1"}
@@ -146,11 +163,11 @@ async def test_text_goes_after_the_days_that_were_promised_or_fewer(tmp_path, mo
     kept = archive.Archive(None, Impatience(), open_store)
     kept.policies.known["p"] = ProjectPolicy(keep_conversations_days=3)
     monkeypatch.setattr(archive, "utc_now", lambda: start)
-    await kept.hold("id", start, lambda: Transcript(voter=None, prompt=[], replies=["hi"]))
+    await kept.hold("id", start, "p", lambda: Transcript(voter=None, prompt=[], replies=["hi"]))
     key = await kept.keep("id", start, "p", None)
     kept.policies.known["p"] = ProjectPolicy(keep_conversations_days=policy)
-    assert await after(days=days_kept, hours=-1) == (True, 1 if days_kept > 1 else 2)
-    assert await after(days=days_kept) == (False, 0 if days_kept > 1 else 1)
+    assert await after(days=days_kept, hours=-1) == (True, 2 if days_kept == 1 else 1)
+    assert await after(days=days_kept) == (False, 1 if days_kept == 1 else 0)
     assert await after(days=9) == (False, 0)
 
 

@@ -3,6 +3,7 @@
 A vote comes after its reply, so each transcript is first held for a day. It is sealed with a key that only the id of
 its reply or battle gives, and only the app has that id: what nobody votes on cannot be read. A vote keeps it, as
 `conversations/<project>/<hour>-<days>/<voter>/<name>`, so that expiry and erasure each delete whole folders.
+A held one is found by its id alone, so erasure goes by an empty file under its voter that bears its name.
 """
 
 import asyncio
@@ -30,7 +31,7 @@ log = structlog.get_logger()
 _HELD, _KEPT = "unvoted", "conversations"
 _HELD_FOR = timedelta(hours=25)
 _HOUR = "%Y%m%dT%H"
-_NOBODY = "anonymous"
+_NOBODY, _SEALED = "anonymous", "sealed"
 # The longest that a reply's end, or a vote, waits for the store.
 _PATIENCE_SECONDS = 3
 
@@ -50,12 +51,14 @@ class Archive:
         policy = self.policies.known.get(project)
         return policy.keep_conversations_days if policy else None
 
-    async def hold(self, id: str, issued: datetime, transcribe: Callable[[], Transcript | None]) -> None:
+    async def hold(self, id: str, issued: datetime, project: str, transcribe: Callable[[], Transcript | None]) -> None:
         """Whatever fails here costs the text, and never the reply."""
 
         def write(store: DataStore) -> None:
             if transcript := transcribe():
-                store.write(_held_key(id, issued), [_seal(id).encrypt(transcript.model_dump_json().encode())])
+                if transcript.voter:
+                    store.write(_mark_key(id, issued, project, transcript.voter), [])
+                store.write(_held_key(id, issued, project), [_seal(id).encrypt(transcript.model_dump_json().encode())])
 
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
@@ -71,12 +74,14 @@ class Archive:
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 store = await self._store()
-                sealed = await asyncio.to_thread(store.read, _held_key(id, issued))
+                sealed = await asyncio.to_thread(store.read, _held_key(id, issued, project))
                 transcript = Transcript.model_validate_json(text := _seal(id).decrypt(sealed))
                 voter = transcript.voter or voter
                 erased = await self._bus.get(VOTERS, _erasure_key(voter, project)) if voter else None
                 if erased and issued <= datetime.fromisoformat(erased.data.decode()):
                     return None
+                if voter and not transcript.voter:
+                    await asyncio.to_thread(store.write, _mark_key(id, issued, project, voter), [])
                 await asyncio.to_thread(store.write, key := kept_key(project, days, voter), [text])
                 return key
         except NotFound:
@@ -102,25 +107,31 @@ class Archive:
         return {*await asyncio.to_thread((await self._store()).names, _KEPT), *await self._bus.keys(PROJECTS)}
 
     async def erase(self, voter: str, project: str) -> int:
-        """Gives how many were deleted. A later vote on an earlier reply brings none of the user's text back."""
+        """Gives how many had been kept. A vote on a reply that is under way brings none of the user's text back."""
         store = await self._store()
 
-        def delete(period: str) -> int:
-            count = len(store.files(folder := f"{_KEPT}/{project}/{period}/{voter}"))
-            store.delete(folder)
+        def delete() -> int:
+            for hour in store.names(held := f"{_HELD}/{project}"):
+                for name in store.files(marks := f"{held}/{hour}/{voter}"):
+                    store.delete(f"{held}/{hour}/{_SEALED}/{name}")
+                store.delete(marks)
+            count = 0
+            for period in store.names(kept := f"{_KEPT}/{project}"):
+                count += len(store.files(folder := f"{kept}/{period}/{voter}"))
+                store.delete(folder)
             return count
 
         await self._bus.put(VOTERS, _erasure_key(voter, project), utc_now().isoformat().encode())
-        periods = await asyncio.to_thread(store.names, f"{_KEPT}/{project}")
-        return await asyncio.to_thread(sum, map(delete, periods))
+        return await asyncio.to_thread(delete)
 
     async def sweep(self) -> None:
         await asyncio.to_thread(self._sweep, await self._store())
 
     def _sweep(self, store: DataStore) -> None:
-        for hour in store.names(_HELD):
-            if _start_of(hour) + _HELD_FOR <= utc_now():
-                store.delete(f"{_HELD}/{hour}")
+        for project in store.names(_HELD):
+            for hour in store.names(f"{_HELD}/{project}"):
+                if self.days(project) == 0 or _start_of(hour) + _HELD_FOR <= utc_now():
+                    store.delete(f"{_HELD}/{project}/{hour}")
         for project in store.names(_KEPT):
             for period in store.names(f"{_KEPT}/{project}"):
                 if self._has_expired(project, period):
@@ -137,8 +148,17 @@ def _start_of(hour: str) -> datetime:
     return datetime.strptime(hour, _HOUR).replace(tzinfo=UTC)
 
 
-def _held_key(id: str, issued: datetime) -> str:
-    return f"{_HELD}/{issued:{_HOUR}}/{hashlib.sha256(f'name:{id}'.encode()).hexdigest()}"
+def _held_key(id: str, issued: datetime, project: str) -> str:
+    """Each has a folder of its own, as the store deletes only folders."""
+    return f"{_HELD}/{project}/{issued:{_HOUR}}/{_SEALED}/{_name(id)}/text"
+
+
+def _mark_key(id: str, issued: datetime, project: str, voter: str) -> str:
+    return f"{_HELD}/{project}/{issued:{_HOUR}}/{voter}/{_name(id)}"
+
+
+def _name(id: str) -> str:
+    return hashlib.sha256(f"name:{id}".encode()).hexdigest()
 
 
 def _seal(id: str) -> Fernet:

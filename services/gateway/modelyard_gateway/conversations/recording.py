@@ -22,6 +22,7 @@ class RecordedResponse(RelayedResponse):
         super().__init__(gateway.relay, call)
         self._gateway = gateway
         self._reply: IssuedReply | None = None
+        self._project = ""
         self._copy = bytearray()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -37,6 +38,7 @@ class RecordedResponse(RelayedResponse):
     def _reply_to_keep(self, start: Message) -> IssuedReply | None:
         record = self._gateway.directory.records.known.get(self._call.submission_id)
         if start["status"] == 200 and record and self._gateway.archive.days(record.submission.project):
+            self._project = record.submission.project
             return self._gateway.signer.recognise(Headers(raw=start["headers"])[REPLY_ID_HEADER])
         return None
 
@@ -48,4 +50,4 @@ class RecordedResponse(RelayedResponse):
         elif piece.startswith(b"{") or any(frame in b"\n" + piece for frame in _LAST_FRAMES):
             self._reply, voter = None, self._gateway.signer.voter(self._call.user)
             transcribe = partial(Transcript.of_exchange, self._call.body, bytes(self._copy), voter)
-            await self._gateway.archive.hold(reply.id, reply.time, transcribe)
+            await self._gateway.archive.hold(reply.id, reply.time, self._project, transcribe)

@@ -94,9 +94,8 @@ async def _play(body: BattleRequest, gateway: Gateway, caller: KeyHolder, show: 
     secret.voter, secret.by_entrant = gateway.signer.voter(body.user), _is_entrant(caller, [a.record, b.record])
     if gateway.archive.days(whole.project):
         dropped = min(a.dropped or 0, b.dropped or 0)
-        await gateway.archive.hold(
-            id, secret.time, partial(Transcript.of, body.for_a_model(), [a.text, b.text], dropped, secret.voter)
-        )
+        transcribe = partial(Transcript.of, body.for_a_model(), [a.text, b.text], dropped, secret.voter)
+        await gateway.archive.hold(id, secret.time, whole.project, transcribe)
     await gateway.bus.put(BATTLES, id[:_STORED_DIGITS], secret.model_dump_json().encode())
     await show_more("", "")  # Or a battle of two empty replies would never tell its id.
     return whole

@@ -98,7 +98,8 @@ async def _withdraw(bus: Bus, vote: Cast, by: str, result: Withdrawn) -> None:
 
 
 class Erasure(BaseModel, extra="forbid"):
-    user: User
+    # Of any length, as in a request to a model.
+    user: str = Field(min_length=1, coerce_numbers_to_str=True, description="The app's own name for its user")
     project: _Project = None
 
 
