@@ -183,3 +183,8 @@ async def test_text_goes_after_the_days_that_were_promised_or_fewer(tmp_path, mo
 )
 def test_a_conversation_that_plain_messages_would_misstate_is_not_kept(request_):
     assert Transcript.of(request_, ["hi"], 0, None) is None
+
+
+def test_a_persona_is_kept_when_its_client_sends_null_for_what_is_unset():
+    request = {"memory": None, "prompt": None, "user_name": None, "chat_history": [{"sender": "User", "message": "hi"}]}
+    assert Transcript.of(request, ["ho"], 0, None).prompt[1:] == said("hi", "user")

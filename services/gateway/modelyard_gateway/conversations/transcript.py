@@ -58,7 +58,7 @@ def _messages(request: Json) -> list[dict[str, str]]:
     if isinstance(given := request.get("messages") or request.get("input"), str):
         given = [{"role": "user", "content": given}]
     if given is None:
-        persona = Persona.model_validate(request)
+        persona = Persona.model_validate({name: each for name, each in request.items() if each is not None})
         return persona_messages(persona.turns(), persona.bot_name, persona.user_name, persona.memory, persona.prompt)
     instructions = [{"role": "system", "content": request["instructions"]}] if request.get("instructions") else []
     spoken = (
