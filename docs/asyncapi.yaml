@@ -1292,6 +1292,11 @@ components:
           - {type: integer}
           - {type: 'null'}
           default: null
+        state_bytes:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
         weight_bytes:
           anyOf:
           - {type: integer}

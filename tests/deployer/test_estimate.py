@@ -20,9 +20,9 @@ SMOL = Artifact(
 )
 
 
-def reserved_mib(serving_class, **settings):
+def reserved_mib(serving_class, artifact=SMOL, **settings):
     record = Record(
-        id="a_v1", owner="", status="pending", reason="", submission=Submission(model_repo="a/b"), artifact=SMOL
+        id="a_v1", owner="", status="pending", reason="", submission=Submission(model_repo="a/b"), artifact=artifact
     )
     return machine.demand(plan(record, {"default": serving_class}), DeployerSettings(**settings))[MEMORY]
 
@@ -34,3 +34,9 @@ def test_the_reservation_covers_the_measured_peak_and_little_more():
 @pytest.mark.parametrize(("env", "settings"), [({"MODELYARD_KV_CACHE_MIB": "180"}, {}), ({}, {"kv_cache_mib": 180})])
 def test_a_smaller_cache_reserves_less(env, settings):
     assert reserved_mib(ServingClass(env=env), **settings) == 180 + 138 + 180 + 45
+
+
+@pytest.mark.parametrize(("engine", "states"), [("llama.cpp", 3), ("transformers", 1)])
+def test_each_slot_reserves_its_recurrent_states(engine, states):
+    serving, recurrent = ServingClass(engine=engine, slots=4), SMOL.model_copy(update={"state_bytes": 20 * 2**20})
+    assert reserved_mib(serving, recurrent) - reserved_mib(serving) == 4 * states * 20

@@ -140,7 +140,7 @@ def test_trained_biases_are_kept(tmp_path, quantize):
 def test_an_adapter_on_fused_experts_is_merged_into_the_experts_as_they_are_stored(tmp_path, quantize):
     base = other_model(tmp_path / "base", "mixtral", num_local_experts=3)
     expected = train(base, tmp_path / "adapter", target_parameters=["experts.gate_up_proj", "experts.down_proj"])
-    built = quantize(tmp_path / "adapter")
+    built = quantize(tmp_path / "adapter", scheme="none")
     assert_same(built.folder, expected)
     assert load_file(built.folder / "model.safetensors").keys() == load_file(base / "model.safetensors").keys()
 

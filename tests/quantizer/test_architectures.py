@@ -1,4 +1,4 @@
-"""Causal models outside the four families."""
+"""Causal models that llama.cpp does not serve."""
 
 import pytest
 import torch
@@ -13,7 +13,6 @@ from tests.support.models import WORDS, edit_weights, tiny_model
     ("model_type", "config"),
     [
         ("gemma2", {"head_dim": 32, "final_logit_softcapping": 2.0}),
-        ("phi3", {}),
         ("gpt_neox", {}),
         ("opt", {"ffn_dim": 128, "word_embed_proj_dim": 64}),
     ],
@@ -22,7 +21,7 @@ def test_they_are_quantized_checked_and_left_to_transformers(tmp_path, quantize,
     model = other_model(tmp_path / "model", model_type, **config)
     built = quantize(model, gguf=True, fidelity=True, scheme="auto", calibration_text=" ".join(WORDS * 5))
     assert (built.artifact.scheme, built.artifact.engine) == ("auto", "transformers")
-    assert "is not Llama, Mistral, Qwen2 or Qwen3" in built.notes
+    assert "served by transformers, not llama.cpp" in built.notes
     tokens = Windows(Tokenizer.from_file(str(model / "tokenizer.json")), None).for_fidelity()
     assert built.fidelity.mean_kl == pytest.approx(mean_kl(model, built.folder, tokens), rel=0.03, abs=1e-6)
     assert 0 < built.fidelity.mean_kl < 0.05
@@ -39,8 +38,8 @@ def test_gpt2_is_stored_unquantized_without_its_mask_buffers(tmp_path, quantize)
     assert "no linear layers that the format can quantize" in built.notes
 
 
-def test_a_mixture_of_experts_that_loaders_fuse_is_stored_as_it_is(tmp_path, quantize):
-    model = other_model(tmp_path / "model", "mixtral", num_local_experts=2)
+def test_another_mixture_of_experts_that_loaders_fuse_is_stored_as_it_is(tmp_path, quantize):
+    model = other_model(tmp_path / "model", "olmoe", num_experts=2, num_experts_per_tok=1)
     built = quantize(model)
     assert built.artifact.scheme == "none"
     assert "fused or split" in built.notes

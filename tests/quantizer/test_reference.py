@@ -41,7 +41,7 @@ def test_it_holds_what_transformers_gives_for_the_original_and_for_the_artifact(
 
 
 def test_a_model_whose_experts_are_fused_on_loading_has_one_too(tmp_path, quantize):
-    model = other_model(tmp_path / "model", "mixtral", num_local_experts=3)
+    model = other_model(tmp_path / "model", "olmoe", num_experts=3, num_experts_per_tok=2)
     built = quantize(model, fidelity=True)
     assert_predicts(model, chats_of(built))
     assert built.artifact.quantized_share == 0

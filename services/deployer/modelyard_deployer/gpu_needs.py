@@ -56,11 +56,13 @@ def _on_vllm(deployment: Deployment) -> Needs:
     per_token = (artifact.kv_bytes_per_token or 0) // (1 if artifact.engine == "llama.cpp" else 2)
     context = spec.context_tokens or artifact.context_tokens or _SHORTEST_CONTEXT
     shortest = spec.context_tokens or min(context, _SHORTEST_CONTEXT)
+    # With CUDA graphs, it does not start unless its cache holds a recurrent state for each slot.
+    states = spec.slots_on("vllm") * (artifact.state_bytes or 0)
     own = _OWN_FRACTION.findall(" ".join(spec.engine_args))
     return Needs(
         fixed=outside + _WORKING_BYTES + int(weights * (1 + _WORKING_SHARE)),
-        least_cache=_with_slack(per_token * shortest),
-        wanted_cache=_with_slack(per_token * max(context, _CACHE_TOKENS)),
+        least_cache=_with_slack(per_token * shortest + states),
+        wanted_cache=_with_slack(per_token * max(context, _CACHE_TOKENS) + states),
         outside=outside,
         own_fraction=float(own[-1]) if own else None,
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 
-from modelyard._domain.attention_cache import pool_tokens, saved_prompts_mib, tokens_that_fit
+from modelyard._domain.attention_cache import STATE_COPIES, pool_tokens, saved_prompts_mib, tokens_that_fit
 from modelyard_deployer.backend import MEMORY, MIB, PLACES, Deployment, Resources
 from modelyard_deployer.settings import DeployerSettings
 
@@ -45,9 +45,11 @@ def _cache_bytes(deployment: Deployment, cache_mib: int) -> int:
     fitting = tokens_that_fit(cache_mib, per_token)
     context = spec.context_tokens or min(deployment.artifact.context_tokens or fitting, fitting)
     slots = spec.slots_on(spec.engine or deployment.artifact.engine)
+    states = slots * (deployment.artifact.state_bytes or 0)
     if _is_llama(deployment):
-        return per_token * pool_tokens(context, slots, fitting) + saved_prompts_mib(cache_mib) * MIB
-    return per_token * max(context, min(slots * context, fitting))
+        saved = STATE_COPIES * states + saved_prompts_mib(cache_mib) * MIB
+        return per_token * pool_tokens(context, slots, fitting) + states + saved
+    return per_token * max(context, min(slots * context, fitting)) + states
 
 
 def _memory_bytes() -> int:

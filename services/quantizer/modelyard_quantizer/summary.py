@@ -32,6 +32,7 @@ class Summary(BaseModel):
     context_tokens: int | None
     serving_bytes: int
     kv_bytes_per_token: int
+    state_bytes: int | None = None
     generation_defaults: dict[str, Any] = {}
     notes: list[str]
     fidelity: Fidelity | None = None

@@ -2,6 +2,8 @@
 
 _SHORTEST_CAPPED_CONTEXT = 4096
 _TOKENS_PER_SLOT = 2048
+# A recurrent state cannot be rewound, so each of llama.cpp's slots keeps copies from near its prompt's end.
+STATE_COPIES = 2
 
 
 def tokens_that_fit(mib: int, bytes_per_token: int) -> int:

@@ -89,6 +89,8 @@ class Artifact(BaseModel):
     # With `kv_bytes_per_token`, this tells the deployer how much memory serving takes.
     serving_bytes: int | None = None
     kv_bytes_per_token: int | None = None
+    # What a model's recurrent layers keep for each sequence, if it has any.
+    state_bytes: int | None = None
     # Its safetensors, which is what a GPU holds, and the reward model's. Older records have neither.
     weight_bytes: int | None = None
     reward_bytes: int | None = None

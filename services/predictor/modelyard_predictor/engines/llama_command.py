@@ -4,7 +4,7 @@ import json
 import sys
 
 from modelyard._domain.artifact_files import GGUF_FILE
-from modelyard._domain.attention_cache import saved_prompts_mib
+from modelyard._domain.attention_cache import STATE_COPIES, saved_prompts_mib
 from modelyard_predictor.engines.interface import EngineSetup
 
 # A prefill of this many tokens is the longest that running streams wait for their next token.
@@ -32,6 +32,7 @@ def llama_command(setup: EngineSetup, pool_tokens: int, socket: str) -> list[str
         ("n_ctx", pool_tokens, ["--ctx-size", pool_tokens]),
         # Conversations pushed out of their slots are kept, by default up to 8 GiB of them.
         ("cache_ram_mib", saved_mib, ["--cache-ram", saved_mib]),
+        ("n_ctx_checkpoints", STATE_COPIES, ["--ctx-checkpoints", STATE_COPIES]),
         # Prompts arrive as tokens, so the model's template must not even be parsed here.
         ("use_jinja", False, ["--no-jinja"]),
         ("chat_template", "chatml", ["--chat-template", "chatml"]),
@@ -40,6 +41,9 @@ def llama_command(setup: EngineSetup, pool_tokens: int, socket: str) -> list[str
         ("ui", False, ["--no-webui"]),
         ("verbosity", 2, ["--log-verbosity", 2]),
     ]
+    if setup.artifact.has_sliding_window:
+        # Else such layers forget all but the window, and a prompt can be reused only from near its end.
+        options.append(("swa_full", True, ["--swa-full"]))
     if program := setup.settings.llama_server:
         flags = [str(word) for _, _, words in options for word in words]
         return [program, *flags, *setup.spec.engine_args, "--host", socket]

@@ -40,7 +40,8 @@ class VllmEngine:
             message = f"vLLM is not installed here: there is no program {name}; name one in MODELYARD_VLLM_PROGRAM"
             raise Unavailable(message, code="engine_missing")
         self._artifact = setup.artifact
-        self.context_tokens = setup.artifact.context_tokens(setup.spec.context_tokens)
+        cap = setup.spec.context_tokens
+        self.context_tokens = setup.artifact.context_tokens(cap, past_gguf=bool(cap))
         # It runs tools of its own environment, such as ninja.
         path = os.pathsep.join([os.path.dirname(program), *os.get_exec_path()])
         # Its processes are all on this machine, so they need no outward address.

@@ -51,8 +51,13 @@ class Artifact:
         """It blocks."""
         return Guide(self._grammar_tokenizer, schema)
 
-    def context_tokens(self, cap: int | None) -> int:
-        own = self._usable_context or self._number(*_CONTEXT_KEYS) or _CONTEXT_IF_UNNAMED
+    @property
+    def has_sliding_window(self) -> bool:
+        return bool(self._number("sliding_window")) and self._config.get("use_sliding_window") is not False
+
+    def context_tokens(self, cap: int | None, *, past_gguf: bool = False) -> int:
+        """A GGUF may hold less than the model's own context."""
+        own = (None if past_gguf else self._usable_context) or self._number(*_CONTEXT_KEYS) or _CONTEXT_IF_UNNAMED
         return min(own, cap or own)
 
     def cache_tokens(self, mib: int) -> int:
@@ -60,6 +65,8 @@ class Artifact:
         heads = self._number("num_attention_heads", "n_head", "n_heads") or 1
         head_width = self._number("head_dim") or (self._number("hidden_size", "n_embd", "d_model") or heads) // heads
         layers = self._number("num_hidden_layers", "n_layer", "n_layers") or 1
+        if "linear_num_value_heads" in self._config:  # Delta nets keep a state in place of a cache.
+            layers -= (self._config.get("layer_types") or []).count("linear_attention")
         bytes_per_token = 2 * 2 * layers * (self._number("num_key_value_heads") or heads) * head_width
         return tokens_that_fit(mib, bytes_per_token)
 

@@ -18,10 +18,9 @@ from modelyard_quantizer.intake.load import load_model
 from modelyard_quantizer.intake.model import Model
 from modelyard_quantizer.intake.tokenizer import Vocabulary, opening_tokens, read_vocabulary
 from modelyard_quantizer.llamacpp import Unservable
-from modelyard_quantizer.llamacpp.hyperparameters import context_tokens, obstacle
+from modelyard_quantizer.llamacpp.families import family_of
 from modelyard_quantizer.llamacpp.probe import probing
 from modelyard_quantizer.llamacpp.repack import packing_obstacle, write_gguf
-from modelyard_quantizer.model.families import Decoder
 from modelyard_quantizer.progress import Report
 from modelyard_quantizer.quantization.chat_files import write_chat_files
 from modelyard_quantizer.quantization.compressed import Plan, write_config, write_weights
@@ -39,7 +38,7 @@ from modelyard_quantizer.sources import Sources
 from modelyard_quantizer.summary import Summary
 
 # Raise it with every change to what is built from the same input, or an artifact would outlive its fix by reuse.
-RECIPE_REVISION = 3
+RECIPE_REVISION = 4
 
 _FALLBACK = "served by transformers, not llama.cpp, because {}"
 
@@ -127,6 +126,7 @@ def _describe(model: Model, notes: list[str]) -> Summary:
         context_tokens=layout.context_tokens,
         serving_bytes=4 * layout.parameters,
         kv_bytes_per_token=4 * (layout.kv_values_per_token or 0),
+        state_bytes=4 * layout.state_values or None,
         notes=notes,
     )
 
@@ -155,21 +155,26 @@ def _repacking(
     model: Model, folder: Path, scratch: Path, summary: Summary, vocabulary: Vocabulary, report: Report
 ) -> Iterator[None]:
     """The block writes the weights, while llama.cpp tries the tokenizer. Then the GGUF is added, if it can be."""
-    if reason := obstacle(model.layout) or packing_obstacle(model.config):
+    try:
+        family = family_of(model.config, model.layout)
+        reason = packing_obstacle(model.config)
+    except Unservable as error:
+        reason = str(error)
+    if reason:
         summary.notes.append(_FALLBACK.format(reason))
         yield
         return
-    decoder, start = Decoder.of(model.config), opening_tokens(vocabulary.tokenizer)
+    start = opening_tokens(vocabulary.tokenizer)
     with probing(folder, scratch) as pre_tokenizer:
         yield
         try:
-            write_gguf(folder, decoder, pre_tokenizer(), bool(start), report)
+            write_gguf(folder, family, pre_tokenizer(), bool(start), report)
         except Unservable as error:
             summary.notes.append(_FALLBACK.format(error))
             return
     summary.engine, summary.serving_bytes = "llama.cpp", (folder / GGUF_FILE).stat().st_size
     summary.ollama_template = ollama_template(folder, str(vocabulary.tokenizer.id_to_token(start[0])) if start else "")
     summary.kv_bytes_per_token //= 2  # Its cache is float16.
-    summary.context_tokens = context_tokens(decoder)
-    if summary.context_tokens < decoder.max_position_embeddings:
-        summary.notes.append(f"the context is limited to the sliding window of {summary.context_tokens} tokens")
+    summary.context_tokens = family.context_tokens
+    if family.context_tokens < family.decoder.max_position_embeddings:
+        summary.notes.append(family.context_note)

@@ -6,6 +6,7 @@ from pathlib import Path
 from modelyard._domain.errors import InvalidInput
 from modelyard_quantizer.intake.checkpoint import Checkpoint
 from modelyard_quantizer.intake.model import STALE_BUFFERS, Model, some_of
+from modelyard_quantizer.model.experts import EXPERT_NAMES, ExpertNames
 from modelyard_quantizer.model.names import in_text_model, is_for_other_modality
 from modelyard_quantizer.model.tensors import LazyTensor
 
@@ -25,8 +26,22 @@ def load_model(checkpoint: Checkpoint, scratch: Path) -> Model:
 
         apply_adapter(model, checkpoint.adapter, scratch)
         _resolve_ties(model)
+    if model.purpose == "generate" and (names := EXPERT_NAMES.get(model.config["model_type"])):
+        _unstack_experts(model, names)
     model.check()
     return model
+
+
+def _unstack_experts(model: Model, names: ExpertNames) -> None:
+    """This comes last, because PEFT merges into the experts as transformers holds them."""
+    layout, tensors = names.layout(model.layout), names.tensors(model.tensors)
+    if model.is_quantized and not any(name.rpartition(".")[0] in layout.experts[:1] for name in tensors):
+        return
+    if not model.is_quantized and (extra := [name for name in tensors if name not in layout.shapes]):
+        message = f"the weights hold {some_of(extra)}, which config.json has no place for; check its number of experts"
+        raise InvalidInput(message, code="unexpected_tensor")
+    model.layout, model.tensors, model.stored_names = layout, tensors, {}
+    model.opaque = model.opaque if model.is_quantized else None
 
 
 def _without_prefix(stored: dict[str, LazyTensor], embedding: str) -> dict[str, LazyTensor]:

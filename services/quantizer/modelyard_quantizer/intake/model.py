@@ -54,7 +54,8 @@ class Model:
             # One stored tensor may be split into several, whose names only the loader knows.
             missing = [name for name in missing if name.removesuffix(".weight") in self.layout.kept_linears]
         if missing := [name for name in missing if not name.endswith(STALE_BUFFERS)]:
-            lacks_head = missing[0].removesuffix(".weight") in self.layout.kept_linears
+            is_kept = missing[0].removesuffix(".weight") in self.layout.kept_linears
+            lacks_head = is_kept and self.layout.layer_of(missing[0]) is None
             remedy = (
                 "if the head is the embedding, set tie_word_embeddings to true"
                 if lacks_head

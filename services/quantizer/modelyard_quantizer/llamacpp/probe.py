@@ -66,7 +66,7 @@ def probing(folder: Path, scratch: Path) -> Iterator[Callable[[], str]]:
 def _agreeing_pre_tokenizer(folder: Path, scratch: Path) -> str:
     vocabulary = GgufVocabulary(folder)
     original = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    texts = _texts(original, is_byte_level=vocabulary.pre_tokenizers() != ["default"])
+    texts = _texts(original, vocabulary)
     expected = {text: original.encode(text, add_special_tokens=False).ids for text in texts}
     differences = []
     for name in vocabulary.pre_tokenizers():
@@ -77,11 +77,13 @@ def _agreeing_pre_tokenizer(folder: Path, scratch: Path) -> str:
     raise Unservable(f"llama.cpp's token ids differ from the original's for {differences[0][:60]!r}")
 
 
-def _texts(tokenizer: Tokenizer, is_byte_level: bool) -> list[str]:
-    added = [token.content for token in tokenizer.get_added_tokens_decoder().values()]
+def _texts(tokenizer: Tokenizer, vocabulary: GgufVocabulary) -> list[str]:
+    added = [each for each in tokenizer.get_added_tokens_decoder().values() if not vocabulary.is_spaces(each.content)]
     # SentencePiece tokenizers differ among themselves on the space after a special token, so that is left out.
-    joint = "user\nHi there. " if is_byte_level else ""
-    return [*_AWKWARD_TEXTS, read_text("fidelity"), joint.join(added)]
+    joint = "user\nHi there. " if vocabulary.pre_tokenizers() != ["default"] else ""
+    # So is a space that the token swallows, as Phi-4's do. Prompts reach llama.cpp as the tokenizer's own ids.
+    between = "".join((joint.rstrip() if token.lstrip else joint) + token.content for token in added)
+    return [*_AWKWARD_TEXTS, read_text("fidelity"), between]
 
 
 def _write_stub(path: Path, vocabulary: GgufVocabulary, pre_tokenizer: str) -> None:

@@ -1,9 +1,6 @@
-"""A GGUF with the artifact's own integers and scales: Q8_0 and Q4_0 are symmetric groups of 32 too."""
+"""An artifact's weights, tokenizer and config, written as a GGUF."""
 
-import math
-from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -13,40 +10,16 @@ import torch
 from gguf import GGMLQuantizationType as GgmlType
 
 from modelyard._domain.artifact_files import GGUF_FILE
-from modelyard_quantizer.llamacpp import hyperparameters
+from modelyard_quantizer.llamacpp import Unservable
+from modelyard_quantizer.llamacpp.entry import BLOCK, QUANTIZED_TYPES, Entry
+from modelyard_quantizer.llamacpp.family import Family
 from modelyard_quantizer.llamacpp.vocabulary import GgufVocabulary
-from modelyard_quantizer.model.families import EMBEDDING, HEAD, Decoder
 from modelyard_quantizer.model.tensors import LazyTensor, open_tensors
 from modelyard_quantizer.progress import Meter, Report
 from modelyard_quantizer.quantization.compressed import WEIGHTS_FILE
-from modelyard_quantizer.quantization.grid import Grid, PackedWeight, Rounded
 
-_BLOCK = 32
-_QUANTIZED_TYPES = {8: GgmlType.Q8_0, 4: GgmlType.Q4_0}
-_FLOAT_TYPES = {torch.bfloat16: GgmlType.BF16, torch.float16: GgmlType.F16, torch.float32: GgmlType.F32}
-
-
-@dataclass(frozen=True)
-class _Entry:
-    type: GgmlType
-    tensor: LazyTensor
-    # A range of rows, in the GGUF's encoding.
-    encode: Callable[[int, int], torch.Tensor]
-    # Set where each head's rows must be reordered.
-    head_size: int | None = None
-
-    @property
-    def bytes(self) -> int:
-        block_weights, block_bytes = gguf.GGML_QUANT_SIZES[self.type]
-        return math.prod(self.tensor.shape) // block_weights * block_bytes
-
-    def blocks(self) -> Iterator[torch.Tensor]:
-        for span in self.tensor.spans(multiple=self.head_size or 1):
-            rows = self.encode(*span)
-            if self.head_size:
-                # transformers rotates the two halves of a head, and llama.cpp's Llama rotates neighbouring pairs.
-                rows = rows.unflatten(0, (-1, 2, self.head_size // 2)).transpose(1, 2)
-            yield rows.reshape(-1).view(torch.uint8)
+# By their names in the GGUF. Several under one name are a layer's experts, and make one tensor.
+_Stacks = dict[str, list[Entry]]
 
 
 def packing_obstacle(config: dict[str, Any]) -> str | None:
@@ -62,22 +35,23 @@ def packing_obstacle(config: dict[str, Any]) -> str | None:
         extras += [
             (group.get("format") or quantization.get("format")) != "pack-quantized",
             group.get("input_activations") or group.get("output_activations"),
-            weights.get("num_bits") not in _QUANTIZED_TYPES or not weights.get("symmetric", True),
-            (weights.get("group_size") or 1) % _BLOCK or weights.get("actorder") in (True, "group", "dynamic"),
+            weights.get("num_bits") not in QUANTIZED_TYPES or not weights.get("symmetric", True),
+            (weights.get("group_size") or 1) % BLOCK or weights.get("actorder") in (True, "group", "dynamic"),
         ]
     return "its quantization has no exact match in GGUF" if not groups or any(extras) else None
 
 
-def write_gguf(folder: Path, decoder: Decoder, pre_tokenizer: str, adds_start_token: bool, report: Report) -> None:
-    entries = _entries(open_tensors(folder / WEIGHTS_FILE), decoder)
-    writer = gguf.GGUFWriter(folder / GGUF_FILE, hyperparameters.architecture(decoder))
+def write_gguf(folder: Path, family: Family, pre_tokenizer: str, adds_start_token: bool, report: Report) -> None:
+    stacks = _stacks(open_tensors(folder / WEIGHTS_FILE), family)
+    writer = gguf.GGUFWriter(folder / GGUF_FILE, family.architecture)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
-    writer.add_file_type(_file_type(entries))
-    hyperparameters.add_hyperparameters(writer, decoder)
-    GgufVocabulary(folder).add_to(writer, decoder.vocab_size, pre_tokenizer, adds_start_token)
+    writer.add_file_type(_file_type(stacks))
+    family.add_hyperparameters(writer)
+    GgufVocabulary(folder).add_to(writer, family.decoder.vocab_size, pre_tokenizer, adds_start_token)
     writer.add_chat_template((folder / "chat_template.jinja").read_text(encoding="utf-8"))
-    for name, entry in entries.items():
-        writer.add_tensor_info(name, entry.tensor.shape, np.dtype(np.float32), entry.bytes, entry.type)
+    for name, (first, *others) in stacks.items():
+        shape = (1 + len(others), *first.tensor.shape) if others else first.tensor.shape
+        writer.add_tensor_info(name, shape, np.dtype(np.float32), (1 + len(others)) * first.bytes, first.type)
     try:
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
@@ -85,62 +59,38 @@ def write_gguf(folder: Path, decoder: Decoder, pre_tokenizer: str, adds_start_to
     finally:
         writer.close()
     # The library writes only whole tensors, so the data is appended here.
-    meter = Meter(report, "repack", sum(entry.bytes for entry in entries.values()))
+    meter = Meter(report, "repack", sum(entry.bytes for stack in stacks.values() for entry in stack))
     with (folder / GGUF_FILE).open("ab") as file:
-        for entry in entries.values():
+        for stack in stacks.values():
             writer.write_padding(file, file.tell())
-            for block in entry.blocks():
+            for block in (block for entry in stack for block in entry.blocks()):
                 meter.advance(file.write(block.numpy().data))
         writer.write_padding(file, file.tell())
 
 
-def _file_type(entries: dict[str, _Entry]) -> gguf.LlamaFileType:
+def _file_type(stacks: _Stacks) -> gguf.LlamaFileType:
     """That of most of the layers' weights. Ollama and others show it as the model's quantization."""
     weights: Counter[GgmlType] = Counter()
-    for name, entry in entries.items():
-        weights[entry.type] += entry.tensor.size if name.startswith("blk.") else 0
+    for name, stack in stacks.items():
+        weights[stack[0].type] += len(stack) * stack[0].tensor.size if name.startswith("blk.") else 0
     [(commonest, _)] = weights.most_common(1)
     return gguf.LlamaFileType.ALL_F32 if commonest == GgmlType.F32 else gguf.LlamaFileType[f"MOSTLY_{commonest.name}"]
 
 
-def _entries(tensors: dict[str, LazyTensor], decoder: Decoder) -> dict[str, _Entry]:
-    names = gguf.get_tensor_name_map(
-        gguf.MODEL_ARCH[hyperparameters.architecture(decoder).upper()], decoder.num_hidden_layers
-    )
+def _stacks(tensors: dict[str, LazyTensor], family: Family) -> _Stacks:
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[family.architecture.upper()], family.decoder.num_hidden_layers)
     is_quantized = any(name.endswith("_packed") for name in tensors)
-    entries = {}
-    for name in decoder.shapes():
-        if name == HEAD and decoder.tie_word_embeddings:
+    stacks: _Stacks = defaultdict(list)
+    for name in family.layout.shapes:
+        if name in family.layout.ties:
             continue
-        rotated = hyperparameters.architecture(decoder) == "llama" and (".q_proj." in name or ".k_proj." in name)
-        gguf_name = str(names.get_name(name, try_suffixes=(".weight", ".bias")))
-        entries[gguf_name] = _Entry(*_encoding(tensors, name, is_quantized), decoder.head_size if rotated else None)
-    if (divisors := hyperparameters.frequency_divisors(decoder)) is not None:
-        tensor = LazyTensor(tuple(divisors.shape), torch.float32, lambda start, stop: divisors[start:stop])
-        entries["rope_freqs.weight"] = _Entry(GgmlType.F32, tensor, tensor.rows)
-    return entries
+        if (gguf_name := names.get_name(family.renamed(name), try_suffixes=(".weight", ".bias"))) is None:
+            raise Unservable(f"a GGUF has no place for {name}")
+        stacks[gguf_name].append(family.adapted(name, Entry.of(tensors, name, is_quantized)))
+    if any(entry.type != stack[0].type for stack in stacks.values() for entry in stack):
+        raise Unservable("a layer's experts are not all stored in one type")
+    return stacks | {name: [_computed(values)] for name, values in family.computed_tensors().items()}
 
 
-def _encoding(
-    tensors: dict[str, LazyTensor], name: str, is_quantized: bool
-) -> tuple[GgmlType, LazyTensor, Callable[[int, int], torch.Tensor]]:
-    if f"{name}_packed" in tensors:
-        weight = PackedWeight.of(tensors, name.removesuffix(".weight"))
-        return _QUANTIZED_TYPES[weight.grid.bits], weight.dequantized(), lambda *span: _blocks(weight.rows(*span))
-    tensor = tensors[name]
-    if len(tensor.shape) == 1:
-        return GgmlType.F32, tensor, lambda *span: tensor.rows(*span).float()
-    # The head is read once for every token, so on a CPU its width sets much of the speed.
-    if is_quantized and name in (EMBEDDING, HEAD) and tensor.shape[1] % _BLOCK == 0:
-        return GgmlType.Q8_0, tensor, lambda *span: _blocks(Grid(8, _BLOCK).nearest(tensor.rows(*span)))
-    return _FLOAT_TYPES[tensor.dtype], tensor, tensor.rows
-
-
-def _blocks(rounded: Rounded) -> torch.Tensor:
-    """Each block is a float16 scale and 32 values. Q4_0 puts the second sixteen in the high nibbles."""
-    scales = rounded.scales.half().repeat_interleave(rounded.grid.group_size // _BLOCK, 1)
-    values = rounded.integers.view(torch.uint8).unflatten(1, (-1, _BLOCK))
-    if rounded.grid.bits == 4:
-        low, high = (values + 8).chunk(2, 2)
-        values = low | high << 4
-    return torch.cat((scales.unsqueeze(2).view(torch.uint8), values), 2).flatten(1)
+def _computed(values: torch.Tensor) -> Entry:
+    return Entry.of_floats(LazyTensor(tuple(values.shape), values.dtype, lambda start, stop: values[start:stop]))

@@ -11,8 +11,11 @@ from modelyard_quantizer.llamacpp import Unservable
 
 # llama.cpp has its ways of splitting text built in, by name. Each comes with a mark that suggests it.
 _PRE_TOKENIZERS = {
+    "gpt-4o": r"\\p{M}]+(?i:'s",
     "tekken": r"\\p{Lu}",
     "llama-bpe": r"\\p{N}{1,3}",
+    "dbrx": r"\\p{N}{1,3}",
+    "qwen35": r"[\\p{L}\\p{M}]+",
     "qwen2": r"|\\p{N}|",
     "smollm": '"Digits"',
     "gpt-2": '"use_regex": true',
@@ -70,11 +73,22 @@ class GgufVocabulary:
         writer.add_add_bos_token(adds_start_token)
         writer.add_add_eos_token(False)
         self._add_special_ids(writer)
+        if self._strips_as_phi3():
+            writer.add_name("phi3")
+
+    def is_spaces(self, token: str) -> bool:
+        """Gemma lists its runs of spaces as added tokens too, which llama.cpp would print with their marks."""
+        return not self._is_byte_level and not token.strip("▁") and token in self._model["vocab"]
+
+    def _strips_as_phi3(self) -> bool:
+        """llama.cpp drops the white space after special tokens only in a model of that name."""
+        keeping = {token["content"] for token in self._added.values() if not token["rstrip"]}
+        return keeping == {"<unk>", "<s>", "<|endoftext|>"} and "</s>" in self._ids
 
     def _type(self, text: str, index: int) -> TokenType:
         if text == self._model.get("unk_token") and not self._is_byte_level:
             return TokenType.UNKNOWN
-        if index in self._added:
+        if index in self._added and not self.is_spaces(text):
             return TokenType.CONTROL if self._added[index]["special"] else TokenType.USER_DEFINED
         return TokenType.BYTE if not self._is_byte_level and _BYTE.fullmatch(text) else TokenType.NORMAL
 

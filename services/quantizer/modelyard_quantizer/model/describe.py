@@ -14,6 +14,15 @@ def layout_of(config: dict[str, Any], purpose: Purpose) -> Layout:
     return traced_layout(config, purpose)
 
 
+def with_defaults(config: dict[str, Any]) -> dict[str, Any]:
+    """With all that transformers assumes where a config is silent. `Decoder` knows that for its own families."""
+    if config["model_type"] in FAMILIES:
+        return config
+    from modelyard_quantizer.model.meta_model import parse_config
+
+    return dict(parse_config(config).to_dict())
+
+
 def _family_layout(decoder: Decoder) -> Layout:
     shapes = decoder.shapes()
     return Layout(
@@ -26,5 +35,4 @@ def _family_layout(decoder: Decoder) -> Layout:
         context_tokens=decoder.max_position_embeddings,
         kv_values_per_token=2 * decoder.num_hidden_layers * decoder.kv_heads * decoder.head_size,
         locate=lambda name: (f"model.{name}" if f"model.{name}" in shapes else name, False),
-        decoder=decoder,
     )

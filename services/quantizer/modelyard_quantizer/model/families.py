@@ -56,7 +56,7 @@ class Decoder(BaseModel, strict=True, protected_namespaces=()):
 
     @classmethod
     def of(cls, config: dict[str, Any]) -> "Decoder":
-        config = _DEFAULTS[config["model_type"]] | config
+        config = _DEFAULTS.get(config["model_type"], {}) | config
         try:
             return cls.model_validate(config | {"rope_parameters": _rope_parameters(config)})
         except ValidationError as error:
@@ -70,12 +70,8 @@ class Decoder(BaseModel, strict=True, protected_namespaces=()):
     def head_size(self) -> int:
         return self.head_dim or self.hidden_size // self.num_attention_heads
 
-    @property
-    def window(self) -> int | None:
-        slides = self.model_type == "mistral" or (self.model_type != "llama" and self.use_sliding_window)
-        return self.sliding_window if slides else None
-
     def shapes(self) -> dict[str, Shape]:
+        """Only for those in `FAMILIES`."""
         table = (self.vocab_size, self.hidden_size)
         layer = self._layer_shapes()
         layers = {f"model.layers.{i}.{name}": layer[name] for i in range(self.num_hidden_layers) for name in layer}

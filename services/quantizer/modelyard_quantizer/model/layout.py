@@ -4,11 +4,10 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from modelyard_quantizer.model.families import Decoder
 from modelyard_quantizer.model.names import is_for_other_modality
 from modelyard_quantizer.model.tensors import LazyTensor, Shape
 
@@ -35,8 +34,10 @@ class Layout:
     convert: Callable[[dict[str, LazyTensor]], dict[str, LazyTensor]] = dict
     # Patterns for the tensors that checkpoints of this architecture are known to hold in vain.
     leftovers: tuple[str, ...] = ()
-    # Set for the families that llama.cpp serves.
-    decoder: Decoder | None = None
+    # Those of the linears that are routed experts. Loaders want all of them on one grid.
+    experts: list[str] = field(default_factory=list)
+    # What recurrent layers keep for each sequence.
+    state_values: int = 0
 
     @property
     def parameters(self) -> int:

@@ -77,6 +77,7 @@ def traced_layout(config: dict[str, Any], purpose: Purpose) -> Layout:
         embedding=first_names[id(model.get_input_embeddings().weight)],
         context_tokens=getattr(text_config, "max_position_embeddings", None),
         kv_values_per_token=_kv_values_per_token(text_config),
+        state_values=_state_values(text_config),
         locate=conversion.locate,
         leftovers=tuple(model._keys_to_ignore_on_load_unexpected or ()),
         convert=conversion.convert,
@@ -87,4 +88,18 @@ def _kv_values_per_token(config: Any) -> int | None:
     if not (heads := getattr(config, "num_attention_heads", None)):
         return None
     head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
-    return int(2 * config.num_hidden_layers * (getattr(config, "num_key_value_heads", None) or heads) * head_size)
+    layers = config.num_hidden_layers - _delta_nets(config)
+    return int(2 * layers * (getattr(config, "num_key_value_heads", None) or heads) * head_size)
+
+
+def _delta_nets(config: Any) -> int:
+    """How many layers keep a state in place of an attention cache, as most of Qwen3.5's do."""
+    return int(config.layer_types.count("linear_attention")) if hasattr(config, "linear_num_value_heads") else 0
+
+
+def _state_values(config: Any) -> int:
+    if not (layers := _delta_nets(config)):
+        return 0
+    values = config.linear_num_value_heads * config.linear_value_head_dim
+    channels = 2 * config.linear_num_key_heads * config.linear_key_head_dim + values
+    return int(layers * (values * config.linear_key_head_dim + channels * config.linear_conv_kernel_dim))

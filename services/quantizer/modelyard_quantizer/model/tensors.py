@@ -46,6 +46,8 @@ class LazyTensor:
     shape: Shape
     dtype: torch.dtype
     rows: Callable[[int, int], torch.Tensor]
+    # The same for a stack of matrices taken as one tall matrix, where that can be read in parts.
+    inner_rows: Callable[[int, int], torch.Tensor] | None = None
 
     @property
     def size(self) -> int:
@@ -62,6 +64,16 @@ class LazyTensor:
         """Ranges of rows that hold about so many weights."""
         step = max(1, weights // max(1, math.prod(self.shape[1:])) // multiple) * multiple
         return ((start, min(start + step, self.height)) for start in range(0, self.height, step))
+
+    def matrix(self, index: int) -> "LazyTensor":
+        """One of a stack of matrices."""
+
+        def rows(start: int, stop: int) -> torch.Tensor:
+            if self.inner_rows:
+                return self.inner_rows(index * self.shape[1] + start, index * self.shape[1] + stop)
+            return self.rows(index, index + 1)[0, start:stop]
+
+        return LazyTensor(self.shape[1:], self.dtype, rows)
 
     def equals(self, other: "LazyTensor") -> bool:
         return self.shape == other.shape and all(self.rows(*span).equal(other.rows(*span)) for span in self.spans())
@@ -82,7 +94,8 @@ def open_tensors(path: Path, shown_as: str | None = None) -> dict[str, LazyTenso
             raise InvalidInput(f"{name} in {shown_as} has the unsupported type {entry['dtype']}", code="bad_weights")
         shape, dtype = tuple(entry["shape"]), _DTYPES[entry["dtype"]]
         offset = data_start + entry["data_offsets"][0]
-        tensors[name] = LazyTensor(shape, dtype, partial(_read, path, f"{name} in {shown_as}", offset, shape, dtype))
+        read = partial(_read, path, f"{name} in {shown_as}", offset)
+        tensors[name] = LazyTensor(shape, dtype, partial(read, shape, dtype), partial(read, shape[1:], dtype))
     return tensors
 
 

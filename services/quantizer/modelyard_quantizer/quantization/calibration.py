@@ -34,8 +34,9 @@ class _Inputs:
     drift: torch.Tensor
 
     @classmethod
-    def of(cls, pair: torch.Tensor, group_size: int) -> "_Inputs":
-        original, drifted = pair.flatten(0, -2).chunk(2)
+    def of(cls, pair: torch.Tensor, group_size: int, is_routed: bool) -> "_Inputs":
+        # An expert gets other tokens from each half, so it has no drift to learn from.
+        original, drifted = (pair, pair) if is_routed else pair.flatten(0, -2).chunk(2)
         sizes = drifted.norm(dim=1, keepdim=True)
         if not sizes.isfinite().all():
             raise InvalidInput("the model's activations overflow; submit an earlier checkpoint", code="not_finite")
@@ -47,6 +48,7 @@ class _Inputs:
 @torch.no_grad()
 def calibrate(model: Model, plan: Plan, tokens: torch.Tensor, report: Report, keep: Keep) -> None:
     done: set[str] = set()
+    experts = set(model.layout.experts)
     last: _Inputs | None = None
 
     def fit(module: str, weight: torch.Tensor, pair: torch.Tensor) -> Rounded:
@@ -55,12 +57,15 @@ def calibrate(model: Model, plan: Plan, tokens: torch.Tensor, report: Report, ke
             return plan[module].nearest(weight)
         if last is None or last.source() is not pair:
             last = None  # Frees its matrices before the next are made.
-            last = _Inputs.of(pair, plan[module].group_size)
+            last = _Inputs.of(pair, plan[module].group_size, module in experts)
         return round_with_feedback(weight + last.curvature.solve(weight @ last.drift), last.curvature, plan[module])
 
     def project(module: str, pair: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
         weight = load(model.tensors[f"{module}.weight"])
-        # A routed expert sees only some tokens, so its halves do not match. It is left to be rounded to nearest.
+        if module in experts:
+            keep(module, fit(module, weight, pair))
+            return linear(pair, weight, bias)
+        # Any other layer that sees only some tokens, or an expert that sees none, is left to be rounded to nearest.
         if pair.shape[:-1].numel() != 2 * tokens.numel() or module in done:
             return linear(pair, weight, bias)
         keep(module, rounded := fit(module, weight, pair))

@@ -16,6 +16,8 @@ from modelyard_quantizer.quantization.chat_files import write_json
 from modelyard_quantizer.quantization.grid import Grid, Rounded
 
 WEIGHTS_FILE = "model.safetensors"
+# transformers finds the experts' grid by a pattern that names them, and can load only one.
+_ALL_EXPERTS = r"re:.*\.experts\.\d+\.\w+$"
 
 # The grid of each module that is quantized.
 Plan = dict[str, Grid]
@@ -86,8 +88,11 @@ def write_config(folder: Path, model: Model, plan: Plan, **changes: object) -> N
 
 def _quantization_config(model: Model, plan: Plan) -> dict[str, Any]:
     modules_by_grid: defaultdict[Grid, list[str]] = defaultdict(list)
+    experts = set(model.layout.experts)
     for module, grid in plan.items():
-        modules_by_grid[grid].append(module)
+        modules_by_grid[grid] += [] if module in experts else [module]
+    if experts:
+        modules_by_grid[plan[model.layout.experts[0]]].append(_ALL_EXPERTS)
     groups = {
         f"group_{index}": {
             "targets": modules if len(modules_by_grid) > 1 else ["Linear"],

@@ -12,9 +12,11 @@ from torch.utils.checkpoint import checkpoint
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from modelyard_quantizer.intake.model import Model
+from modelyard_quantizer.model.experts import EXPERT_NAMES
 from modelyard_quantizer.model.meta_model import build_meta_model
 from modelyard_quantizer.model.tensors import LazyTensor
 from modelyard_quantizer.quantization.device import device
+from modelyard_quantizer.quantization.routing import unstack_experts
 
 _WEIGHTS_PER_PRODUCT = 1 << 22
 # No weight wants a gradient, so this is added to the embeddings to make autograd follow them.
@@ -71,6 +73,8 @@ class Walk:
         weights = {name: replace(each, rows=partial(self._read, name, each)) for name, each in weights.items()}
         weights |= {copy: weights[original] for copy, original in model.layout.ties.items()}
         self.network = build_meta_model(model.config)
+        if model.layout.experts:
+            unstack_experts(self.network, EXPERT_NAMES[model.config["model_type"]])
         for prefix, module in list(self.network.named_modules()):
             _leave_on_disk(module, f"{prefix}." if prefix else "", weights)
         for name in (*model.layout.linears, *model.layout.kept_linears):

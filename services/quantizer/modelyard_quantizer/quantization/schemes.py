@@ -5,6 +5,7 @@ import math
 from modelyard._domain.submission import Quantization
 from modelyard_quantizer.intake.checkpoint import Checkpoint
 from modelyard_quantizer.intake.model import Model, some_of
+from modelyard_quantizer.model.experts import EXPERT_NAMES
 from modelyard_quantizer.quantization.compressed import Plan
 
 
@@ -30,6 +31,8 @@ def quantizable_modules(model: Model, options: Quantization) -> tuple[list[str],
         return [], [f"the model was stored as it is, because {reason}"]
     size = options.group_size
     odd = [module for module in linears if model.layout.shapes[f"{module}.weight"][1] % size]
+    if not set(odd).isdisjoint(model.layout.experts):
+        return [], [f"the model was stored as it is, because {size} does not divide the width of its experts"]
     notes = [f"{len(odd)} layers stay unquantized, because {size} does not divide their width: {some_of(odd)}"]
     return [module for module in linears if module not in odd], notes if odd else []
 
@@ -53,11 +56,14 @@ def quantized_share(model: Model, plan: Plan) -> float:
 
 def estimated_bytes(checkpoint: Checkpoint, options: Quantization) -> int:
     """The size of the artifact's safetensors, from the config and the listing alone."""
-    layout = checkpoint.layout
+    names = EXPERT_NAMES.get(checkpoint.config["model_type"])
+    layout = names.layout(checkpoint.layout) if names else checkpoint.layout
     if checkpoint.is_quantized:
         return checkpoint.weights.bytes
     width = 4 if checkpoint.weights.bytes >= 4 * layout.parameters else 2
     shapes = [layout.shapes[f"{module}.weight"] for module in layout.linears if options.scheme != "none"]
+    if any(layout.shapes[f"{module}.weight"][1] % options.group_size for module in layout.experts):
+        shapes = []
     quantized = sum(math.prod(shape) for shape in shapes if shape[1] % options.group_size == 0)
     bits = options.bits or (4 if options.scheme == "w4" else 8) + width * 8 / options.group_size
     return round(quantized * bits / 8) + (layout.parameters - quantized) * width

@@ -19,8 +19,14 @@ from modelyard_quantizer.quantization.grid import Grid
 from modelyard_quantizer.quantization.offload import Walk, load, project
 
 _PROFILE_TOKENS = 2048
-# vLLM fuses each of these sets into one matrix, which has one scheme.
-_FUSED = re.compile(r"(?<=\.)[qkv]_proj$|(?<=\.)(gate|up)_proj$")
+# Each set has one scheme: vLLM fuses it into one matrix, or, for the experts, transformers loads no mixture of schemes.
+_SETS = {
+    r".*\.experts\.\d+\.\w+$": "experts",
+    r"\.[qkv]_proj$": ".qkv",
+    r"\.(gate|up)_proj$": ".gate_up",
+    r"\.in_proj_(qkv|z)$": ".in_proj_qkvz",
+    r"\.in_proj_[ab]$": ".in_proj_ba",
+}
 
 
 def mixed_plan(
@@ -43,13 +49,19 @@ def choose(harm: dict[str, float], sizes: dict[str, int], room: float) -> set[st
     """The modules that spare the most harm for their size, up to `room` weights in all."""
     sets: defaultdict[str, list[str]] = defaultdict(list)
     for module in sizes:
-        sets[_FUSED.sub(lambda match: "gate_up" if match[1] else "qkv", module)].append(module)
+        sets[_set_of(module)].append(module)
     chosen: set[str] = set()
     for members in sorted(sets.values(), key=lambda names: -sum(harm[n] for n in names) / sum(sizes[n] for n in names)):
         if (size := sum(sizes[module] for module in members)) <= room:
             chosen.update(members)
             room -= size
     return chosen
+
+
+def _set_of(module: str) -> str:
+    for pattern, name in _SETS.items():
+        module = re.sub(pattern, name, module)
+    return module
 
 
 def profile(model: Model, modules: list[str], grid: Grid, tokens: torch.Tensor, report: Report) -> dict[str, float]:
