@@ -120,6 +120,11 @@ async def test_transformers_takes_a_share_where_its_torch_has_cuda(machine, scri
     assert (await machine.start(model(1, engine="transformers")))[0] == "0"
 
 
+async def test_a_class_that_names_its_gpus_gets_one_of_those(machine, script_gpus):
+    script_gpus(24, 24, 24)
+    assert (await machine.start(model(1, env={"CUDA_VISIBLE_DEVICES": "2"})))[0] == "2"
+
+
 async def test_a_model_goes_to_a_gpu_that_is_large_enough(machine, script_gpus):
     script_gpus(8, 24)
     shown, spec = await machine.start(model(1, LLAMA_8B))

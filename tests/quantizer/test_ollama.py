@@ -56,10 +56,12 @@ def ollama(tmp_path_factory):
         subprocess.run([program, "create", "pulled"], cwd=folder, env=env, check=True, capture_output=True)
 
     with (
-        daemon([program, "serve"], home / "log", lambda: answers(url), env),
+        daemon([program, "serve"], home / "log", lambda: answers(url), env) as server,
         httpx.Client(base_url=url, trust_env=False, timeout=120) as http,
     ):
         yield create, lambda route, **body: http.post(route, json={"model": "pulled", **body}).raise_for_status().json()
+        server.terminate()  # Killed, it would leave its runners.
+        server.wait()
 
 
 @pytest.mark.slow

@@ -42,7 +42,7 @@ def _totals(found: Capacity) -> Iterator[tuple[str, str]]:
         )
     for name, pool in (("GPUs", found.gpus), ("servers", found.places)):
         if pool:
-            yield name, f"{pool.reserved} of {pool.limit} taken"
+            yield name, f"{pool.reserved:g} of {pool.limit} taken"
     if disk := found.disk:
         stored = sum(model.bytes for model in found.models)
         yield "disk", f"{size(disk.free)} of {size(disk.total)} free; the artifacts have {size(stored)}"

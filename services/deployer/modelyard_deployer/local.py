@@ -154,6 +154,8 @@ class LocalBackend:
             for gpu in entry.gpus if name != deployment.name else ():
                 (held if name in beside else leaving)[gpu] += entry.gpu_share
         gpus = [gpu.freed(1 if as_if_alone else leaving[gpu.id]) for gpu in visible_gpus()]
+        if (allowed := deployment.serving_class.env.get("CUDA_VISIBLE_DEVICES")) is not None:
+            gpus = [gpu for gpu in gpus if gpu.id in allowed.replace(" ", "").split(",")]
         needs = gpu_needs(deployment, self._settings) if gpus else None
         return place(deployment.serving_class.gpus, needs, gpus, held, prefer)
 
