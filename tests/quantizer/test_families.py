@@ -155,5 +155,6 @@ def test_ollama_gives_the_same_probabilities(tmp_path, quantize, ollama, model_t
     create(folder)
     options = {"num_predict": 1, "temperature": 0, "num_thread": 1, "num_ctx": 512}
     reply = ask("/api/generate", prompt=prompt, raw=True, stream=False, logprobs=True, top_logprobs=20, options=options)
+    ask("/api/generate", keep_alive=0)  # Else its runner outlives the server.
     served = [entry["logprob"] for entry in reply["logprobs"][0]["top_logprobs"]]
     assert served == pytest.approx(expected.values.tolist(), abs=0.03)
