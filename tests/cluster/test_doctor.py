@@ -71,11 +71,12 @@ async def test_it_names_the_service_that_is_not_running_and_the_consumer_that_is
         async with open_yard(nats.url, tmp_path / "home", **admin) as yard:
             yard.start_workers("quantizer", "deployer", "checker")
 
-            async def only_problem():
+            async def only_two_problems():
                 found = await asyncio.to_thread(problems, "bus", nats_url=nats.url, **admin)
-                return found[0] if len(found) == 1 else None
+                return " ".join(found) if len(found) == 2 else None
 
-            assert "start the scorer" in await eventually(only_problem)
+            found = await eventually(only_two_problems)
+            assert ("start the scorer" in found, "start the webhooks" in found) == (True, True)
             await yard.bus.js.delete_consumer(EVENTS.name, "stress--service-ready")
             own = {"nats_user": "checker", "nats_password": SECRETS["nats-checker"]}
             [problem] = await asyncio.to_thread(problems, "bus", **own)

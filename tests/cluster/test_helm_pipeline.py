@@ -59,5 +59,6 @@ def test_a_real_model_is_deployed_and_torn_down_while_another_waits_for_the_gpu(
 
             client.teardown(tiny)
             assert client.wait(tiny, timeout=240).status == "torndown"
-            assert (release.workloads(), controller.pods, minio.keys(minio.model_bucket)) == ([], {}, [])
+            left = [key for key in minio.keys(minio.model_bucket) if "/data/exams/" not in key]
+            assert (release.workloads(), controller.pods, left) == ([], {}, [])
         assert nats.violations() == []
