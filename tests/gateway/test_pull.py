@@ -89,7 +89,7 @@ def test_a_link_or_a_second_pull_in_the_folder_is_refused(gateway, model, tmp_pa
         gateway.client.pull(model, out)
 
 
-@pytest.mark.parametrize(("size", "words"), [(None, "does not match"), (100, "is missing or cut off")])
+@pytest.mark.parametrize(("size", "words"), [(None, "does not match"), (100, "is missing, cut off or too long")])
 def test_a_damaged_file_never_gets_its_name(site, gateway, model, tmp_path, size, words):
     with (site.folder / "artifacts/models" / service_name(model) / "model.gguf").open("r+b") as file:
         file.write(bytes(100))

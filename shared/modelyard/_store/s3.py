@@ -125,7 +125,7 @@ class S3Bucket:
         span: dict[str, Any] = {"Range": f"bytes={start}-"} if start else {}
         stored = None
         with self._faults():
-            with ignoring("NoSuchKey", "NoSuchBucket"):
+            with ignoring("NoSuchKey", "NoSuchBucket", "InvalidRange"):
                 stored = self._client.get_object(Bucket=self._bucket, Key=key, **span)
             if stored is None:
                 raise NotFound(f"the store has no {key}")

@@ -52,24 +52,27 @@ async def get_file(
     if start and start >= file.bytes:
         raise InvalidInput(f"Range: {name} has only {file.bytes} bytes")
     store = await gateway.model_store()
-    chunks = store.read(prefix, name, start)
-    first = b""
-    with suppress(NotFound):  # Once the stream has begun, a fault can only cut it off.
-        first = await asyncio.to_thread(next, chunks, b"")
-    if file.bytes and not first:
-        raise damaged(store.uri(prefix), f"{name} is missing or cut off")
+    # Once the stream has begun, a fault can only cut it off.
+    if file.bytes and not await asyncio.to_thread(_is_one_byte, store.read(prefix, name, file.bytes - 1)):
+        raise damaged(store.uri(prefix), f"{name} is missing, cut off or too long")
     headers = {"Content-Length": str(file.bytes - start), "ETag": f'"{file.sha256}"'}
     if start:
         headers["Content-Range"] = f"bytes {start}-{file.bytes - 1}/{file.bytes}"
-    return StreamingResponse(_body(first, chunks, caller), 206 if start else 200, headers, "application/octet-stream")
+    body = _body(store.read(prefix, name, start), caller)
+    return StreamingResponse(body, 206 if start else 200, headers, "application/octet-stream")
 
 
-async def _body(chunk: bytes, rest: Generator[bytes, None, None], caller: KeyHolder) -> AsyncIterator[bytes]:
-    with closing(rest):
-        while chunk:
+def _is_one_byte(chunks: Generator[bytes, None, None]) -> bool:
+    with closing(chunks), suppress(NotFound):
+        return len(next(chunks, b"")) == 1
+    return False
+
+
+async def _body(chunks: Generator[bytes, None, None], caller: KeyHolder) -> AsyncIterator[bytes]:
+    with closing(chunks):
+        while chunk := await run_sync(next, chunks, b""):  # It outlasts a hang-up, so that the file can be closed.
             yield chunk
             caller.require_valid()
-            chunk = await run_sync(next, rest, b"")  # It outlasts a hang-up, so that the file can be closed.
 
 
 async def _find(gateway: Gateway, caller: KeyHolder, id: str) -> tuple[Record, str, Manifest]:
