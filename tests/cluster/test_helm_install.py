@@ -97,6 +97,8 @@ def test_one_install_serves_an_upload_an_upgrade_keeps_it_and_an_uninstall_leave
                 assert diagnose(containers.environments["deployer"], "cluster") == []
                 serving = list(kubelet.pods)
 
+                shrunk = helm("upgrade", *where, values=values | {"nats": values["nats"] | {"replicas": 1}})
+                assert "NATS would drop its streams" in shrunk.stderr
                 upgraded = helm("upgrade", *where, values=values | {"services": {"gateway": {"replicas": 3}}})
                 assert upgraded.returncode == 0, upgraded.stderr
                 until(lambda: count("gateway") == 3)

@@ -24,7 +24,7 @@ nats:
   resources: {requests: {cpu: 100m, memory: 256Mi}}
   # Comma-separated. Each service signs in under its own name: see deploy/nats/users.conf.
   url: nats://nats:4222
-  # Copies of each stream. It cannot exceed the number of servers.
+  # Copies of each stream. It cannot exceed the number of servers. The chart's own NATS cannot go between 1 and several.
   replicas: 3
   # A Secret with ca.crt turns TLS on. With mutualTls, it also has tls.crt and tls.key.
   tlsSecret: ""

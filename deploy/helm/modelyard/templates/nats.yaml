@@ -3,6 +3,11 @@
 {{- $component := list . "nats" }}
 {{- $name := include "modelyard.name" $component }}
 {{- $hosts := include "modelyard.natsHosts" . | splitList "," }}
+{{- with lookup "apps/v1" "StatefulSet" .Release.Namespace $name }}
+{{- if ne (eq (int .spec.replicas) 1) (eq (len $hosts) 1) }}
+{{- fail "nats.replicas cannot change between 1 and several, as NATS would drop its streams. Back them up, and restore them into a new installation." }}
+{{- end }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
