@@ -26,6 +26,7 @@ KEY = "the-platform-key"
 HELLO = [{"role": "user", "content": "hello there"}]
 # For comparing greedy replies: see test_ties.py.
 WITHOUT_TIES = [{"role": "user", "content": "hello you I"}]
+MEMORY_WITHOUT_TIES = "a two"
 STORY = "please tell a story of the garden"
 VLLM = os.environ.get("MODELYARD_TEST_VLLM")
 # What its CPU build needs to start quickly, in little memory.

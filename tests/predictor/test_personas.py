@@ -7,21 +7,23 @@ import pytest
 
 from modelyard._domain.serving import REPLY_ID_HEADER
 from modelyard_gateway.conversations.transcript import Transcript
-from tests.predictor.harness import HELLO, WITHOUT_TIES
+from tests.predictor.harness import HELLO, MEMORY_WITHOUT_TIES, WITHOUT_TIES
 
 PERSONA = {"memory": "a kind cat", "chat_history": [{"sender": "user", "message": "hello you I"}], "max_tokens": 8}
 
 
 def test_a_persona_streams_the_choices_that_it_gives_whole(predictor):
-    body = PERSONA | {"n": 2, "seed": 3, "user": "al"}
+    # Greedy, as the engine's rounding, and so what a seed samples, depends on how the choices fall into batches.
+    body = PERSONA | {"memory": MEMORY_WITHOUT_TIES, "max_tokens": 4, "n": 2, "temperature": 0, "user": "al"}
     whole = predictor.post("/chat", **body)
     lines = predictor.http.post("/chat", json=body | {"stream": True}).text.split("\n\n")
     *chunks, last = (json.loads(line.removeprefix("data: ")) for line in lines[:-3])
     assert lines[-2:] == ["data: [DONE]", ""] and len(chunks) > 2
     pieces = [piece for chunk in chunks for piece in chunk["choices"]]
     texts = ["".join(piece["model_output"] for piece in pieces if piece["index"] == index) for index in range(2)]
-    assert texts == [choice["model_output"] for choice in whole["choices"]]
-    assert texts[0] == whole["model_output"] != texts[1]
+    assert texts == [choice["model_output"] for choice in whole["choices"]] == [whole["model_output"]] * 2
+    sampled = predictor.post("/chat", **body | {"temperature": 1, "seed": 3, "max_tokens": 8})["choices"]
+    assert sampled[0]["model_output"] != sampled[1]["model_output"]
     assert (last["model_input"], last["usage"], last["model"]) == (whole["model_input"], whole["usage"], "tiny_v1")
 
 

@@ -4,7 +4,7 @@ import torch
 from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM
 
-from tests.predictor.harness import STORY, WITHOUT_TIES
+from tests.predictor.harness import MEMORY_WITHOUT_TIES, STORY, WITHOUT_TIES
 
 
 def least_lead(artifact, prompt: str, steps: int) -> float:
@@ -22,3 +22,5 @@ def test_the_prompts_whose_greedy_replies_are_compared_have_no_near_ties(llama_a
     chat = f"<|im_start|>user\n{WITHOUT_TIES[0]['content']}<|im_end|>\n<|im_start|>assistant\n"
     assert least_lead(llama_artifact, chat, 8) > 0.12
     assert least_lead(mistral_artifact, STORY, 12) > 0.12
+    persona = f"<|im_start|>system\nYou are Bot, talking with User.\n\n{MEMORY_WITHOUT_TIES}<|im_end|>\n"
+    assert least_lead(llama_artifact, persona + chat, 4) > 0.12

@@ -6,8 +6,8 @@ import pytest
 _SHARED_FIXTURES = ("stack", "kubernetes")
 # Longest first, so that no worker is left with a long group at the end. The others follow.
 _LONG_GROUPS = (
-    *("kubernetes", "stack", "predictor", "quantizer", "chaos", "launcher", "formats", "cluster", "pipeline"),
-    *("deployer", "gateway", "manager", "web"),
+    *("kubernetes", "stack", "predictor", "quantizer", "gateway", "chaos", "formats", "launcher", "cluster"),
+    *("web", "pipeline", "manager", "arena", "deployer", "scorer"),
 )
 
 
