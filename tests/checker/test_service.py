@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from modelyard._domain import events
 from modelyard_checker.service import make_router
 from modelyard_checker.settings import CheckerSettings
@@ -60,6 +62,7 @@ async def test_a_restart_during_the_check_earns_another_attempt_and_not_a_verdic
     assert (await yard.settled(submitted, "deployed")).verdicts["stress"].failed == 0
 
 
+@pytest.mark.slow
 def test_a_real_model_with_tight_limits_and_a_newline_as_its_stopping_word_is_checked_and_profiled(stack, tmp_path):
     params = {"max_input_tokens": 40, "stopping_words": ["\n"]}
     model = tiny_model(tmp_path / "cramped", max_position_embeddings=64)

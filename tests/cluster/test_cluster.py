@@ -71,6 +71,7 @@ def waiting(reason: str, message: str) -> dict:
     return container_status(state={"waiting": {"reason": reason, "message": message}})
 
 
+@pytest.mark.slow
 async def test_the_budget_counts_the_gpus_of_every_replica(backend):
     big = deployment_of(serving_class={"gpus": 4}, serving={"replicas": 2})
 

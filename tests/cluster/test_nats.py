@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from nats.js.api import ConsumerConfig
 
 from modelyard._bus.connection import connect, patiently
@@ -96,6 +97,7 @@ async def test_an_evaluator_reads_public_events_through_its_own_consumer_and_hea
         until(lambda: len(nats.violations()) == len(private))
 
 
+@pytest.mark.slow
 async def test_three_replicas_with_credentials_and_mutual_tls_take_settings_only(tmp_path):
     tls = make_certificate(tmp_path / "tls")
     settings = {

@@ -172,6 +172,7 @@ def test_the_curl_and_openai_examples_run(stack, user):
     assert "error" not in json.loads(run("serving 2", user, GATEWAY=stack.url, KEY=stack.key))
 
 
+@pytest.mark.slow
 def test_the_ci_recipe_promotes_what_the_evaluator_passes(stack, user):
     (user / "examples").mkdir()
     (user / "examples/evaluator.py").write_text(PROGRAMS["evaluator"])

@@ -54,6 +54,7 @@ def good_at_homework(folder):
     return folder
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_as_printed(stack, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("examples").symlink_to(ROOT / "examples")

@@ -30,6 +30,7 @@ from tests.support.yard import ARTIFACT, open_yard, succeed
 UNQUANTIZED = {"quantization": {"scheme": "none"}}
 
 
+@pytest.mark.slow
 async def test_a_damaged_or_swapped_artifact_is_not_reused_and_gives_no_verdict(yard, start, llama):
     start(serving_classes={"default": ServingClass(engine="transformers")})
     store = open_store(yard.settings, "models")
