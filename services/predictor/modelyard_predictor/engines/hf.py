@@ -61,9 +61,13 @@ class TransformersEngine:
     async def generate(self, prompt: list[int], sampling: Sampling, n: int, emit: Emit) -> None:
         loop, cancelled = asyncio.get_running_loop(), threading.Event()
 
+        def deliver(piece: Piece) -> None:
+            if not cancelled.is_set():  # It may have been cancelled while the piece was on its way.
+                emit(piece)
+
         def hand_over(piece: Piece) -> None:
             if not cancelled.is_set():
-                loop.call_soon_threadsafe(emit, piece)
+                loop.call_soon_threadsafe(deliver, piece)
 
         choices = await guided_choices(n, self._artifact, sampling, hand_over)
         # The cache grows only as it is used, so the prompts are what must fit.
