@@ -1,6 +1,8 @@
-"""From submit to `deployed` on a running stack, and the share of that which passes between services.
+"""How long a user waits for verdicts, on default settings, beside another installation of Modelyard.
 
-python -m benchmarks.pipeline [--rounds 3] [--parking]
+python -m benchmarks.pipeline deployed --peer VENV/bin/modelyard    from submit to `deployed`, on a stack that is up
+python -m benchmarks.pipeline run --peer VENV/bin/modelyard         a whole `modelyard run`
+python -m benchmarks.pipeline parking                               20 tiny models on capacity for 2
 """
 
 import argparse
@@ -9,15 +11,19 @@ import json
 import os
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import nats
+import psutil
 from huggingface_hub import snapshot_download
 
-from tests.support.stack import Stack, running_stack
+from benchmarks.pairs import report, take_turns
+from tests.support.stack import COMMAND, Stack, running_stack
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-RESULTS = ("model.ready", "service.ready", "verdict.stress", "verdict.safety")
+JUDGE = "unitary/toxic-bert"
+RESULTS = ("model.ready", "service.ready", "verdict.stress")
 
 
 async def timeline(nats_url: str, after: int) -> list[tuple[str, float]]:
@@ -50,29 +56,57 @@ def hand_offs(events: list[tuple[str, float]]) -> list[float]:
     return [*gaps, events[-1][1] - idle_since]
 
 
-def time_to_deployed(home: Path, rounds: int) -> None:
+def answer(stack: Stack, *arguments: str) -> dict:
+    done = stack.cli(*arguments, "--json")
+    assert not done.returncode, done.stderr
+    return json.loads(done.stdout)
+
+
+def stages_of(record: dict) -> str:
+    return ", ".join(f"{stage['name']} {stage['seconds']:.1f}" for stage in record["stages"])
+
+
+def wait_for_a_quiet_machine() -> None:
+    while psutil.cpu_percent(1) > 10:
+        pass
+
+
+def seconds_to_deployed(stack: Stack) -> float:
+    wait_for_a_quiet_machine()
+    after = asyncio.run(last_position(stack.nats_url))
+    record = answer(stack, "submit", MODEL, "--wait")
+    answer(stack, "teardown", record["id"], "--wait")  # Or the next round would reuse this artifact.
+    events = asyncio.run(timeline(stack.nats_url, after))
+    total = events[-1][1] - events[0][1]
+    print(f"{stack.home.name}: {total:.1f} s: {stages_of(record)}, between stages {sum(hand_offs(events)):.2f}")
+    return total
+
+
+def seconds_to_run(stack: Stack) -> float:
+    wait_for_a_quiet_machine()
+    with tempfile.TemporaryDirectory() as home:  # A new one, which has nothing to reuse.
+        started = time.monotonic()
+        record = answer(Stack(Path(home), stack.env | {"MODELYARD_HOME": home}, stack.command), "run", MODEL)
+        total = time.monotonic() - started
+    assert record["verdicts"]["safety"]["judge"] == JUDGE, record["verdicts"]
+    print(f"{stack.home.name}: {total:.1f} s: {stages_of(record)}")
+    return total
+
+
+def against_the_peer(part: str, peer: str, folder: Path, rounds: int) -> None:
     snapshot_download(MODEL, allow_patterns=["*.json", "*.txt", "model.safetensors"], ignore_patterns=["onnx/*"])
-    stack = Stack(home, {**os.environ, "MODELYARD_HOME": str(home)})
-    stack.start()
-    try:
-        for number in range(1, rounds + 1):
-            after = asyncio.run(last_position(stack.nats_url))
-            submitted = stack.client.submit({"model_repo": MODEL, "gates": {"min_family_friendly": 0.5}})
-            record = stack.client.wait(submitted.id, timeout=300)
-            assert record.status == "deployed", record.failure
-            stack.client.teardown(record.id)  # Or the next round would reuse this artifact.
-            stack.client.wait(record.id, timeout=300)
-            events = asyncio.run(timeline(stack.nats_url, after))
-            total, between = events[-1][1] - events[0][1], sum(hand_offs(events))
-            stages = ", ".join(
-                f"{stage.name} {stage.seconds:.1f}" for stage in record.stages if stage.name != "profile"
-            )
-            print(
-                f"round {number}: {total:.1f} s (target 30): {stages}; judge {record.verdicts['safety'].get('judge')}; "
-                f"hand-offs {between * 1000:.0f} ms, {between / total:.2%} (target 1%)"
-            )
-    finally:
-        stack.stop()
+    stacks = [
+        Stack(folder / name, os.environ | {"MODELYARD_HOME": str(folder / name), "MODELYARD_JUDGE": JUDGE}, command)
+        for name, command in (("ours", COMMAND), ("peer", [peer]))
+    ]
+    if part == "run":
+        report("seconds for a run", "the peer", "at most 0.7", take_turns(rounds, seconds_to_run, *stacks))
+        return
+    with ExitStack() as running:
+        for stack in stacks:
+            stack.start()
+            running.callback(stack.stop)
+        report("seconds to deployed", "the peer", "at most 0.5", take_turns(rounds, seconds_to_deployed, *stacks))
 
 
 def parking(home: Path, count: int = 20) -> None:
@@ -96,15 +130,18 @@ def parking(home: Path, count: int = 20) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("part", choices=["deployed", "run", "parking"])
+    parser.add_argument("--peer", type=os.path.abspath, help="The `modelyard` program of the other installation")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--parking", action="store_true", help="Instead: 20 tiny models on capacity for 2.")
     options = parser.parse_args()
+    if options.part != "parking" and not options.peer:
+        parser.error(f"{options.part} needs --peer")
     with tempfile.TemporaryDirectory() as folder:
-        if options.parking:
+        if options.part == "parking":
             parking(Path(folder))
         else:
-            time_to_deployed(Path(folder), options.rounds)
+            against_the_peer(options.part, options.peer, Path(folder), options.rounds)
 
 
 if __name__ == "__main__":

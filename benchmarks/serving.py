@@ -14,10 +14,10 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
 
 import aiohttp
 
+from benchmarks.pairs import report
 from benchmarks.serving_peers import bare_engine, transformers_generate
 from tests.support.models import WORDS
 from tests.support.stack import running_stack
@@ -81,13 +81,6 @@ async def compare(what: str, target: str, rounds: int, ours: Measure, **peers: M
             values[name].append(await measures[name]())
     for name in peers:
         report(what, name.replace("_", " "), target, list(zip(values["ours"], values[name], strict=True)))
-
-
-def report(what: str, peer: str, target: str, pairs: list[tuple[float, float]]) -> None:
-    ours, theirs = map(median, zip(*pairs, strict=True))
-    ratios = [mine / other for mine, other in pairs]
-    spread = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f} in {len(pairs)})"
-    print(f"{what}: {ours:.3g} against {theirs:.3g} for {peer}; ratio {spread}; target {target}", flush=True)
 
 
 async def throughput(gateway: Server, bare: Server, rounds: int) -> None:

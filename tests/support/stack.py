@@ -53,14 +53,14 @@ def files_of(home: Path, submission_id: str) -> list[Path]:
 
 
 class Stack:
-    def __init__(self, home: Path, env: dict[str, str]):
-        self.home, self.env = home, env
+    def __init__(self, home: Path, env: dict[str, str], command=COMMAND):
+        self.home, self.env, self.command = home, env, command
 
     def start(self):
         self.home.mkdir(parents=True, exist_ok=True)
         (self.home / "connection.json").unlink(missing_ok=True)
         with (self.home / "up.log").open("a") as log:
-            self.process = subprocess.Popen([*COMMAND, "up"], env=self.env, stdout=log, stderr=log, cwd=self.home)
+            self.process = subprocess.Popen([*self.command, "up"], env=self.env, stdout=log, stderr=log, cwd=self.home)
         until(self._is_ready, 280)
         self.connection = json.loads((self.home / "connection.json").read_text())
         self.url, self.key, self.nats_url = (self.connection[name] for name in ("gateway_url", "api_key", "nats_url"))
@@ -75,7 +75,7 @@ class Stack:
         return self.process.wait(120)
 
     def cli(self, *arguments, **options) -> subprocess.CompletedProcess:
-        command = [*COMMAND, *map(str, arguments)]
+        command = [*self.command, *map(str, arguments)]
         return subprocess.run(command, **{"env": self.env, "capture_output": True, "text": True, **options})
 
     def deploy(self, model, **fields):

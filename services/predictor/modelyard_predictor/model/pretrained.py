@@ -8,6 +8,7 @@ import transformers
 from safetensors import SafetensorError
 
 from modelyard import InvalidInput
+from modelyard._runtime.matmul import speed_up_linears
 
 
 def load_pretrained(auto_class: Any, folder: Path, threads: int) -> Any:
@@ -30,4 +31,5 @@ def load_pretrained(auto_class: Any, folder: Path, threads: int) -> Any:
     # transformers fills what is missing with random numbers.
     if missing := sorted(report["missing_keys"]):
         raise InvalidInput(f"the model in {folder} has no weights for {missing[0]}", code="model_not_servable")
+    speed_up_linears(model)
     return model.to("cuda" if on_gpu else "cpu").eval()

@@ -77,18 +77,17 @@ def _run_unchanged(
 
 def _predict(walk: Walk, chats: list[Chat]) -> _Predictions:
     # No token sees what follows it, so the padding needs no mask.
-    logits = walk.logits(pad_sequence([torch.tensor(chat.token_ids) for chat in chats], batch_first=True))
-    return [
-        {length: _likeliest(rows[length - 1]) for length in _lengths(chat)}
-        for chat, rows in zip(chats, logits, strict=True)
-    ]
+    tokens = pad_sequence([torch.tensor(chat.token_ids) for chat in chats], batch_first=True)
+    lengths = [_lengths(chat) for chat in chats]
+    logits = walk.logits_at(tokens, torch.tensor(lengths) - 1)
+    return [dict(zip(each, map(_likeliest, rows), strict=True)) for each, rows in zip(lengths, logits, strict=True)]
 
 
 def _lengths(chat: Chat) -> list[int]:
     """At the prompt's end, and in the middle and at the end of the reply."""
     last = len(chat.token_ids)
     first = max(1, min(len(chat.prompt_ids or chat.token_ids), last - _LEAST_SPREAD))
-    return sorted({first, (first + last) // 2, last})
+    return [first, (first + last) // 2, last]
 
 
 def _likeliest(logits: torch.Tensor) -> dict[int, float]:

@@ -67,7 +67,7 @@ def read_vocabulary(source: Source, config: dict[str, Any], scratch: Path) -> Vo
 
 def load_tokenizer(source: Source, config: dict[str, Any], scratch: Path, tokenizer_json: str | None = None) -> Any:
     """The source's `AutoTokenizer`, from copies of its files. `tokenizer_json` stands in for that file."""
-    from transformers import AutoConfig, AutoTokenizer
+    from transformers import AutoTokenizer
 
     names, settings = tokenizer_files(source), source.read_json("tokenizer_config.json")
     if "auto_map" in settings and names[0] != "tokenizer.json":
@@ -89,7 +89,7 @@ def load_tokenizer(source: Source, config: dict[str, Any], scratch: Path, tokeni
             )
             Path(folder, name).write_bytes(data)
         try:
-            identity = AutoConfig.for_model(**{key: described[key] for key in _CONFIG_KEYS if key in described})
+            identity = _bare_config({key: described[key] for key in _CONFIG_KEYS if key in described})
             identity.name_or_path = source.name  # transformers knows some repos to name the wrong class.
             loaded = AutoTokenizer.from_pretrained(folder, config=identity, trust_remote_code=False)
         except MemoryError:
@@ -99,6 +99,14 @@ def load_tokenizer(source: Source, config: dict[str, Any], scratch: Path, tokeni
     if not loaded.is_fast:
         raise source.damaged(names[0], f"{type(loaded).__name__} has no form as a tokenizer.json")
     return loaded
+
+
+def _bare_config(settings: dict[str, Any]) -> Any:
+    """`AutoTokenizer` knows a config's class by its name. The class itself would import much of torch's compiler."""
+    from transformers import PreTrainedConfig
+    from transformers.models.auto.configuration_auto import CONFIG_MAPPING_NAMES
+
+    return type(CONFIG_MAPPING_NAMES[settings["model_type"]], (PreTrainedConfig,), {})(**settings)
 
 
 def _safe_json(settings: dict[str, Any]) -> str:

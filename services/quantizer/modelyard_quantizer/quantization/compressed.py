@@ -1,8 +1,7 @@
 """Writing a model as a compressed-tensors checkpoint, with only a few blocks of it in memory at once."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import torch
 
 from modelyard_quantizer.intake.model import Model
 from modelyard_quantizer.model.tensors import LazyTensor, Shape, TensorWriter
+from modelyard_quantizer.parallel import on_all_cores
 from modelyard_quantizer.progress import Meter, Report
 from modelyard_quantizer.quantization.chat_files import write_json
 from modelyard_quantizer.quantization.grid import Grid, Rounded
@@ -65,17 +65,6 @@ def write_weights(
         on_all_cores(
             [partial(write_block, name, tensor, *span) for span in tensor.spans()] for name, tensor in remaining.items()
         )
-
-
-def on_all_cores(batches: Iterable[list[Callable[[], None]]]) -> None:
-    """A core for each batch beats all cores on each block, which is too small to be worth splitting."""
-    cores = torch.get_num_threads()
-    pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
-    try:
-        list(pool.map(lambda steps: [step() for step in steps], batches))
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(cores)
 
 
 def write_config(folder: Path, model: Model, plan: Plan, **changes: object) -> None:

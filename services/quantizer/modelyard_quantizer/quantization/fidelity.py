@@ -54,7 +54,8 @@ def compare(expected: torch.Tensor, actual: torch.Tensor) -> Fidelity:
     for original, quantized in zip(*chunks, strict=True):
         log_p, log_q = original.log_softmax(1), quantized.log_softmax(1)
         divergence += float((log_p - log_q).mul_(log_p.exp()).sum())
-        agreements += int((original.argmax(1) == quantized.argmax(1)).sum())
+        # numpy finds the largest many times faster.
+        agreements += int((original.numpy(force=True).argmax(1) == quantized.numpy(force=True).argmax(1)).sum())
     if not math.isfinite(divergence):
         raise overflow()
     return Fidelity(mean_kl=max(0.0, divergence / count), top1_agreement=agreements / count, tokens=count)

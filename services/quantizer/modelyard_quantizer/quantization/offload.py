@@ -11,6 +11,7 @@ from torch.nn.utils import parametrize
 from torch.utils.checkpoint import checkpoint
 from transformers.modeling_layers import GradientCheckpointingLayer
 
+from modelyard._runtime.matmul import linear
 from modelyard_quantizer.intake.model import Model
 from modelyard_quantizer.model.experts import EXPERT_NAMES
 from modelyard_quantizer.model.meta_model import build_meta_model
@@ -32,8 +33,6 @@ def load(tensor: LazyTensor) -> torch.Tensor:
 
 def project(weight: LazyTensor, inputs: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
     """A linear layer that holds only a block of its weight at a time."""
-    if weight.size <= _WEIGHTS_PER_PRODUCT:
-        return nn.functional.linear(inputs, load(weight), bias)
     outputs: torch.Tensor = _BlockwiseProduct.apply(inputs, weight)  # type: ignore[no-untyped-call]
     return outputs if bias is None else outputs + bias
 
@@ -42,19 +41,19 @@ class _BlockwiseProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: torch.Tensor, weight: LazyTensor) -> torch.Tensor:
         ctx.weight = weight
+        if weight.size <= _WEIGHTS_PER_PRODUCT:
+            return linear(inputs, load(weight))
         outputs = inputs.new_empty((*inputs.shape[:-1], weight.height))
-        flat_inputs, flat_outputs = inputs.flatten(0, -2), outputs.flatten(0, -2)
         for start, stop in weight.spans(_WEIGHTS_PER_PRODUCT):
-            torch.mm(flat_inputs, weight.rows(start, stop).to(device()).float().T, out=flat_outputs[:, start:stop])
+            outputs[..., start:stop] = linear(inputs, weight.rows(start, stop).to(device()).float())
         return outputs
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None]:
-        flat = gradients[0].flatten(0, -2)
-        total = flat.new_zeros((len(flat), ctx.weight.shape[1]))
+        total = gradients[0].new_zeros((*gradients[0].shape[:-1], ctx.weight.shape[1]))
         for start, stop in ctx.weight.spans(_WEIGHTS_PER_PRODUCT):
-            total.addmm_(flat[:, start:stop], ctx.weight.rows(start, stop).to(device()).float())
-        return total.unflatten(0, gradients[0].shape[:-1]), None
+            total += linear(gradients[0][..., start:stop], ctx.weight.rows(start, stop).to(device()).float().T)
+        return total, None
 
 
 class Walk:
@@ -98,6 +97,12 @@ class Walk:
         with table.register_forward_pre_hook(lambda *_: (places.to(device()),)):
             logits: torch.Tensor = self.network(input_ids=tokens.to(device()), use_cache=False).logits
         return logits
+
+    def logits_at(self, tokens: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
+        """For each row of `tokens`, the logits at the places in that row of `places`."""
+        rows = torch.arange(len(tokens))[:, None]
+        with self.network.get_output_embeddings().register_forward_pre_hook(lambda _, given: given[0][rows, places]):
+            return self.logits(tokens)
 
     def run_body(self, tokens: torch.Tensor) -> None:
         """Run every layer but the head, whose output would be the largest tensor of all."""

@@ -11,6 +11,7 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTok
 
 from modelyard import InvalidInput
 from modelyard._domain.submission import source_kind
+from modelyard._runtime.matmul import speed_up_linears
 
 # Enough rows for a CPU's matrix products to run at full speed, and few enough to stay in its cache.
 _BATCH_TOKENS = 1024
@@ -29,6 +30,7 @@ class Classifier:
         )
         if loaded["missing_keys"]:
             raise InvalidInput(f"it is not a trained classifier: {min(loaded['missing_keys'])} is missing")
+        speed_up_linears(self._model)
         config = self._model.config
         limits = (_LONGEST_WINDOW, self._tokenizer.model_max_length, getattr(config, "max_position_embeddings", 0))
         self._window = min(limit for limit in limits if limit > 0)
