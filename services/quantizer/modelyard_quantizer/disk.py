@@ -1,16 +1,7 @@
-"""A disk's faults, as errors that name the cause."""
+"""A fault in the quantizer's own files is not the store's, so it has a code of its own."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 
-from modelyard._domain.errors import Unavailable
-from modelyard._runtime.disk import raise_if_full
+from modelyard._runtime import disk
 
-
-@contextmanager
-def disk_faults() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise_if_full(error)
-        raise Unavailable(f"a file could not be read or written: {error}", code="disk_error") from error
+disk_faults = partial(disk.disk_faults, "a file could not be read or written", code="disk_error")

@@ -67,12 +67,12 @@ def raise_if_full(error: BaseException) -> None:
 
 
 @contextmanager
-def disk_faults() -> Iterator[None]:
+def disk_faults(summary: str = "the artifact store failed", code: str = "store_unavailable") -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise_if_full(error)
-        raise Unavailable(f"the artifact store failed: {error}", code="store_unavailable") from error
+        raise Unavailable(f"{summary}: {error}", code=code) from error
 
 
 def flush(path: Path) -> None:
