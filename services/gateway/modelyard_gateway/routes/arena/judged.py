@@ -117,9 +117,7 @@ async def cast_judged_vote(body: JudgedVote, caller: Admin, gateway: Context) ->
     last = await last_cast(gateway.bus, subject)
     after = last.seq if last and last.ballot.withdrawn_by else 0
     try:
-        return Counted(
-            counted=await cast(gateway.bus, subject, ballot, Conflict("this prompt has another vote"), after)
-        )
+        return Counted(counted=await cast(gateway.bus, subject, ballot, after=after))
     except TooLarge:
         raise InvalidInput("the prompt and the replies are too long to keep", code="too_large") from None
 

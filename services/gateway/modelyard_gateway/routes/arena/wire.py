@@ -46,15 +46,18 @@ async def all_cast(bus: Bus, after: int = 0) -> AsyncIterator[list[Cast]]:
         yield batch
 
 
-async def cast(bus: Bus, subject: str, ballot: Ballot, if_different: Conflict, after: int = 0) -> bool:
-    """Store the ballot, once, or in place of the one at `after`. False if the same one is already there."""
+async def cast(bus: Bus, subject: str, ballot: Ballot, if_different: Conflict | None = None, after: int = 0) -> bool:
+    """Store the ballot, once, or in place of the one at `after`. False if one is there already.
+
+    `if_different` is raised instead where that one has another digest.
+    """
     try:
         await bus.append(subject, ballot.model_dump_json().encode(), after=after)
     except Raced:
         first = await last_cast(bus, subject)
         if first is None or first.seq == after:  # In a cluster, the write that won may not be committed yet.
             raise Unavailable("this was sent twice at once; send it again", code="bus_unavailable") from None
-        if first.ballot.digest != ballot.digest:
+        if if_different and first.ballot.digest != ballot.digest:
             raise if_different from None
         return False
     return True
