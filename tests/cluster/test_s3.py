@@ -14,7 +14,8 @@ from botocore.awsrequest import AWSResponse
 from modelyard import InvalidInput, Unavailable
 from modelyard._runtime.settings import Settings
 from modelyard._store import open_store
-from modelyard._store.s3 import S3Store, s3_client
+from modelyard._store.s3 import s3_client
+from modelyard._store.s3_artifacts import S3Store
 from modelyard._store.s3_data import S3Data
 from tests.cluster.artifacts import FILES, cache_in, put, read
 

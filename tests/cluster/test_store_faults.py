@@ -15,7 +15,7 @@ import pytest
 from modelyard import NotFound, Unavailable
 from modelyard._runtime.settings import Settings
 from modelyard._store import open_store
-from modelyard._store.s3 import S3Store
+from modelyard._store.s3_artifacts import S3Store
 from modelyard._worker.lease import LeaseLost
 from tests.cluster.artifacts import FILES, cache_in, put, read, write
 from tests.support.minio import run_minio

@@ -50,7 +50,8 @@ def open_store(settings: Settings, bucket: Bucket, before_change: Callable[[], N
     reserve = Reserve(settings.home, settings.disk_reserve_bytes)
     if settings.store == "folder":
         return FolderStore(settings.home / "artifacts" / bucket, reserve, before_change)
-    from modelyard._store.s3 import S3Store, s3_client  # boto3 takes a third of a second to import.
+    from modelyard._store.s3 import s3_client  # boto3 takes a third of a second to import.
+    from modelyard._store.s3_artifacts import S3Store
 
     name = settings.s3_model_bucket if bucket == "models" else settings.s3_reward_bucket
     return S3Store(s3_client(settings, before_change), name, ModelCache(settings.home / "cache" / bucket, reserve))
