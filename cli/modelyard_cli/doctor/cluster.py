@@ -62,7 +62,7 @@ def _try_class(
     spec = PredictorSpec(submission_id="doctor_v1", generation=1, name="doctor")
     artifact = Artifact(uri="s3://example/", scheme="w8", engine="vllm", bytes=0)
     try:
-        cluster.create(kind, render(Deployment(spec, artifact, name, serving_class, 1), settings), dry_run=True)
+        cluster.create(kind, render(Deployment(spec, artifact, serving_class, 1), settings), dry_run=True)
     except ModelyardError as error:
         if error.code != "invalid_class":
             raise

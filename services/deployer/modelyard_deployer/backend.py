@@ -26,7 +26,6 @@ class Deployment:
 
     spec: PredictorSpec
     artifact: Artifact
-    class_name: str
     serving_class: ServingClass
     replicas: int
 
@@ -140,4 +139,4 @@ def plan(
         spec.generation_params = submission.generation_params
         spec.formatter = submission.formatter
         spec.reward_formatter = submission.reward_formatter
-    return Deployment(spec, artifact, class_name, serving_class, 1 if twin else submission.serving.replicas)
+    return Deployment(spec, artifact, serving_class, 1 if twin else submission.serving.replicas)

@@ -1,4 +1,4 @@
-"""What each event carries. `_envelope` adds the subject, the headers and the fields common to all."""
+"""What each event carries. `_bus/envelope.py` adds the subject, the headers and the fields common to all."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self

@@ -12,7 +12,7 @@ export const screens = new Map();
 export const screenOf = ({ name, id }) => screens.get(id ? `${name}/` : name);
 
 /** @param {Route} route */
-export const addressOf = ({ name, id, query }) => withQuery(`#/${name}${id && `/${encodeURIComponent(id)}`}`, query);
+const addressOf = ({ name, id, query }) => withQuery(`#/${name}${id && `/${encodeURIComponent(id)}`}`, query);
 
 let visit = new AbortController();
 let load = () => {};
