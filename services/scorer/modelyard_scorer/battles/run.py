@@ -1,5 +1,6 @@
 """A run of judged battles. Its votes are its only state, so a later run goes on where this one stopped."""
 
+import asyncio
 import random
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -48,6 +49,8 @@ class Run:
             for model in pair:
                 self._met[model].update(prompts)
         self._replies: dict[tuple[str, str], Reply] = {}
+        # Two battles of a batch may want the same reply.
+        self._asking: dict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
         self._failures = 0
         self.possible = len(self._rows) * len(played)
         self.earlier = self.possible - sum(map(len, self._left.values()))
@@ -110,8 +113,9 @@ class Run:
     async def _reply(self, model: str, prompt: str) -> Reply:
         """Replies are greedy, so each is asked for once. A model that is down or retired only costs its battles."""
         try:
-            if (model, prompt) not in self._replies:
-                self._replies[model, prompt] = await self._ask(model, self._rows[prompt])
+            async with self._asking[model, prompt]:
+                if (model, prompt) not in self._replies:
+                    self._replies[model, prompt] = await self._ask(model, self._rows[prompt])
         except Unavailable as error:
             return Reply(error=error.message)
         return self._replies[model, prompt]
