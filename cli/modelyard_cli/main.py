@@ -2,57 +2,61 @@
 
 import io
 import sys
+from collections.abc import Iterator
+from importlib import import_module
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
 from modelyard import InvalidInput, ModelyardError, TimedOut
-from modelyard_cli.commands import (
-    aliases,
-    arena,
-    capacity,
-    chat,
-    cluster,
-    keys,
-    measure,
-    projects,
-    quality,
-    quantize,
-    safety,
-    stack,
-    submissions,
-    suites,
-    usage,
-    webhooks,
-)
 from modelyard_cli.output import Exit, err, printable
 
-app = typer.Typer(
-    help="Quantize, deploy, test, rank and retire chat models.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
+# The modules in `commands`, in the order of the help.
+_GROUPS = (
+    "stack",
+    "submissions",
+    "chat",
+    "aliases",
+    "suites",
+    "projects",
+    "arena",
+    "capacity",
+    "usage",
+    "keys",
+    "webhooks",
+    "quantize",
+    "quality",
+    "measure",
+    "safety",
+    "cluster",
 )
-for group in (
-    stack,
-    submissions,
-    chat,
-    aliases,
-    suites,
-    projects,
-    arena,
-    capacity,
-    usage,
-    keys,
-    webhooks,
-    quantize,
-    quality,
-    measure,
-    safety,
-    cluster,
-):
-    app.add_typer(group.app)
+
+
+def make_app(wanted: str | None = None) -> typer.Typer:
+    """Importing every command takes a third of a second, so it ends with the group that has the wanted one."""
+    app = typer.Typer(
+        help="Quantize, deploy, test, rank and retire chat models.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    app.callback()(_options)
+    for name in sorted(_GROUPS, key=lambda name: name != wanted):
+        app.add_typer(group := import_module(f"modelyard_cli.commands.{name}").app)
+        if wanted in _command_names(group):
+            break
+    return app
+
+
+def _command_names(group: typer.Typer) -> Iterator[str]:
+    for command in group.registered_commands:
+        yield command.name or getattr(command.callback, "__name__", "")
+    for inner in group.registered_groups:
+        if isinstance(inner.name, str):
+            yield inner.name
+        elif inner.typer_instance:
+            yield from _command_names(inner.typer_instance)
 
 
 def _print_version(is_asked: bool) -> None:
@@ -61,7 +65,6 @@ def _print_version(is_asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     _version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
@@ -74,7 +77,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Replies and labels may hold what the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        make_app(*sys.argv[1:2])()
     except ModelyardError as error:
         for reason in error.reasons if isinstance(error, InvalidInput) else [error.message]:
             err.print(printable(f"error: {reason}"), style="red", soft_wrap=True)

@@ -11,6 +11,8 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from modelyard_cli.main import _GROUPS
+
 ROOT = Path(__file__).parents[2]
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 MODULES = {
@@ -91,6 +93,7 @@ def test_the_extra_bus_has_all_that_a_gate_imports_and_no_torch():
 
 
 def test_a_bare_install_starts_the_command_and_has_no_torch():
-    libraries = libraries_behind(["modelyard_cli.main", "modelyard_cli.launcher.lifeline"], lazily=False)
+    commands = [f"modelyard_cli.commands.{group}" for group in _GROUPS]
+    libraries = libraries_behind(["modelyard_cli.main", *commands], lazily=False)
 
     assert missing(libraries | {"torch"}, extra="") == {"torch"}

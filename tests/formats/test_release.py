@@ -16,7 +16,7 @@ import pytest
 from typer.testing import CliRunner
 
 from modelyard import Client, Forbidden
-from modelyard_cli.main import app
+from modelyard_cli.main import make_app
 from tests.formats.test_version_1 import holds
 from tests.support.stack import ANY_QUALITY, running_stack
 from tests.support.waiting import until
@@ -190,7 +190,7 @@ def test_the_ci_recipe_promotes_what_the_evaluator_passes(stack, user):
 @pytest.mark.parametrize("name", ["checks 1", "safety 1", "production 4"])
 def test_the_commands_that_would_take_minutes_still_take_their_flags(name):
     for line in re.findall(r"modelyard ([^;#\n]*)", PROGRAMS[name]):
-        assert CliRunner().invoke(app, [*shlex.split(line), "--help"]).exit_code == 0, line
+        assert CliRunner().invoke(make_app(), [*shlex.split(line), "--help"]).exit_code == 0, line
 
 
 def test_the_backup_commands_run(stack, user):

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from modelyard import Client
 from modelyard._bus.topology import BUCKETS, STREAMS
 from modelyard._domain.submission import parse_submission
-from modelyard_cli.main import app
+from modelyard_cli.main import make_app
 from tests.predictor.taught import taught
 from tests.support.models import tiny_model
 
@@ -86,7 +86,7 @@ def commands(group, prefix=""):
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("cli.md", [*commands(typer.main.get_command(app))]),
+        ("cli.md", [*commands(typer.main.get_command(make_app()))]),
         ("api.md", [name for name in dir(Client) if name[0] != "_" and name != "close"]),
         ("architecture.md", [each.name for each in (*STREAMS, *BUCKETS)]),
     ],

@@ -9,14 +9,14 @@ import pytest
 from typer.testing import CliRunner
 
 from modelyard._domain.errors import InvalidInput
-from modelyard_cli.main import app
+from modelyard_cli.main import make_app
 from tests.support.models import WORDS
 
 
 def run(*arguments):
     """In this process, which has imported torch already, and which gets its own settings back afterwards."""
     with mock.patch.dict(os.environ), mock.patch("signal.signal"):
-        return CliRunner().invoke(app, ["quantize", *map(str, arguments)], catch_exceptions=False)
+        return CliRunner().invoke(make_app(), ["quantize", *map(str, arguments)], catch_exceptions=False)
 
 
 def test_json_holds_the_artifact_and_a_failed_gate_exits_with_3(llama, tmp_path):

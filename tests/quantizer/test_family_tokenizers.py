@@ -68,3 +68,21 @@ def test_each_gets_its_own_way_of_splitting_though_its_tokens_swallow_spaces(tmp
     tokenizer.add_special_tokens([AddedToken("<|im_end|>", lstrip=True, rstrip=True, normalized=False)])
     built, _ = repacked(model, tokenizer, quantize, "<|im_start|>theDog's 12345 नमस्ते<|im_end|>")
     assert gguf.GGUFReader(built.folder / "model.gguf").fields["tokenizer.ggml.pre"].contents() == name
+
+
+def test_a_split_that_differs_only_at_combining_marks_keeps_the_fast_engine_and_says_so(tmp_path, quantize):
+    model = tiny_model(tmp_path / "model", vocab_size=1024)
+    tokenizer = Tokenizer.from_file(str(model / "tokenizer.json"))
+    as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.Split(Regex(PHI_MINI_SPLIT), "isolated"), as_bytes]
+    )
+    parts = json.loads(tokenizer.to_str())
+    # As in Phi-4-mini's vocabulary, one token joins a letter to the mark after it, and another two digits.
+    [(spelled, _)] = as_bytes.pre_tokenize_str("स्")
+    for index, pair in enumerate((spelled[2:4], "20"), tokenizer.get_vocab_size()):
+        parts["model"]["merges"].append(list(pair))
+        parts["model"]["vocab"][pair] = index
+    built, _ = repacked(model, Tokenizer.from_str(json.dumps(parts)), quantize, "theDog's 12345")
+    assert gguf.GGUFReader(built.folder / "model.gguf").fields["tokenizer.ggml.pre"].contents() == "gpt-4o"
+    assert "combining marks" in str(built.notes)

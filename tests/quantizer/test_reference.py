@@ -80,5 +80,6 @@ def test_fidelity_does_not_pass_where_the_text_meets_no_quantized_weight(llama, 
     from modelyard_quantizer.quantization.offload import Walk
 
     monkeypatch.setattr(Walk, "logits", lambda _, tokens: torch.zeros(*tokens.shape, int(tokens.max()) + 1))
+    monkeypatch.setattr(Walk, "logits_at", lambda _, tokens, places: torch.zeros(*places.shape, 8))
     with pytest.raises(InvalidInput, match="passes through none of the quantized weights"):
         quantize(llama, fidelity=True)

@@ -4,10 +4,13 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from functools import partial
 
 import torch
 
 from modelyard_quantizer.progress import Report
+
+Work = Callable[[Report], None]
 
 
 def on_all_cores(batches: Iterable[list[Callable[[], None]]]) -> None:
@@ -16,18 +19,20 @@ def on_all_cores(batches: Iterable[list[Callable[[], None]]]) -> None:
         list(pool.map(lambda steps: [step() for step in steps], batches))
 
 
-def side_by_side(report: Report, *works: Callable[[Report], object]) -> None:
-    """Each gets half of the cores. After a failure or an interrupt, the others stop at their next report."""
+def side_by_side(report: Report, shown: Work, *others: Work) -> None:
+    """Each gets half of the cores. After a failure or an interrupt, the rest stop at their next report."""
     is_over = threading.Event()
 
-    def report_or_stop(label: str, done: int, total: int, unit: str) -> None:
+    def report_or_stop(work: Work, label: str, done: int, total: int, unit: str) -> None:
         if is_over.is_set():
             raise CancelledError
-        report(label, done, total, unit)
+        if work is shown:
+            report(label, done, total, unit)
 
-    with _pool(len(works), cores_each=max(1, torch.get_num_threads() // 2)) as pool:
+    with _pool(1 + len(others), cores_each=max(1, torch.get_num_threads() // 2)) as pool:
         try:
-            ended, _ = wait([pool.submit(work, report_or_stop) for work in works], return_when=FIRST_EXCEPTION)
+            running = [pool.submit(work, partial(report_or_stop, work)) for work in (shown, *others)]
+            ended, _ = wait(running, return_when=FIRST_EXCEPTION)
         finally:
             is_over.set()
     for each in ended:

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +22,7 @@ from modelyard_quantizer.llamacpp import Unservable
 from modelyard_quantizer.llamacpp.families import family_of
 from modelyard_quantizer.llamacpp.probe import probing
 from modelyard_quantizer.llamacpp.repack import packing_obstacle, write_gguf
+from modelyard_quantizer.parallel import Work
 from modelyard_quantizer.progress import Report
 from modelyard_quantizer.quantization.chat_files import write_chat_files
 from modelyard_quantizer.quantization.compressed import Plan, write_config, write_weights
@@ -38,9 +40,13 @@ from modelyard_quantizer.sources import Sources
 from modelyard_quantizer.summary import Summary
 
 # Raise it with every change to what is built from the same input, or an artifact would outlive its fix by reuse.
-RECIPE_REVISION = 4
+RECIPE_REVISION = 5
 
 _FALLBACK = "served by transformers, not llama.cpp, because {}"
+_OTHER_SPLIT = (
+    "llama.cpp splits words with combining marks, as in Hindi, unlike the model's tokenizer; that matters only to "
+    "other programs that run model.gguf, as Modelyard gives llama.cpp the tokenizer's own ids"
+)
 
 
 @dataclass(frozen=True)
@@ -99,21 +105,24 @@ def _build(checkpoint: Checkpoint, recipe: Recipe, folder: Path, sources: Source
     defaults, sampling_notes = checkpoint_defaults(checkpoint.generation_config)
     summary = _describe(model, [*model.notes, *chat.notes, *scheme_notes, *sampling_notes])
     summary.generation_defaults = defaults
-    with _repacking(model, folder, scratch, summary, vocabulary, report) if recipe.gguf else nullcontext():
+    with _repacking(model, folder, scratch, summary, vocabulary) if recipe.gguf else nullcontext(_skip) as repack:
         plan = _quantize(model, modules, recipe.quantization, vocabulary, folder, report)
         write_config(folder, model, plan, eos_token_id=chat.end_tokens or None)
-    if plan:
-        summary.scheme, summary.bits_per_weight = recipe.quantization.scheme, round(mean_bits(model, plan), 4)
-    summary.quantized_share = quantized_share(model, plan)
-    if recipe.fidelity:
-        from modelyard_quantizer.artifact.measure import measure
+        if plan:
+            summary.scheme, summary.bits_per_weight = recipe.quantization.scheme, round(mean_bits(model, plan), 4)
+        summary.quantized_share = quantized_share(model, plan)
+        if recipe.fidelity:
+            from modelyard_quantizer.artifact.measure import measure
 
-        measure(checkpoint, model, vocabulary, folder, summary, report)
+            measure(checkpoint, model, vocabulary, folder, summary, report, meanwhile=repack)
+        else:
+            repack(report)
     return summary
 
 
 def manifest_of(folder: Path, engine: str, details: dict[str, object]) -> Manifest:
-    files = [StoredFile.of(folder, path.name) for path in sorted(folder.iterdir())]
+    with ThreadPoolExecutor() as pool:
+        files = list(pool.map(partial(StoredFile.of, folder), sorted(path.name for path in folder.iterdir())))
     return Manifest(engine=engine, files=files, details=details)
 
 
@@ -151,10 +160,8 @@ def _quantize(
 
 
 @contextmanager
-def _repacking(
-    model: Model, folder: Path, scratch: Path, summary: Summary, vocabulary: Vocabulary, report: Report
-) -> Iterator[None]:
-    """The block writes the weights, while llama.cpp tries the tokenizer. Then the GGUF is added, if it can be."""
+def _repacking(model: Model, folder: Path, scratch: Path, summary: Summary, vocabulary: Vocabulary) -> Iterator[Work]:
+    """llama.cpp tries the tokenizer while the block writes the weights. The work then adds the GGUF, if it can."""
     try:
         family = family_of(model.config, model.layout)
         reason = packing_obstacle(model.config)
@@ -162,19 +169,30 @@ def _repacking(
         reason = str(error)
     if reason:
         summary.notes.append(_FALLBACK.format(reason))
-        yield
+        yield _skip
         return
     start = opening_tokens(vocabulary.tokenizer)
-    with probing(folder, scratch) as pre_tokenizer:
-        yield
+
+    def repack(report: Report) -> None:
         try:
-            write_gguf(folder, family, pre_tokenizer(), bool(start), report)
+            agreement = await_probe()
+            write_gguf(folder, family, agreement.pre_tokenizer, bool(start), report)
         except Unservable as error:
             summary.notes.append(_FALLBACK.format(error))
-            return
-    summary.engine, summary.serving_bytes = "llama.cpp", (folder / GGUF_FILE).stat().st_size
+        else:
+            summary.engine, summary.serving_bytes = "llama.cpp", (folder / GGUF_FILE).stat().st_size
+            summary.notes += [] if agreement.is_exact else [_OTHER_SPLIT]
+
+    with probing(folder, scratch) as await_probe:
+        yield repack
+    if summary.engine != "llama.cpp":
+        return
     summary.ollama_template = ollama_template(folder, str(vocabulary.tokenizer.id_to_token(start[0])) if start else "")
     summary.kv_bytes_per_token //= 2  # Its cache is float16.
     summary.context_tokens = family.context_tokens
     if family.context_tokens < family.decoder.max_position_embeddings:
         summary.notes.append(family.context_note)
+
+
+def _skip(_: Report) -> None:
+    pass

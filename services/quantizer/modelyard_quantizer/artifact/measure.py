@@ -1,6 +1,7 @@
 """Running the original and the artifact: for the fidelity verdict, and for the reference that a server is held to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
@@ -13,11 +14,12 @@ from modelyard_quantizer.intake.checkpoint import Checkpoint
 from modelyard_quantizer.intake.model import Model
 from modelyard_quantizer.intake.tokenizer import Vocabulary
 from modelyard_quantizer.llamacpp.repack import packing_obstacle
-from modelyard_quantizer.model.tensors import open_tensors
+from modelyard_quantizer.model.tensors import LazyTensor, open_tensors
+from modelyard_quantizer.parallel import Work, side_by_side
 from modelyard_quantizer.progress import Meter, Report
 from modelyard_quantizer.quantization.compressed import WEIGHTS_FILE
 from modelyard_quantizer.quantization.device import is_gpu_fault
-from modelyard_quantizer.quantization.fidelity import bits_per_byte, dequantized, measure_fidelity, overflow
+from modelyard_quantizer.quantization.fidelity import bits_per_byte, compare, dequantized, overflow, require_used
 from modelyard_quantizer.quantization.offload import Walk
 from modelyard_quantizer.quantization.windows import Windows
 from modelyard_quantizer.summary import Summary
@@ -29,49 +31,78 @@ _LEAST_SPREAD = 8
 _Predictions = list[dict[int, dict[int, float]]]
 
 
-@torch.no_grad()
+@dataclass
+class _Pass:
+    """One model over the prose and the chats."""
+
+    walk: Walk
+    label: str
+    linears: int
+    tokens: torch.Tensor
+    chats: list[Chat]
+    logits: torch.Tensor = field(init=False)
+    predictions: _Predictions = field(init=False)
+
+    @torch.no_grad()
+    def run(self, report: Report) -> None:
+        self.walk.on_linear = Meter(report, self.label, 2 * (self.linears + 1), "layers").advance
+        self.logits = self.walk.logits(self.tokens)
+        self.predictions = _predict(self.walk, self.chats)
+
+
 def measure(
-    checkpoint: Checkpoint, model: Model, vocabulary: Vocabulary, folder: Path, summary: Summary, report: Report
+    checkpoint: Checkpoint,
+    model: Model,
+    vocabulary: Vocabulary,
+    folder: Path,
+    summary: Summary,
+    report: Report,
+    meanwhile: Work,
 ) -> None:
     """Add the reference to `folder`, and to `summary` the loss on prose, and the fidelity if anything was quantized."""
     tokenizer = vocabulary.whole_tokenizer()
     chats = tokenized_chats(checkpoint, tokenizer, model.layout.vocabulary_size, folder.parent)
     tokens = Windows(tokenizer, model.layout.context_tokens).for_fidelity()
+    label = "reference" if summary.scheme == "none" else "fidelity"
 
-    def run_original(original: Walk) -> tuple[torch.Tensor, _Predictions]:
-        logits = original.logits(tokens)
-        summary.bits_per_byte = bits_per_byte(logits, tokens, tokenizer)
-        return logits, _predict(original, chats)
+    def pass_of(tensors: Mapping[str, LazyTensor]) -> _Pass:
+        return _Pass(Walk(model, tensors), label, len(model.layout.linears), tokens, chats)
+
+    def record(original: _Pass, artifact: _Pass) -> None:
+        summary.bits_per_byte = bits_per_byte(original.logits, tokens, tokenizer)
+        _add_positions(chats, original.predictions, artifact.predictions)
+
+    def run_unchanged() -> None:
+        (only := pass_of(dequantized(model.tensors))).run(report)
+        record(only, only)
 
     if summary.scheme != "none":
-        meter = Meter(report, "fidelity", 4 * (len(model.layout.linears) + 1), "layers")
         # They are read back from the finished file, so that a fault in writing it would show.
         quantized = dequantized(open_tensors(folder / WEIGHTS_FILE))
-        expected, predicted = run_original(Walk(model, on_linear=meter.advance))
-        artifact = Walk(model, quantized, on_linear=meter.advance)
-        summary.fidelity = measure_fidelity(expected, artifact, list(quantized), tokens)
-        _add_positions(chats, predicted, _predict(artifact, chats))
-    elif reason := packing_obstacle(model.config) or _run_unchanged(model, run_original, chats, report):
-        summary.notes.append(_UNCHECKED.format(reason))
+        original, artifact = pass_of({}), pass_of(quantized)
+        side_by_side(report, artifact.run, original.run, meanwhile)
+        record(original, artifact)
+        require_used(artifact.walk, list(quantized))
+        summary.fidelity = compare(original.logits, artifact.logits)
+    else:
+        meanwhile(report)
+        if reason := packing_obstacle(model.config) or _why_it_fails(run_unchanged):
+            summary.notes.append(_UNCHECKED.format(reason))
     (folder / REFERENCE_FILE).write_text(
         Reference(chats=chats, scheme=summary.scheme).model_dump_json(), encoding="utf-8"
     )
 
 
-def _run_unchanged(
-    model: Model, run: Callable[[Walk], tuple[object, _Predictions]], chats: list[Chat], report: Report
-) -> str | None:
-    """Why it cannot be run, if so. That is no reason to refuse weights that are only being copied."""
-    meter = Meter(report, "reference", 2 * (len(model.layout.linears) + 1), "layers")
+def _why_it_fails(run: Callable[[], None]) -> str | None:
+    """That is no reason to refuse weights that are only being copied."""
     try:
-        _, predicted = run(Walk(model, dequantized(model.tensors), on_linear=meter.advance))
+        run()
     except (InvalidInput, MemoryError, OSError):
         raise
     except Exception as error:  # transformers has hundreds of architectures, and a few reach into their weights.
         if is_gpu_fault(error):
             raise
         return f"it cannot be run a layer at a time ({type(error).__name__}: {str(error)[:200]})"
-    _add_positions(chats, predicted, predicted)
     return None
 
 

@@ -12,6 +12,8 @@ def heavy_imports() -> Iterator[None]:
     os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
     # Threads that spin while they wait would starve the model servers on the same cores, and be starved by them.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    # Large tensors get huge pages, which spares most of the page faults.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # What is imported lives for ever, so the collector would only walk it again and again, and copy it in each fork.
     gc.disable()
     try:

@@ -73,6 +73,6 @@ def calibrate(model: Model, plan: Plan, tokens: torch.Tensor, report: Report, ke
         original, drifted = pair.chunk(2)
         return torch.cat((linear(original, weight, bias), linear(drifted, rounded.weight(), bias)))
 
-    meter = Meter(report, "calibrate", len(model.layout.linears), "layers")
-    projections = {module: partial(project, module) for module in plan}
-    Walk(model, projections=projections, on_linear=meter.advance).run_body(torch.cat((tokens, tokens)))
+    walk = Walk(model, projections={module: partial(project, module) for module in plan})
+    walk.on_linear = Meter(report, "calibrate", len(model.layout.linears), "layers").advance
+    walk.run_body(torch.cat((tokens, tokens)))

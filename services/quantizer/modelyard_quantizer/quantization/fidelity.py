@@ -33,15 +33,13 @@ def bits_per_byte(logits: torch.Tensor, tokens: torch.Tensor, tokenizer: Tokeniz
     return round(nats / math.log(2) / max(len(text.encode()), 1), 3)
 
 
-def measure_fidelity(expected: torch.Tensor, artifact: Walk, quantized: list[str], tokens: torch.Tensor) -> Fidelity:
-    fidelity = compare(expected, artifact.logits(tokens))
+def require_used(artifact: Walk, quantized: list[str]) -> None:
     if artifact.used.isdisjoint(quantized):
         message = (
             f"text passes through none of the quantized weights ({some_of(quantized)}), "
             "so their loss cannot be measured; use the scheme none"
         )
         raise InvalidInput(message, code="gate_unmeasurable")
-    return fidelity
 
 
 def overflow() -> InvalidInput:

@@ -1,8 +1,9 @@
 """Running a model whose weights stay on disk. Each is read when its layer needs it, and dropped again."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -64,8 +65,8 @@ class Walk:
         model: Model,
         tensors: Mapping[str, LazyTensor] | None = None,
         projections: Mapping[str, Projection] | None = None,
-        on_linear: Callable[[], None] = lambda: None,
     ) -> None:
+        self.on_linear: Callable[[], None] = lambda: None
         # The names of the weights that have been read.
         self.used: set[str] = set()
         weights = model.layout.convert(model.tensors) | dict(tensors or {})
@@ -80,13 +81,18 @@ class Walk:
             module = self.network.get_submodule(name)
             if parametrize.type_before_parametrizations(module) is nn.Linear:
                 projection = (projections or {}).get(name) or partial(project, weights[f"{name}.weight"])
-                module.forward = partial(_forward, module, projection, on_linear)
+                module.forward = partial(self._forward, module, projection)
         self._embedding = weights[model.layout.embedding]
         self.network.to(device())
 
     def _read(self, name: str, tensor: LazyTensor, start: int, stop: int) -> torch.Tensor:
         self.used.add(name)
         return tensor.rows(start, stop)
+
+    def _forward(self, module: nn.Linear, projection: Projection, inputs: torch.Tensor) -> torch.Tensor:
+        outputs = projection(inputs, module.bias)
+        self.on_linear()
+        return outputs
 
     def logits(self, tokens: torch.Tensor) -> torch.Tensor:
         table = self.network.get_input_embeddings()
@@ -126,25 +132,28 @@ class _FromDisk(nn.Module):
     def forward(self, _placeholder: torch.Tensor) -> torch.Tensor:
         return self.load()
 
+    @contextmanager
+    def reading_once(self) -> Iterator[None]:
+        """torch's `parametrize.cached` would also hold on to what other threads read meanwhile."""
+        read, self.load = self.load, cache(self.load)
+        try:
+            yield
+        finally:
+            self.load = read
+
 
 def _leave_on_disk(module: nn.Module, prefix: str, weights: Mapping[str, LazyTensor]) -> None:
     for name, buffer in list(module.named_buffers(recurse=False)):
         if prefix + name in weights:
             setattr(module, name, weights[prefix + name].load().to(buffer.dtype))
-    if any(parameter.ndim == 3 for parameter in module.parameters(recurse=False)):
-        # Fused experts would else be read again for each expert.
-        module.forward = parametrize.cached()(module.forward)
-    for name, _ in list(module.named_parameters(recurse=False)):
+    for name, parameter in list(module.named_parameters(recurse=False)):
+        reader = _FromDisk(weights[prefix + name])
+        if parameter.ndim == 3:  # Fused experts would else be read again for each expert.
+            module.forward = reader.reading_once()(module.forward)
         setattr(module, name, nn.Parameter(torch.empty(0), requires_grad=False))
-        parametrize.register_parametrization(module, name, _FromDisk(weights[prefix + name]), unsafe=True)
+        parametrize.register_parametrization(module, name, reader, unsafe=True)
 
 
 def _recomputed(forward: Callable[..., Any], hidden: torch.Tensor, *args: Any, **options: Any) -> Any:
     # The reentrant kind keeps no graph of the first pass, and so none of the inputs that its hooks would hold.
     return checkpoint(lambda tracked: forward(tracked, *args, **options), hidden, use_reentrant=True)
-
-
-def _forward(module: nn.Linear, projection: Projection, done: Callable[[], None], inputs: torch.Tensor) -> torch.Tensor:
-    outputs = projection(inputs, module.bias)
-    done()
-    return outputs
