@@ -33,16 +33,13 @@ def _agreement(folder: Path, scratch: Path) -> dict[str, object]:
     original = Tokenizer.from_file(str(folder / "tokenizer.json"))
     texts = [*_texts(original, vocabulary), _WITH_MARKS]
     expected = {text: original.encode(text, add_special_tokens=False).ids for text in texts}
-    differences = {}
+    differences = []
     for name in vocabulary.pre_tokenizers():
         _write_stub(scratch / f"{name}.gguf", vocabulary, name)
-        differences[name] = _first_difference(scratch / f"{name}.gguf", expected)
-        if differences[name] is None:
-            return {"pre_tokenizer": name, "is_exact": True}
-    for name, text in differences.items():
-        if text == _WITH_MARKS:
-            return {"pre_tokenizer": name, "is_exact": False}
-    raise Unservable(f"llama.cpp's token ids differ from the original's for {next(iter(differences.values()))!r:.62}")
+        if (different := _first_difference(scratch / f"{name}.gguf", expected)) in (None, _WITH_MARKS):
+            return {"pre_tokenizer": name, "is_exact": different is None}
+        differences.append(different)
+    raise Unservable(f"llama.cpp's token ids differ from the original's for {str(differences[0])[:60]!r}")
 
 
 def _texts(tokenizer: Tokenizer, vocabulary: GgufVocabulary) -> list[str]:

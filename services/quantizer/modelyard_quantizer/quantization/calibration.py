@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from functools import partial
 
 import torch
-from torch.nn.functional import linear
 
 from modelyard._domain.errors import InvalidInput
+from modelyard._runtime.matmul import linear
 from modelyard_quantizer.intake.model import Model
 from modelyard_quantizer.progress import Meter, Report
 from modelyard_quantizer.quantization.compressed import Keep, Plan
+from modelyard_quantizer.quantization.device import fast_dtype
 from modelyard_quantizer.quantization.gptq import Curvature, round_with_feedback
 from modelyard_quantizer.quantization.grid import Rounded
 from modelyard_quantizer.quantization.offload import Walk, load
@@ -41,8 +42,9 @@ class _Inputs:
         if not sizes.isfinite().all():
             raise InvalidInput("the model's activations overflow; submit an earlier checkpoint", code="not_finite")
         weights = (_LARGEST_TOKEN * sizes.median() / sizes).nan_to_num_(nan=1).clamp_(max=1)
-        inputs = drifted * weights
-        return cls(weakref.ref(pair), Curvature.of(inputs, group_size), (original * weights).sub_(inputs).T @ inputs)
+        inputs, errors = (drifted * weights).to(fast_dtype()).T, (original - drifted).mul_(weights).to(fast_dtype()).T
+        hessian, drift = linear(inputs, inputs).float(), linear(inputs, errors).float()
+        return cls(weakref.ref(pair), Curvature.of(hessian, group_size), drift)
 
 
 @torch.no_grad()
@@ -58,21 +60,28 @@ def calibrate(model: Model, plan: Plan, tokens: torch.Tensor, report: Report, ke
         if last is None or last.source() is not pair:
             last = None  # Frees its matrices before the next are made.
             last = _Inputs.of(pair, plan[module].group_size, module in experts)
-        return round_with_feedback(weight + last.curvature.solve(weight @ last.drift), last.curvature, plan[module])
+        return round_with_feedback(weight + last.curvature.solve(linear(weight, last.drift)), last.curvature, plan[module])
 
+    @torch.autocast("cpu", enabled=False)
     def project(module: str, pair: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
         weight = load(model.tensors[f"{module}.weight"])
         if module in experts:
             keep(module, fit(module, weight, pair))
-            return linear(pair, weight, bias)
+            return _product(pair, weight, bias)
         # Any other layer that sees only some tokens, or an expert that sees none, is left to be rounded to nearest.
         if pair.shape[:-1].numel() != 2 * tokens.numel() or module in done:
-            return linear(pair, weight, bias)
+            return _product(pair, weight, bias)
         keep(module, rounded := fit(module, weight, pair))
         done.add(module)
         original, drifted = pair.chunk(2)
-        return torch.cat((linear(original, weight, bias), linear(drifted, rounded.weight(), bias)))
+        return torch.cat((_product(original, weight, bias), _product(drifted, rounded.weight(), bias)))
 
     walk = Walk(model, projections={module: partial(project, module) for module in plan})
     walk.on_linear = Meter(report, "calibrate", len(model.layout.linears), "layers").advance
-    walk.run_body(torch.cat((tokens, tokens)))
+    with torch.autocast("cpu", enabled=fast_dtype() == torch.bfloat16):
+        walk.run_body(torch.cat((tokens, tokens)))
+
+
+def _product(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    dtype = fast_dtype()
+    return linear(inputs.to(dtype), weight.to(dtype), None if bias is None else bias.to(dtype))

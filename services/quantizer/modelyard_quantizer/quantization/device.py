@@ -30,6 +30,11 @@ def device() -> torch.device:
     return _chosen
 
 
+def fast_dtype() -> torch.dtype:
+    """For work that 8 bits of precision are enough for. CPUs without instructions for bfloat16 emulate it, slowly."""
+    return torch.bfloat16 if device() == _CPU and torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
 def is_gpu_fault(error: Exception) -> bool:
     is_from_cuda = isinstance(error, torch.OutOfMemoryError) or any(word in str(error) for word in _GPU_WORDS)
     return _chosen == _GPU and isinstance(error, RuntimeError) and is_from_cuda

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
+from modelyard._runtime.matmul import linear
 from modelyard_quantizer.quantization.grid import Grid, Rounded, exact_scales, peaks, reciprocal
 
 # A few thousand tokens give a noisy Hessian. It is pulled toward its own diagonal, and toward the identity.
@@ -23,8 +24,7 @@ class Curvature:
     factor: torch.Tensor
 
     @classmethod
-    def of(cls, inputs: torch.Tensor, group_size: int) -> "Curvature":
-        hessian = inputs.T @ inputs
+    def of(cls, hessian: torch.Tensor, group_size: int) -> "Curvature":
         energy = hessian.diagonal().clone()
         hessian.diagonal().add_(_SHRINKAGE * energy + _DAMPING * energy.mean() + torch.finfo(energy.dtype).eps)
         columns = torch.arange(len(energy), device=energy.device).view(-1, group_size)
@@ -38,7 +38,7 @@ class Curvature:
 
     def solve(self, rows: torch.Tensor) -> torch.Tensor:
         """`rows` times the inverse Hessian."""
-        return (rows[:, self.order] @ self.factor.T @ self.factor)[:, self.order.argsort()]
+        return linear(linear(rows[:, self.order], self.factor), self.factor.T)[:, self.order.argsort()]
 
 
 def round_with_feedback(weight: torch.Tensor, curvature: Curvature, grid: Grid) -> Rounded:

@@ -9,9 +9,10 @@ from collections import defaultdict
 from functools import partial
 
 import torch
-from torch.nn.functional import cross_entropy, linear
+from torch.nn.functional import cross_entropy
 
 from modelyard._domain.errors import InvalidInput
+from modelyard._runtime.matmul import linear
 from modelyard_quantizer.intake.model import Model
 from modelyard_quantizer.progress import Meter, Report
 from modelyard_quantizer.quantization.compressed import Plan
