@@ -1,7 +1,8 @@
 """The quantizer's time and peak memory, as a whole process.
 
 python -m benchmarks.quantizer peer --peer-python VENV/bin/python    against llm-compressor, on SmolLM2-360M
-python -m benchmarks.quantizer scale                                 on a random model ten times larger
+python -m benchmarks.quantizer scale --release VENV/bin/modelyard    on a random 3.6B model, against another
+                                                                     installation and against copying the files
 python -m benchmarks.quantizer fidelity                              that model, with the fidelity check
 """
 
@@ -28,16 +29,7 @@ LARGE = {
     "num_key_value_heads": 8,
     "vocab_size": 128256,
 }
-# The same format as ours: 8-bit integers in symmetric groups of 32, with a worker for each core.
-PEER = """
-import os, sys
-from compressed_tensors.quantization import QuantizationArgs, QuantizationScheme
-from llmcompressor import model_free_ptq
-weights = QuantizationArgs(num_bits=8, type="int", symmetric=True, strategy="group", group_size=32)
-scheme = QuantizationScheme(targets=["Linear"], weights=weights)
-ignore = ["lm_head", "model.embed_tokens"]
-model_free_ptq(sys.argv[1], sys.argv[2], scheme=scheme, ignore=ignore, max_workers=os.cpu_count())
-"""
+PEER = Path(__file__).with_name("quantizer_peer.py")
 
 
 def ours(model, *options):
@@ -117,25 +109,36 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=["peer", "scale", "fidelity"])
     parser.add_argument("--peer-python", help="The Python of a virtual environment that has llmcompressor")
+    parser.add_argument("--release", help="The `modelyard` program of another installation")
     parser.add_argument("--large", type=Path, help="Where to keep the 7 GB random model between runs")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     if options.part == "peer" and not options.peer_python:
         parser.error("peer needs --peer-python")
+    if options.part == "scale" and not options.release:
+        parser.error("scale needs --release")
     small = Path(snapshot_download(SMALL, allow_patterns=["*.json", "model.safetensors"], ignore_patterns=["*/*"]))
     with tempfile.TemporaryDirectory() as folder:
-        work, commands = Path(folder), {"SmolLM2-360M": ours(small, "--no-fidelity")}
+        work = Path(folder)
         if options.part == "peer":
-            commands["llm-compressor"] = lambda out: [options.peer_python, "-c", PEER, small, out]
+            commands = {
+                "ours": ours(small, "--no-fidelity"),
+                "llm-compressor": lambda out: [options.peer_python, PEER, small, out],
+            }
             own, peer = medians(commands, work, options.rounds)
-            judge("time against the peer", own[0] / peer[0], 1 / 3)
-            judge("memory against the peer", own[1] / peer[1], 1 / 5)
+            judge("time against the peer", own[0] / peer[0], 1 / 5)
+            judge("memory against the peer", own[1] / peer[1], 0.15)
             return
         large = large_model(small, options.large or work / "large")
         if options.part == "scale":
-            first, second = medians(commands | {"ten times larger": ours(large, "--no-fidelity")}, work, options.rounds)
-            judge("growth in time", second[0] / first[0], 11)
-            judge("growth in memory", second[1] / first[1], 1.5)
+            commands = {
+                "ours": ours(large, "--no-fidelity"),
+                "the release": lambda out: [options.release, "quantize", large, out, "--no-fidelity"],
+                "a copy": lambda out: ["cp", "--recursive", "--reflink=never", large, out],
+            }
+            own, release, copy = medians(commands, work, options.rounds)
+            judge("time against the release", own[0] / release[0], 1 / 2)
+            print(f"time against a copy: {own[0] / copy[0]:.2f}")
         else:
             ((_, memory),) = medians({"with fidelity": ours(large)}, work, 1)
             judge("memory against the weights", memory * 2**20 / (large / "model.safetensors").stat().st_size, 0.5)

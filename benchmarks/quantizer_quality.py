@@ -1,12 +1,15 @@
 """Mean KL of each scheme against float32, on text that the quantizer has never seen.
 
-python -m benchmarks.quantizer_quality [--model REPO] [w8 w4 auto Q8_0 Q4_0]
+python -m benchmarks.quantizer_quality [--model REPO] [--peer-python VENV/bin/python] [w8 w4 auto Q8_0 Q4_0 GPTQ]
 
 Artifacts are loaded and run by plain transformers. Q8_0 and Q4_0 are llama.cpp's rounding, by its gguf package,
-applied to the same layers. One text is model-written prose; the other, the Python reference, was written by people.
+applied to the same layers. GPTQ is llm-compressor's, on our calibration tokens.
+One text is model-written prose; the other, the Python reference, was written by people.
 """
 
 import argparse
+import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -18,8 +21,12 @@ import gguf
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from benchmarks.quantizer import PEER
+from modelyard._runtime.matmul import speed_up_linears
+from modelyard_quantizer.quantization.windows import Windows
+
 TARGET_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-TARGETS = {"w8": 0.0013, "w4": 0.09, "auto": 0.045}
+TARGETS = {"w8": 0.0013, "w4": 0.09, "auto": 0.028}
 WINDOW, WINDOWS = 512, 5
 TEXTS = {
     "prose": Path(__file__).with_name("quantizer_prose.txt").read_text(encoding="utf-8"),
@@ -28,20 +35,32 @@ TEXTS = {
 
 
 def load(model):
-    return AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
+    loaded = AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
+    speed_up_linears(loaded)
+    return loaded
 
 
-def quantized(model, scheme, folder):
-    if scheme in TARGETS:
+def quantized(model, scheme, folder, peer_python):
+    """The model, and the seconds of the process that made it."""
+    if scheme in ("Q8_0", "Q4_0"):
+        rounded, kind = load(model), gguf.GGMLQuantizationType[scheme]
+        for name, weight in rounded.named_parameters():
+            if name.endswith("_proj.weight"):
+                weight.data = torch.from_numpy(gguf.dequantize(gguf.quantize(weight.data.numpy(), kind), kind))
+        return rounded, None
+    out = folder / "out"
+    if scheme == "GPTQ":
+        tokens = Windows(AutoTokenizer.from_pretrained(model).backend_tokenizer, None).for_calibration(None)
+        (folder / "tokens.json").write_text(json.dumps(tokens.tolist()))
+        command = [peer_python, PEER, model, out, folder / "tokens.json"]
+    else:
         options = ["--scheme", scheme, "--no-fidelity", *(["--bits", "5.5"] if scheme == "auto" else [])]
-        command = [sys.executable, "-m", "modelyard_cli", "quantize", model, folder, *options]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        return load(folder)
-    rounded, kind = load(model), gguf.GGMLQuantizationType[scheme]
-    for name, weight in rounded.named_parameters():
-        if name.endswith("_proj.weight"):
-            weight.data = torch.from_numpy(gguf.dequantize(gguf.quantize(weight.data.numpy(), kind), kind))
-    return rounded
+        command = [sys.executable, "-m", "modelyard_cli", "quantize", model, out, *options]
+    started = time.perf_counter()
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    seconds = time.perf_counter() - started
+    assert not done.returncode, done.stderr[-3000:]
+    return load(out), seconds
 
 
 def predictions(model, windows):
@@ -61,7 +80,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("schemes", nargs="*", default=[*TARGETS, "Q8_0", "Q4_0"])
     parser.add_argument("--model", default=TARGET_MODEL)
+    parser.add_argument("--peer-python", type=os.path.abspath, help="A Python that has llmcompressor")
     options = parser.parse_args()
+    if "GPTQ" in options.schemes and not options.peer_python:
+        parser.error("GPTQ needs --peer-python")
     tokenizer, original = AutoTokenizer.from_pretrained(options.model), load(options.model)
     windows = {
         name: torch.tensor(tokenizer(text).input_ids[: WINDOW * WINDOWS]).view(WINDOWS, WINDOW)
@@ -71,9 +93,8 @@ def main():
     del original
     for scheme in options.schemes:
         with tempfile.TemporaryDirectory() as folder:
-            started = time.perf_counter()
-            model = quantized(options.model, scheme, folder)
-            print(f"{scheme}: quantized and loaded in {time.perf_counter() - started:.0f} s")
+            model, seconds = quantized(options.model, scheme, Path(folder), options.peer_python)
+            print(f"{scheme}: quantized in {seconds:.0f} s" if seconds else scheme)
             target = TARGETS.get(scheme) if options.model == TARGET_MODEL else None
             for name, tokens in windows.items():
                 kl, agreement = compare(expected[name], predictions(model, tokens))

@@ -11,18 +11,20 @@ from functools import partial
 
 import torch
 
-from modelyard._domain.errors import InvalidInput
 from modelyard._runtime.matmul import linear
 from modelyard_quantizer.intake.model import Model
 from modelyard_quantizer.progress import Meter, Report
 from modelyard_quantizer.quantization.compressed import Keep, Plan
 from modelyard_quantizer.quantization.device import fast_dtype
-from modelyard_quantizer.quantization.gptq import Curvature, round_with_feedback
+from modelyard_quantizer.quantization.gptq import Curvature, correlation, round_with_feedback, token_weights
 from modelyard_quantizer.quantization.grid import Rounded
 from modelyard_quantizer.quantization.offload import Walk, load
 
-# A few tokens have activations thousands of times the usual size, and would drown all the others.
-_LARGEST_TOKEN = 3.0
+# In these, a block's last projection is added as it is to what the block's norm was given: the residual stream.
+_PRE_NORM = ("llama", "mistral", "mixtral", "phi3", "qwen2", "qwen3", "qwen3_moe", "smollm3")
+_NORM_OF = {"self_attn.o_proj": "input_layernorm", "mlp.down_proj": "post_attention_layernorm"}
+# Such a projection also makes up for this much of the stream's drift. More would fit the calibration text too well.
+_STREAM_CORRECTION = 0.7
 
 
 @dataclass(frozen=True)
@@ -30,37 +32,44 @@ class _Inputs:
     """What is learnt from one input, which several modules may share."""
 
     source: Callable[[], torch.Tensor | None]
+    weights: torch.Tensor
+    weighted: torch.Tensor
     curvature: Curvature
-    # How the drift from the original's input correlates with the input.
+    # How the input correlates with its drift from the original's.
     drift: torch.Tensor
 
     @classmethod
     def of(cls, pair: torch.Tensor, group_size: int, is_routed: bool) -> "_Inputs":
         # An expert gets other tokens from each half, so it has no drift to learn from.
         original, drifted = (pair, pair) if is_routed else pair.flatten(0, -2).chunk(2)
-        sizes = drifted.norm(dim=1, keepdim=True)
-        if not sizes.isfinite().all():
-            raise InvalidInput("the model's activations overflow; submit an earlier checkpoint", code="not_finite")
-        weights = (_LARGEST_TOKEN * sizes.median() / sizes).nan_to_num_(nan=1).clamp_(max=1)
-        inputs, errors = (drifted * weights).to(fast_dtype()).T, (original - drifted).mul_(weights).to(fast_dtype()).T
-        hessian, drift = linear(inputs, inputs).float(), linear(inputs, errors).float()
-        return cls(weakref.ref(pair), Curvature.of(hessian, group_size), drift)
+        weights = token_weights(drifted)
+        weighted = (drifted * weights).to(fast_dtype())
+        drift = correlation(weighted, (original - drifted).mul_(weights))
+        return cls(weakref.ref(pair), weights, weighted, Curvature.of(weighted, group_size), drift)
+
+    def corrected(self, weight: torch.Tensor, stream: torch.Tensor | None) -> torch.Tensor:
+        """The weight that gives the original's output from these inputs, by least squares."""
+        shortfall = linear(weight, self.drift)
+        if stream is not None:
+            original, drifted = stream.flatten(0, -2).chunk(2)
+            shortfall += _STREAM_CORRECTION * correlation((original - drifted).mul_(self.weights), self.weighted)
+        return weight + self.curvature.solve(shortfall)
 
 
 @torch.no_grad()
 def calibrate(model: Model, plan: Plan, tokens: torch.Tensor, report: Report, keep: Keep) -> None:
     done: set[str] = set()
     experts = set(model.layout.experts)
+    streams: dict[str, torch.Tensor] = {}
     last: _Inputs | None = None
 
     def fit(module: str, weight: torch.Tensor, pair: torch.Tensor) -> Rounded:
         nonlocal last
-        if plan[module].bits == 8:
-            return plan[module].nearest(weight)
         if last is None or last.source() is not pair:
             last = None  # Frees its matrices before the next are made.
             last = _Inputs.of(pair, plan[module].group_size, module in experts)
-        return round_with_feedback(weight + last.curvature.solve(linear(weight, last.drift)), last.curvature, plan[module])
+        wanted, grid = last.corrected(weight, streams.pop(module, None)), plan[module]
+        return grid.nearest(wanted) if grid.bits == 8 else round_with_feedback(wanted, last.curvature, grid)
 
     @torch.autocast("cpu", enabled=False)
     def project(module: str, pair: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
@@ -77,9 +86,21 @@ def calibrate(model: Model, plan: Plan, tokens: torch.Tensor, report: Report, ke
         return torch.cat((_product(original, weight, bias), _product(drifted, rounded.weight(), bias)))
 
     walk = Walk(model, projections={module: partial(project, module) for module in plan})
+    if model.config["model_type"] in _PRE_NORM:
+        _keep_streams(walk, plan, streams)
     walk.on_linear = Meter(report, "calibrate", len(model.layout.linears), "layers").advance
     with torch.autocast("cpu", enabled=fast_dtype() == torch.bfloat16):
         walk.run_body(torch.cat((tokens, tokens)))
+
+
+def _keep_streams(walk: Walk, plan: Plan, streams: dict[str, torch.Tensor]) -> None:
+    """As the model runs, `streams` gets what each projection's output is about to be added to."""
+    for module in plan:
+        layer, block, projection = module.rsplit(".", 2)
+        if norm := _NORM_OF.get(f"{block}.{projection}"):
+            walk.network.get_submodule(f"{layer}.{norm}").register_forward_pre_hook(
+                lambda _, given, module=module: streams.update({module: given[0]})
+            )
 
 
 def _product(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:

@@ -2,6 +2,7 @@
 
 To second order, an error in a layer's output adds to the KL divergence in proportion to its square, weighted by the
 squared gradient of the log-likelihood of tokens drawn from the model itself. One backward pass gives that for all.
+The error is what GPTQ would leave, as some layers' inputs let it hide far more than others'.
 """
 
 import re
@@ -16,10 +17,13 @@ from modelyard._runtime.matmul import linear
 from modelyard_quantizer.intake.model import Model
 from modelyard_quantizer.progress import Meter, Report
 from modelyard_quantizer.quantization.compressed import Plan
+from modelyard_quantizer.quantization.gptq import Curvature, token_weights
 from modelyard_quantizer.quantization.grid import Grid
 from modelyard_quantizer.quantization.offload import Walk, load, project
 
 _PROFILE_TOKENS = 2048
+# Rounding can carry a leverage past 1.
+_LEAST_UNHIDDEN = 0.02
 # Each set has one scheme: vLLM fuses it into one matrix, or, for the experts, transformers loads no mixture of schemes.
 _SETS = {
     r".*\.experts\.\d+\.\w+$": "experts",
@@ -70,8 +74,12 @@ def profile(model: Model, modules: list[str], grid: Grid, tokens: torch.Tensor, 
 
     def weigh(module: str, inputs: torch.Tensor, gradient: torch.Tensor) -> None:
         weight = load(model.tensors[f"{module}.weight"])
-        errors = linear(inputs, grid.nearest(weight).weight().sub_(weight))
-        harm[module] += float(errors.mul_(gradient).square_().sum())
+        inputs, gradient = inputs.flatten(0, -2), gradient.flatten(0, -2)
+        curvature = Curvature.of(weighted := inputs * token_weights(inputs), grid.group_size)
+        errors = linear(inputs, curvature.residue(grid.nearest(weight).weight().sub_(weight)))
+        # Each token's error is taken as it would be, had the fit not seen that token.
+        unseen = errors.div_((1 - curvature.leverage(weighted)).clamp_(min=_LEAST_UNHIDDEN))
+        harm[module] += float(unseen.mul_(gradient).square_().sum())
         meter.advance()
 
     def watched(module: str, inputs: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
