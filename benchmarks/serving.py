@@ -87,7 +87,7 @@ async def throughput(gateway: Server, bare: Server, rounds: int) -> None:
     for streams, times in ((1, 3 * rounds), (8, rounds)):
         await compare(
             f"tokens a second, {streams} at once",
-            "at least 0.9",
+            "at least 0.97" if streams == 1 else "at least 0.95",
             times,
             lambda streams=streams: gateway.tokens_a_second(streams),
             bare_engine=lambda streams=streams: bare.tokens_a_second(streams),
@@ -114,8 +114,8 @@ async def best_of(gateway: Server, _: Server, rounds: int) -> None:
 
     await compare(
         "seconds for best-of-8",
-        "at most 0.35",
-        max(rounds // 4, 1),
+        "at most 0.25",
+        rounds // 2 + 1,
         lambda: seconds(ask(best_of=8)),
         eight_in_turn=lambda: seconds(in_turn()),
         eight_at_once=lambda: seconds(asyncio.gather(*(ask() for _ in range(8)))),

@@ -4,7 +4,7 @@ torch gives them to MKL, which leaves the wider instructions of AMD's processors
 is twice as fast there, at the same precision.
 """
 
-from functools import partial
+from types import MethodType
 
 import torch
 from torch import nn
@@ -28,7 +28,7 @@ def speed_up_linears(model: nn.Module) -> None:
     """Those that a library has given a `forward` of their own are left alone."""
     for module in model.modules():
         if type(module) is nn.Linear and "forward" not in vars(module):
-            module.forward = partial(_forward, module)  # type: ignore[method-assign]
+            module.forward = MethodType(_forward, module)  # type: ignore[method-assign]
 
 
 def _forward(module: nn.Linear, inputs: torch.Tensor) -> torch.Tensor:

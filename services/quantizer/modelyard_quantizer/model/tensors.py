@@ -18,8 +18,8 @@ from safetensors import SafetensorError, safe_open
 
 from modelyard._domain.errors import InvalidInput
 
-# A block this large, as float32, stays in a core's own cache.
-BLOCK_WEIGHTS = 1 << 18
+# Smaller blocks lose time to Python, and larger ones no longer stay in the CPU's caches.
+BLOCK_WEIGHTS = 1 << 19
 FLOATS = (torch.bfloat16, torch.float16, torch.float32)
 
 Shape = tuple[int, ...]
