@@ -43,6 +43,7 @@ async def test_several_tokens_in_a_chunk_are_all_counted(serve, usage):
         ([(0, " aa" * 4), (8, " aa" * 4)], 8, [2] * 4),
         ([(0, " aa"), (4, " aa" * 4), (6, " aa" * 2)], 7, [1] * 6),
         ([(0, "the whole reply at once")], 5, []),
+        ([(0, "a"), (0, "b"), (3, "c"), (3, "d"), (3, "extraordinary"), (5, "e")], 6, [1, 1, 1, 2]),
     ],
 )
 def test_a_chunk_shares_its_wait_among_its_tokens(chunks, tokens, gaps):

@@ -107,8 +107,10 @@ async def _stream(client: httpx.AsyncClient, exchange: Exchange, limit: asyncio.
         if not response.is_success or "text/event-stream" not in response.headers.get("content-type", ""):
             await response.aread()
             raise _BadReply(f"{'not a stream: ' if response.is_success else ''}{describe_response(response)}")
+        received, now = 0, 0.0
         async for event in EventSource(response).aiter_sse():
-            now = perf_counter()
+            if response.num_bytes_downloaded > received:  # Events that came in one piece came at one time.
+                received, now = response.num_bytes_downloaded, perf_counter()
             if event.event == "error":
                 raise _BadReply(f"error in the stream: {error_message(event.data)}")
             if event.data.strip() == "[DONE]":

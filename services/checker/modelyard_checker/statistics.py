@@ -30,9 +30,9 @@ def commonest_errors(exchanges: Sequence[Exchange]) -> list[str]:
 
 
 def token_gaps(exchange: Exchange) -> list[float]:
-    """The time before each token after the first chunk. A chunk of several tokens shares its wait among them."""
-    waits = np.diff([time for time, _ in exchange.chunks])
-    tokens = _tokens_per_chunk(exchange)[1:]
+    """The time before each token after the first arrival. Tokens that arrive together share their wait."""
+    times, arrivals = np.unique([time for time, _ in exchange.chunks], return_inverse=True)
+    waits, tokens = np.diff(times), np.bincount(arrivals, _tokens_per_chunk(exchange))[1:]
     gaps: list[float] = np.repeat(waits / tokens, np.rint(tokens).astype(int)).tolist()
     return gaps
 

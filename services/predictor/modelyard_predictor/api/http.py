@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import structlog
 from starlette.responses import JSONResponse, Response
@@ -19,6 +19,9 @@ Json = dict[str, Any]
 
 # It writes only ASCII, which matters because some clients break lines at U+2028.
 _ENCODER = json.JSONEncoder(separators=(",", ":"))
+# Each write wakes the gateway and the client, which stalls an engine on the same cores. So after one, a stream gathers
+# its events for this long, times the number of open streams.
+_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.03, 0.1
 
 
 def refusal(status: int, message: str, code: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
@@ -40,22 +43,30 @@ def response_to(error: Exception) -> JSONResponse:
 class EventStream(Response):
     """Server-sent events from `produce`, which never waits for the client: a slow reader holds no engine slot."""
 
+    _open: ClassVar[set["EventStream"]] = set()
+
     def __init__(
         self,
         produce: Callable[[Callable[[Json], None]], Awaitable[UsageReport]],
         prompt_tokens: int = 0,
         *,
         is_typed: bool = False,
+        is_paced: bool = False,
     ) -> None:
         """Typed events, as /v1/responses has them, are each named after their `type`, and no [DONE] follows them."""
         self._produce = produce
-        self._is_typed = is_typed
+        self._is_typed, self._is_paced = is_typed, is_paced
         self._usage_so_far = UsageReport(prompt_tokens)
         self._frames: asyncio.Queue[bytes | None] = asyncio.Queue()
         self._has_begun = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await together([self._fill(), self._drain(send)])
+        self._is_full = asyncio.get_running_loop().create_future()
+        self._open.add(self)
+        try:
+            await together([self._fill(), self._drain(send)])
+        finally:
+            self._open.remove(self)
 
     async def _fill(self) -> None:
         try:
@@ -68,6 +79,7 @@ class EventStream(Response):
             end = b"" if self._is_typed else b"data: [DONE]\n\n"
             self._frames.put_nowait(b"%b%b\n\n%b" % (USAGE_COMMENT, str(report).encode(), end))
         self._frames.put_nowait(None)
+        self._is_full.set_result(None)
 
     def _put(self, event: Json) -> None:
         self._has_begun = True
@@ -84,6 +96,10 @@ class EventStream(Response):
             await send({"type": "http.response.body", "body": b"".join(filter(None, frames)), "more_body": more})
             if not more:
                 return
+            if self._is_paced:
+                await asyncio.wait(
+                    [self._is_full], timeout=min(_PAUSE_SECONDS * len(self._open), _LONGEST_PAUSE_SECONDS)
+                )
             frames = await self._waiting_frames()
 
     async def _waiting_frames(self) -> list[bytes | None]:

@@ -157,7 +157,8 @@ class Api:
             return usage_report(results)
 
         prompt_tokens = sum(len(plan.prompt.tokens) for plan in plans)
-        return EventStream(produce, prompt_tokens, is_typed=isinstance(shape, ResponseObject))
+        is_typed, is_paced = isinstance(shape, ResponseObject), self.predictor.engine.name == "llama.cpp"
+        return EventStream(produce, prompt_tokens, is_typed=is_typed, is_paced=is_paced)
 
     async def _run(self, plans: Sequence[Plan], emit: Callable[[Delta], None]) -> list[Result]:
         # Engines serve in order of arrival, so a batch that queued all at once would shut out everyone else.
