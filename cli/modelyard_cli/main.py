@@ -44,7 +44,7 @@ def make_app(wanted: str | None = None) -> typer.Typer:
     app.callback()(_options)
     for name in sorted(_GROUPS, key=lambda name: name != wanted):
         app.add_typer(group := import_module(f"modelyard_cli.commands.{name}").app)
-        if wanted in _command_names(group):
+        if wanted and wanted in _command_names(group):
             break
     return app
 

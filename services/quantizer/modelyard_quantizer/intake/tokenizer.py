@@ -104,7 +104,7 @@ def load_tokenizer(source: Source, config: dict[str, Any], scratch: Path, tokeni
 def _bare_config(settings: dict[str, Any]) -> Any:
     """`AutoTokenizer` knows a config's class by its name. The class itself would import much of torch's compiler."""
     from transformers import PreTrainedConfig
-    from transformers.models.auto.configuration_auto import CONFIG_MAPPING_NAMES
+    from transformers.models.auto.configuration_auto import CONFIG_MAPPING_NAMES  # type: ignore[attr-defined]
 
     return type(CONFIG_MAPPING_NAMES[settings["model_type"]], (PreTrainedConfig,), {})(**settings)
 

@@ -71,7 +71,7 @@ def calibrate(model: Model, plan: Plan, tokens: torch.Tensor, report: Report, ke
         wanted, grid = last.corrected(weight, streams.pop(module, None)), plan[module]
         return grid.nearest(wanted) if grid.bits == 8 else round_with_feedback(wanted, last.curvature, grid)
 
-    @torch.autocast("cpu", enabled=False)
+    @torch.autocast("cpu", enabled=False)  # type: ignore[untyped-decorator]
     def project(module: str, pair: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
         weight = load(model.tensors[f"{module}.weight"])
         if module in experts:
