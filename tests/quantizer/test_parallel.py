@@ -5,7 +5,7 @@ import threading
 import pytest
 import torch
 
-from modelyard._runtime.matmul import linear
+from modelyard._runtime import matmul
 from modelyard_quantizer.parallel import side_by_side
 
 
@@ -36,9 +36,10 @@ def test_all_work_runs_at_once_and_only_the_first_is_shown():
 
 
 @pytest.mark.parametrize("rows", [1, 64])
-def test_the_fast_product_has_float32s_precision_also_on_views(rows):
+def test_the_fast_product_has_float32s_precision_also_on_views(monkeypatch, rows):
+    monkeypatch.setattr(matmul, "_USES_ONEDNN", torch.backends.mkldnn.is_available())
     generator = torch.Generator().manual_seed(0)
     inputs, weight, bias = (torch.randn(shape, generator=generator) for shape in ((2, rows, 192), (96, 40), (40,)))
     inputs, weight = inputs[..., ::2], weight.T
     exact = torch.nn.functional.linear(inputs.double(), weight.double(), bias.double())
-    assert (linear(inputs, weight, bias) - exact).abs().max() < 1e-4
+    assert (matmul.linear(inputs, weight, bias) - exact).abs().max() < 1e-4

@@ -1,7 +1,7 @@
 """Float32 matrix products on a CPU, for the services that have torch.
 
-torch gives them to MKL, which leaves the wider instructions of AMD's processors unused. oneDNN, which torch also has,
-is twice as fast there, at the same precision.
+torch gives them to MKL, which leaves AVX-512 unused on AMD's processors. oneDNN, which torch also has, is twice as fast
+there, at the same precision. With only AVX2 it is a little slower.
 """
 
 from types import MethodType
@@ -9,7 +9,7 @@ from types import MethodType
 import torch
 from torch import nn
 
-_HAS_ONEDNN = torch.backends.mkldnn.is_available()
+_USES_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 # With fewer, the time goes to reading the weights, and oneDNN would also rearrange them.
 _FEWEST_ROWS = 16
 
@@ -18,7 +18,7 @@ def linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
     """`torch.nn.functional.linear`."""
     is_tracked = torch.is_grad_enabled() and (inputs.requires_grad or weight.requires_grad)
     is_float32_on_cpu = inputs.is_cpu and inputs.dtype == weight.dtype == torch.float32
-    if _HAS_ONEDNN and is_float32_on_cpu and not is_tracked and inputs.shape[:-1].numel() >= _FEWEST_ROWS:
+    if _USES_ONEDNN and is_float32_on_cpu and not is_tracked and inputs.shape[:-1].numel() >= _FEWEST_ROWS:
         outputs: torch.Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
         return outputs
     return nn.functional.linear(inputs, weight, bias)

@@ -19,8 +19,9 @@ _REREAD_SECONDS = 1.0
 class RecordWatch:
     """`record` moves on while `until` is being awaited."""
 
-    def __init__(self, bus: Bus, record: LiveRecord, writes: asyncio.Queue[Msg]) -> None:
-        self.record = record
+    def __init__(self, bus: Bus, data: bytes, writes: asyncio.Queue[Msg]) -> None:
+        self.record = LiveRecord.model_validate_json(data)
+        self._data = data
         self._bus = bus
         self._writes = writes
 
@@ -30,17 +31,21 @@ class RecordWatch:
             try:
                 async with asyncio.timeout(_REREAD_SECONDS):
                     write = await self._writes.get()
-                self._advance(LiveRecord.model_validate_json(write.data) if write.data else None)
+                self._advance(write.data)
             except TimeoutError:
                 with suppress(Unavailable):
                     await self.refresh()
 
     async def refresh(self) -> None:
-        self._advance(await self._bus.record(self.record.id))
+        if stored := await self._bus.get(RECORDS, self.record.id):
+            self._advance(stored.data)
 
-    def _advance(self, latest: LiveRecord | None) -> None:
-        if latest and latest.version > self.record.version:
-            self.record = latest
+    def _advance(self, data: bytes) -> None:
+        # Parsing is a worker's largest cost on the bus, and most reads find nothing new.
+        if data and data != self._data:
+            latest = LiveRecord.model_validate_json(data)
+            if latest.version > self.record.version:
+                self.record, self._data = latest, data
 
     async def run_until(self, condition: Callable[[LiveRecord], bool], work: Coroutine[Any, Any, None]) -> None:
         """Do the work, but cancel it as soon as the record meets the condition."""
@@ -61,5 +66,5 @@ async def watch_record(bus: Bus, submission_id: str) -> AsyncIterator[RecordWatc
         yield None
         return
     async with bus.listen(RECORDS.subject(submission_id), backlog=1) as writes:
-        record = await bus.record(submission_id)
-        yield RecordWatch(bus, record, writes) if record else None
+        stored = await bus.get(RECORDS, submission_id)
+        yield RecordWatch(bus, stored.data, writes) if stored and stored.data else None
