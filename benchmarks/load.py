@@ -99,7 +99,7 @@ def submit(nats: NatsServer, http: httpx.Client, bursts: list[int]) -> None:
         for count in bursts:
             settled, finished = asyncio.run(burst(nats.url, count))
             print(
-                f"{count} at once: all deployed under distinct ids at {count / settled:.0f} a second (target 50); "
+                f"{count} at once: all deployed under distinct ids at {count / settled:.0f} a second; "
                 f"with score and profile, {count / finished:.0f} a second",
                 flush=True,
             )

@@ -22,6 +22,8 @@ OnDone = Callable[[Exchange], None]
 
 # A scheduled request is built and connected this far ahead, so that it leaves on time.
 _LEAD_SECONDS = 0.01
+# A chunk takes a few turns of the event loop to get from its socket through httpx.
+_TURNS_TO_READ = 8
 _TICK_SECONDS = 0.02
 _MAX_LAG_SECONDS = 0.01
 _MAX_CPU_SHARE = 0.8
@@ -97,6 +99,7 @@ class LoadGenerator:
         async def user(queue: Iterable[Body]) -> None:
             for body in queue:
                 run.exchanges.append(await self.send(body, deadline=deadline))
+                await _let_other_streams_read()
                 on_done(run.exchanges[-1])
 
         async with _watching_the_client(run), asyncio.TaskGroup() as users:
@@ -118,6 +121,12 @@ class LoadGenerator:
                 await asyncio.sleep(start + offset - _LEAD_SECONDS - perf_counter())
                 arrivals.create_task(arrive(body, start + offset))
         return run
+
+
+async def _let_other_streams_read() -> None:
+    """Replies often end together, and building the next request would delay the stamps of the others' last tokens."""
+    for _ in range(_TURNS_TO_READ):
+        await asyncio.sleep(0)
 
 
 @asynccontextmanager
