@@ -14,7 +14,7 @@ import psutil
 from scipy.special import expit
 
 from modelyard._bus.topology import ARENA, RECORDS
-from modelyard._domain.record import Record
+from modelyard._domain.record import Record, StatusEntry, utc_now
 from modelyard._domain.votes import Ballot, Player, Score, vote_subject
 from tests.arena.ring import open_ring, results
 from tests.support.daemons import answers, daemon, free_ports
@@ -26,8 +26,9 @@ MODELS, VOTES = 1000, 1_000_000
 
 async def fill(bus, ids, votes):
     """Records, and votes spread evenly over all pairs, which is the most work."""
+    history, submission = [StatusEntry(status="deployed", reason="", actor="", time=utc_now())], {"model_repo": "a/b"}
     for model in ids:
-        record = Record(id=model, owner="admin", status="inactive", reason="", submission={"model_repo": "acme/tiny"})
+        record = Record(id=model, owner="admin", status="inactive", reason="", submission=submission, history=history)
         await bus.put(RECORDS, model, record.model_dump_json().encode())
     random = np.random.default_rng(7)
     strength, (a, b) = random.normal(size=len(ids)), np.triu_indices(len(ids), 1)
