@@ -37,7 +37,7 @@ async def test_stress_goes_to_the_model_and_the_profile_only_to_its_twin(yard, s
 
 
 async def test_the_submissions_gate_fails_a_model_that_drops_a_request(yard, serve):
-    start_checker(yard, serve(fault={0: 500}.get).url)
+    start_checker(yard, serve(fault={0: 500}.get, answer=lambda *_: {}).url)
     record = await yard.settled(await yard.submit(), "failed")
     assert (record.failure.kind, record.failure.stage, record.verdicts["stress"].failed) == ("gate", "stress", 1)
 
@@ -60,6 +60,19 @@ async def test_a_restart_during_the_check_earns_another_attempt_and_not_a_verdic
     await yard.until(submitted, lambda record: record.restarts)
     restarted.set()
     assert (await yard.settled(submitted, "deployed")).verdicts["stress"].failed == 0
+
+
+@pytest.mark.parametrize("check", ["stress", "profile"])
+async def test_an_engine_that_died_unnoticed_by_its_server_earns_another_attempt(yard, serve, check):
+    """The server still lists its model, and no restart is on record."""
+
+    def fault(_):
+        return None if any(not body.get("stream") for body in dying.bodies[:-1]) else 503
+
+    dying, healthy = serve(fault=fault), serve()
+    start_checker(yard, *((dying.url, healthy.url) if check == "stress" else (healthy.url, dying.url)))
+    record = await yard.settled(await yard.submit(), "deployed")
+    assert record.verdicts[check].outcome == "passed"
 
 
 @pytest.mark.slow

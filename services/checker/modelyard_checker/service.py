@@ -1,6 +1,6 @@
 """The checker puts load on a model server: the stress check, and the profile on its twin."""
 
-from contextlib import suppress
+import httpx
 
 from modelyard import Unavailable
 from modelyard._bus.service import run_service
@@ -15,6 +15,7 @@ from modelyard_checker.settings import CheckerSettings
 from modelyard_checker.stress import stress_check
 
 _PROBE_SECONDS = 5.0
+_DOWN = (502, 503)
 # So that a rollback's check is not stuck behind checks that only wait for their turn.
 _STRESS_SLOTS = 16
 
@@ -57,11 +58,18 @@ def make_router(settings: CheckerSettings) -> TaskRouter:
 
 async def _rule_out_an_outage(endpoint: Endpoint, was_restarted: bool) -> None:
     """A server that went away meanwhile earns another attempt, not a verdict."""
-    with suppress(Unavailable):
-        await endpoint.discover(_PROBE_SECONDS)
-        if not was_restarted:
-            return
-    raise Unavailable("the model server went down during the check")
+    if was_restarted or await _is_down(endpoint):
+        raise Unavailable("the model server went down during the check")
+
+
+async def _is_down(endpoint: Endpoint) -> bool:
+    """It is asked for a token, since a server goes on listing its model until it notices that its engine has died."""
+    body = {"model": endpoint.model, "prompt": "Hi", "max_tokens": 1}
+    try:
+        async with endpoint.client() as client:
+            return (await client.post("completions", json=body, timeout=_PROBE_SECONDS)).status_code in _DOWN
+    except httpx.TransportError as error:
+        return not isinstance(error, httpx.ReadTimeout)
 
 
 def main() -> None:
