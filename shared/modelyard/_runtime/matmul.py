@@ -26,6 +26,8 @@ def linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
 
 def speed_up_linears(model: nn.Module) -> None:
     """Those that a library has given a `forward` of their own are left alone."""
+    if not _USES_ONEDNN:
+        return
     for module in model.modules():
         if type(module) is nn.Linear and "forward" not in vars(module):
             module.forward = MethodType(_forward, module)  # type: ignore[method-assign]
