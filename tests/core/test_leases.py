@@ -1,7 +1,6 @@
 """Locks that a frozen or cut-off holder cannot keep."""
 
 import asyncio
-import signal
 import time
 
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from modelyard._bus.topology import LEASES
 from modelyard._worker.lease import LeaseLost, hold_lease
 from modelyard._worker.turns import take_turn
+from tests.support.daemons import paused
 
 FOR_EVER = 3600
 
@@ -26,11 +26,8 @@ async def test_a_holder_whose_lease_was_taken_is_stopped(yard, left_by_the_other
 async def test_a_holder_that_cannot_renew_for_a_term_is_stopped(yard, nats_server):
     with pytest.raises(LeaseLost):
         async with hold_lease(yard.bus, "tiny_v1", 1):
-            nats_server.process.send_signal(signal.SIGSTOP)
-            try:
+            with paused(nats_server.process.pid):
                 await asyncio.sleep(FOR_EVER)
-            finally:
-                nats_server.process.send_signal(signal.SIGCONT)
 
 
 async def test_a_holder_that_was_frozen_for_a_term_may_not_write(yard):

@@ -16,6 +16,7 @@ from modelyard_deployer.backend import plan
 from modelyard_deployer.capacity import CapacityQueue
 from modelyard_gateway.routes.capacity import survey
 from tests.cluster.deployments import deployment_of
+from tests.support.daemons import freeze
 from tests.support.waiting import eventually
 from tests.support.yard import succeed
 
@@ -179,7 +180,7 @@ async def test_a_frozen_predictor_is_replaced_without_the_patience_that_a_slow_o
     site.start(unresponsive_seconds=3600, stop_seconds=3600)
     record = await deploy(yard)
     [hung] = site.predictors(service_name(record.id))
-    hung.suspend()
+    freeze(hung.pid)
     healed = await yard.until(record.id, lambda record: record.restarts and record.health == "ok")
     assert healed.url == record.url
     assert await answers(healed.url)

@@ -18,6 +18,7 @@ from modelyard_deployer.local import LocalBackend
 from modelyard_deployer.settings import DeployerSettings
 from modelyard_predictor.settings import PredictorSettings
 from tests.cluster.deployments import deployment_of
+from tests.support.daemons import freeze
 from tests.support.waiting import PATIENCE, until
 
 
@@ -38,9 +39,7 @@ def backend(tmp_path, monkeypatch):
 async def frozen_predictor(backend, folder):
     await backend.create(deployment_of())
     [process] = until(lambda: marked("MODELYARD_SERVER", str(folder / "tiny-v1.json")))
-    process.suspend()
-    until(lambda: process.status() == "stopped")
-    return process
+    return freeze(process.pid)
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """Two replicas on a NATS of their own, which these tests break."""
 
-import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
@@ -12,6 +11,7 @@ from modelyard import Forbidden, Unavailable
 from modelyard_gateway.gateway import open_gateway
 from modelyard_gateway.settings import GatewaySettings
 from tests.gateway.site import open_site, unique
+from tests.support.daemons import freeze
 from tests.support.waiting import until
 
 MOST_OPEN = 4
@@ -119,7 +119,10 @@ def test_known_keys_and_models_are_served_without_nats(site, first, fault):
     id = first.client.set_alias(name, first.deploy()).target
     # The first replica has been asked about all three. This one reads them as it starts.
     fresh = site.replica() if fault == "dead" else first
-    site.nats.process.send_signal(signal.SIGSTOP if fault == "hung" else signal.SIGKILL)
+    if fault == "hung":
+        freeze(site.nats.process.pid)
+    else:
+        site.nats.kill()
     try:
         for replica in (first, fresh):
             assert replica.client_with(key).chat(name, "hello") == "You said hello"

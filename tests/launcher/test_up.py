@@ -14,6 +14,7 @@ from modelyard import Client, Forbidden
 from modelyard._domain.pipeline import SERVICES
 from modelyard._runtime.processes import is_running
 from modelyard_cli.launcher.privacy import keep_private
+from tests.support.daemons import freeze, paused
 from tests.support.stack import COMMAND, Stack, environment, processes_of, running_stack
 from tests.support.waiting import until
 
@@ -72,24 +73,21 @@ def test_a_service_and_a_nats_that_stay_frozen_are_replaced(stack):
     frozen = [process for name in ("arena", "gateway", "nats-server") for process in stack.processes(name)]
     assert len(frozen) == 3
     for process in frozen:
-        process.suspend()
+        freeze(process.pid)
     until(lambda: not any(map(is_running, frozen)))
     until(lambda: health_of(stack) == [(200, "ok")] * len(SERVICES))
 
 
 @pytest.mark.skipif(not hasattr(psutil.Process, "rlimit"), reason="a process's limits cannot be changed here")
 def test_a_nats_that_cannot_write_shows_everywhere_and_is_restarted(stack, model):
-    launcher, [nats], [manager] = psutil.Process(stack.process.pid), *map(stack.processes, ("nats-server", "manager"))
-    launcher.suspend()  # Or it would be mended before it was seen.
-    try:
+    [nats], [manager] = map(stack.processes, ("nats-server", "manager"))
+    with paused(stack.process.pid):  # Or the launcher would mend it before it was seen.
         for process in (nats, manager):  # The second can no longer write its log.
             process.rlimit(psutil.RLIMIT_FSIZE, (0, psutil.RLIM_INFINITY))
         until(lambda: health_of(stack) == [(200, "degraded")] + [(503, "down")] * (len(SERVICES) - 1))
         assert stack.client.chat(model, "hello", max_tokens=2)
         doctor = stack.cli("doctor", "bus")
         assert (doctor.returncode, "file too large" in doctor.stdout) == (1, True), doctor.stdout
-    finally:
-        launcher.resume()
     until(lambda: health_of(stack) == [(200, "ok")] * len(SERVICES))
     assert not stack.client.unpin(stack.client.pin(model).id).pinned
     assert (is_running(nats), is_running(manager)) == (False, True)

@@ -1,7 +1,6 @@
 """Time for which the platform stands still counts against no deadline."""
 
 import asyncio
-import signal
 from dataclasses import replace
 from datetime import timedelta
 
@@ -13,6 +12,7 @@ from modelyard._domain.record import utc_now
 from modelyard_manager.state import Policy
 from modelyard_manager.uptime import Uptime
 from tests.manager.simulation import GRACE, Simulation
+from tests.support.daemons import paused
 from tests.support.yard import open_yard, succeed
 
 
@@ -36,11 +36,11 @@ def test_the_time_before_the_manager_started_is_downtime():
 
 
 async def test_work_survives_a_pause_of_nats_that_is_longer_than_its_deadline_and_its_lease(nats_server, tmp_path):
-    paused, attempts = asyncio.Event(), []
+    may_finish, attempts = asyncio.Event(), []
 
     async def stress(job):
         attempts.append(job.attempt)
-        await paused.wait()
+        await may_finish.wait()
         return await succeed(job)
 
     settings = {"stage_deadlines": {"stress": 3}, "lease_seconds": 2, "max_attempts": 1}
@@ -48,10 +48,9 @@ async def test_work_survives_a_pause_of_nats_that_is_longer_than_its_deadline_an
         yard.start_workers(stress=stress)
         submission_id = await yard.submit()
         await yard.until(submission_id, lambda record: attempts and record.wanted[Task.STRESS].working_since)
-        nats_server.process.send_signal(signal.SIGSTOP)
-        await asyncio.sleep(4)  # The passing of this time is the scenario.
-        paused.set()
-        nats_server.process.send_signal(signal.SIGCONT)
+        with paused(nats_server.process.pid):
+            await asyncio.sleep(4)  # The passing of this time is the scenario.
+            may_finish.set()
         record = await yard.until(submission_id, lambda record: record.status != "pending")
     assert (record.status, record.failure, set(attempts)) == ("deployed", None, {1})
 

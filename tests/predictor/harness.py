@@ -7,8 +7,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import httpx
@@ -18,6 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from modelyard._domain.serving import PredictorSpec
 from modelyard._domain.submission import parse_submission
+from tests.support.daemons import paused
 from tests.support.models import tiny_model
 from tests.support.waiting import PATIENCE
 
@@ -81,15 +81,9 @@ class PredictorProcess:
     def engine(self) -> psutil.Process:
         return next(child for child in self.children() if "engine.sock" in " ".join(child.cmdline()))
 
-    @contextmanager
-    def engine_paused(self) -> Iterator[None]:
+    def engine_paused(self) -> AbstractContextManager[None]:
         """Holds requests open for as long as a test needs, however fast the model is."""
-        engine = self.engine()
-        engine.suspend()
-        try:
-            yield
-        finally:
-            engine.resume()
+        return paused(self.engine().pid)
 
     def log(self) -> str:
         return self._log.read_text()

@@ -1,6 +1,5 @@
 """A model's chat template is a stranger's code."""
 
-import signal
 from contextlib import closing
 
 import pytest
@@ -10,6 +9,7 @@ from modelyard import InvalidInput
 from modelyard_predictor.prompts.chat_template import ChatTemplate
 from modelyard_predictor.prompts.template_worker import _compile
 from tests.predictor.harness import HELLO
+from tests.support.daemons import freeze
 
 
 def rendered(source, messages=HELLO):
@@ -93,7 +93,7 @@ def test_a_template_that_misbehaves_fails_that_request_only(misdeed, cause):
 def test_a_frozen_worker_is_replaced_and_the_request_answered(monkeypatch):
     monkeypatch.setattr("modelyard_predictor.prompts.sandbox._LOOK_SECONDS", 0.3)
     with closing(ChatTemplate("{{ messages[0].content | length }}", {})) as template:
-        template._sandbox._worker.send_signal(signal.SIGSTOP)
+        freeze(template._sandbox._worker.pid)
         assert template.render([{"role": "user", "content": "more than a pipe holds" * 10_000}], {}) == "220000"
 
 

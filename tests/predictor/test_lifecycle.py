@@ -19,6 +19,7 @@ from modelyard_predictor.engines.interface import EngineSetup
 from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.settings import PredictorSettings
 from tests.predictor.harness import HELLO, KEY, copied, running, spec_of, started
+from tests.support.daemons import freeze
 from tests.support.models import edit_json
 from tests.support.waiting import until
 
@@ -79,7 +80,7 @@ def test_sigterm_lets_open_requests_finish_and_leaves_nothing(llama_artifact, tm
 
 def test_the_drain_has_a_limit(llama_artifact):
     with running(llama_artifact, drain_seconds=0) as predictor, ThreadPoolExecutor() as pool:
-        predictor.engine().suspend()
+        freeze(predictor.engine().pid)
         reply = open_request(predictor, pool)
         predictor.process.terminate()
         assert predictor.exit_reason()[0] == 0
@@ -107,7 +108,7 @@ def test_an_engine_whose_tether_was_killed_too_is_found_by_its_marks(llama_artif
 
 def test_when_the_engine_dies_requests_get_a_503_and_the_predictor_exits(llama_artifact):
     with running(llama_artifact) as predictor, ThreadPoolExecutor() as pool:
-        predictor.engine().suspend()
+        freeze(predictor.engine().pid)
         reply = open_request(predictor, pool)
         predictor.engine().kill()
         assert reply.result().status_code == 503
@@ -116,8 +117,7 @@ def test_when_the_engine_dies_requests_get_a_503_and_the_predictor_exits(llama_a
 
 def test_when_the_engine_freezes_requests_get_a_503_and_the_predictor_exits(llama_artifact):
     with running(llama_artifact, engine_hang_seconds=2) as predictor:
-        engine = predictor.engine()
-        engine.suspend()
+        engine = freeze(predictor.engine().pid)
         assert predictor.http.post("/v1/chat/completions", json=REQUEST).status_code == 503
         assert predictor.exit_reason() == (1, "llama.cpp hangs: it did no work for 2 s")
         until(lambda: is_gone(engine))

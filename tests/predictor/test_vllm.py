@@ -16,6 +16,7 @@ from modelyard_predictor.engines.watchdog import Watchdog
 from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.settings import PredictorSettings
 from tests.predictor.harness import spec_of
+from tests.support.daemons import freeze
 from tests.support.models import write_json
 
 
@@ -96,7 +97,7 @@ async def test_a_stream_that_goes_wrong_is_a_failure_and_not_a_short_reply(start
 async def test_a_frozen_engine_is_a_hang_although_it_is_idle(start):
     with start(engine="vllm") as engine:
         await engine.ready()
-        engine._server._root.suspend()
+        freeze(engine._server._root.pid)
         with pytest.raises(Unavailable, match="vllm hangs"):
             await Watchdog(engine, hang_seconds=0.1).watch()
 

@@ -21,6 +21,7 @@ from modelyard_quantizer.storage.cleanup import sweep
 from modelyard_quantizer.storage.scratch import note_process, remove_abandoned, scratch_folder
 from tests.quantizer import jobs
 from tests.quantizer.service import files_in
+from tests.support.daemons import freeze
 from tests.support.models import edit_weights, tiny_classifier, tiny_model
 from tests.support.waiting import eventually, until
 
@@ -164,7 +165,7 @@ async def test_a_job_that_the_kernel_kills_is_a_passing_fault():
 async def test_a_frozen_job_is_a_passing_fault(monkeypatch):
     monkeypatch.setattr("modelyard_quantizer.jobs.child._LONGEST_STOP", 0.1)
     task, pid = await started_job()
-    psutil.Process(pid).suspend()
+    freeze(pid)
     with pytest.raises(Unavailable, match="frozen"):
         await task
     assert has_ended(pid)
@@ -178,7 +179,7 @@ async def test_the_job_of_a_frozen_quantizer_ends_with_its_lease(yard, pytestcon
     )
     try:
         job = int(await quantizer.stdout.readline())
-        quantizer.send_signal(signal.SIGSTOP)
+        freeze(quantizer.pid)
         await asyncio.to_thread(until, lambda: has_ended(job))
     finally:
         quantizer.kill()
@@ -191,7 +192,7 @@ async def test_the_next_holder_of_the_lease_ends_a_frozen_job_and_takes_its_spac
         with monkeypatch.context() as patch:
             patch.setattr("os.getpid", lambda: pid)
             note_process(frozen)
-        psutil.Process(pid).suspend()
+        freeze(pid)
         async with scratch_folder(tmp_path, "x_v10", lambda: None):
             assert frozen.exists()
         async with scratch_folder(tmp_path, "x_v1", lambda: None) as scratch:

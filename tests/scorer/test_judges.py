@@ -11,6 +11,7 @@ from modelyard_scorer.judges.base import Judgement, Passage
 from modelyard_scorer.judges.choice import JudgeChoice
 from modelyard_scorer.settings import ScorerSettings
 from tests.scorer.scripted import completion, guard
+from tests.support.daemons import freeze
 from tests.support.waiting import eventually
 
 KIND, RUDE = Passage("Have a lovely day."), Passage("Shut up, you stupid idiot.")
@@ -65,7 +66,7 @@ async def test_a_local_judge_outlives_a_cancelled_call_and_a_frozen_process(monk
         abandoned.cancel()
         assert [each.flagged for each in await judge.judge([KIND])] == [False]
         [process] = judge_processes()
-        process.suspend()
+        freeze(process.pid)
         with monkeypatch.context() as patch, pytest.raises(Unavailable, match="its process ended"):
             patch.setattr("modelyard_scorer.judges.local.FROZEN_SECONDS", 0.05)
             await judge.judge([KIND])
