@@ -13,6 +13,7 @@ from modelyard._domain.errors import Unavailable
 from modelyard._domain.live_record import LiveRecord
 from modelyard._domain.names import is_id
 
+# Reading sooner would shorten a rare wait, and cost a busy bus a fifth of its throughput.
 _REREAD_SECONDS = 1.0
 
 
@@ -27,7 +28,8 @@ class RecordWatch:
 
     async def until(self, condition: Callable[[LiveRecord], bool]) -> None:
         while not condition(self.record):
-            # Overhearing the manager's write costs no consumer. Reading again covers what an outage hid.
+            # Overhearing the manager's write costs no consumer. Reading again covers what an outage hid, and a
+            # write that NATS had passed on but not yet stored as the watch began.
             try:
                 async with asyncio.timeout(_REREAD_SECONDS):
                     write = await self._writes.get()
