@@ -6,6 +6,7 @@ from pathlib import Path
 
 import openai
 import pytest
+import torch
 
 from modelyard import Record
 from tests.predictor.harness import HELLO, VLLM, VLLM_FLAGS
@@ -14,6 +15,9 @@ from tests.support.scripted_nvml import pynvml
 from tests.support.stack import COMMAND, environment, running_stack
 
 pytestmark = [pytest.mark.skipif(not VLLM, reason="make test-vllm runs it"), pytest.mark.timeout(900)]
+
+HAS_4_BIT_KERNEL = torch.backends.cpu.get_cpu_capability() == "AVX512"
+needs_4_bit_kernel = pytest.mark.skipif(not HAS_4_BIT_KERNEL, reason="vLLM's 4-bit kernel for CPUs needs AVX-512")
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +32,7 @@ def submit(stack, model, scheme):
     return stack.client.wait(stack.client.submit(fields).id, until="verdicts", timeout=800)
 
 
-@pytest.mark.parametrize("scheme", ["none", "w4"])
+@pytest.mark.parametrize("scheme", ["none", pytest.param("w4", marks=needs_4_bit_kernel)])
 def test_a_model_is_checked_deployed_and_answers(stack, tiny_llama, scheme):
     record = submit(stack, tiny_llama, scheme)
     assert record.status == "deployed", record.failure
@@ -49,6 +53,11 @@ def test_a_model_that_it_cannot_load_fails_with_the_cause(stack, tiny_llama):
     assert "Failed to find a kernel" in failure.message
 
 
+@pytest.mark.skipif(HAS_4_BIT_KERNEL, reason="this CPU has the kernel")
+def test_a_model_that_it_loads_but_cannot_run_fails_with_the_cause(stack, tiny_llama):
+    assert "has no attribute 'cpu_gemm_wna16'" in submit(stack, tiny_llama, "w4").failure.message
+
+
 def test_with_no_settings_a_model_and_its_twin_run_on_one_scripted_gpu_with_the_context_that_fits(tmp_path):
     """vLLM computes on the CPU, but with the flags of a share. On 4.2 GiB, that holds only part of this context."""
     model = tiny_model(tmp_path / "long", max_position_embeddings=2**22)
@@ -59,9 +68,9 @@ def test_with_no_settings_a_model_and_its_twin_run_on_one_scripted_gpu_with_the_
     path = f'PYTHONPATH= PATH="{Path(VLLM).parent}:$PATH"'
     program.write_text(f'#!/bin/sh\nexec env {path} "{VLLM}" "$@" --enforce-eager\n')
     program.chmod(0o755)
-    (tmp_path / "w4.yaml").write_text("quantization: {scheme: w4}")
+    (tmp_path / "scheme.yaml").write_text("quantization: {scheme: none}")
     env = environment(tmp_path / "home", scripted | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
-    command = [*COMMAND, "run", model, "-f", tmp_path / "w4.yaml", "--min-quality", "0", "--json"]
+    command = [*COMMAND, "run", model, "-f", tmp_path / "scheme.yaml", "--min-quality", "0", "--json"]
 
     result = subprocess.run(command, env=env, capture_output=True, text=True)
 

@@ -15,17 +15,22 @@ from modelyard_predictor.engines.selection import start_engine
 from modelyard_predictor.engines.watchdog import Watchdog
 from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.settings import PredictorSettings
-from tests.predictor.harness import spec_of
+from tests.predictor.harness import spec_of, started
 from tests.support.daemons import freeze
 from tests.support.models import write_json
 
 
 @pytest.fixture
-def start(llama_artifact, tmp_path, monkeypatch):
+def program(tmp_path, monkeypatch):
     program = tmp_path / "vllm"
     program.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{Path(__file__).with_name("vllm_stand_in.py")}" "$@"\n')
     program.chmod(0o755)
     monkeypatch.setenv("STAND_IN_FOLDER", str(tmp_path))
+    return program
+
+
+@pytest.fixture
+def start(llama_artifact, program, tmp_path, monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setattr(vllm, "_GPU_DEVICES", [tmp_path / "gpu"])
     artifact, settings = Artifact(llama_artifact), PredictorSettings(vllm_program=str(program))
@@ -130,3 +135,10 @@ async def test_a_failed_start_gives_the_first_cause_and_whether_it_lasts(start, 
     )
     lasting = lasting_fault(2 if code == "model_not_servable" else 1, json.dumps({"event": "", "code": code}))
     assert (lasting is None) == (code == "engine_died")
+
+
+def test_an_engine_that_dies_on_its_first_token_gives_the_cause_and_not_its_answer(llama_artifact, program, tmp_path):
+    write_json(tmp_path / "events.json", [{"error": {"message": "See stack trace (above) for the root cause."}}])
+    (tmp_path / "fault-in-generating.txt").write_text("AttributeError: no such kernel")
+    with started(llama_artifact, {"engine": "vllm"}, vllm_program=program) as predictor:
+        assert predictor.exit_reason() == (1, "vllm exited with status 1: AttributeError: no such kernel")

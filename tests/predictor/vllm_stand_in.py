@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from socketserver import UnixStreamServer
@@ -20,6 +21,9 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         (FOLDER / "request.json").write_bytes(self.rfile.read(int(self.headers["Content-Length"])))
         self.answer(200 if self.path == "/v1/completions" else 404, json.loads((FOLDER / "events.json").read_text()))
+        if (FOLDER / "fault-in-generating.txt").exists():
+            time.sleep(1)  # vLLM answers first, and finds only later that its worker is dead.
+            sys.exit((FOLDER / "fault-in-generating.txt").read_text())
 
     def answer(self, status, events):
         self.send_response(status)

@@ -3,6 +3,7 @@
 If it cannot go on, the cause is its last log line. Its exit status is then 2 if the model can never be served, else 1.
 """
 
+import asyncio
 import os
 import signal
 import sys
@@ -12,7 +13,7 @@ from dataclasses import replace
 import structlog
 import uvloop
 
-from modelyard import InvalidInput, ModelyardError
+from modelyard import InvalidInput, ModelyardError, Unavailable
 from modelyard._domain.names import twin_name
 from modelyard._runtime.logging import configure_logging
 from modelyard._store import open_store
@@ -32,6 +33,8 @@ from modelyard_predictor.schemas.options import ChoiceOptions
 from modelyard_predictor.settings import PredictorSettings
 
 log = structlog.get_logger()
+
+_SECONDS_TO_DIE = 20
 
 
 def main() -> None:
@@ -87,9 +90,15 @@ async def _serve_when_ready(api: Api, setup: EngineSetup, key: str) -> None:
     prompt = replace(prompt, tokens=prompt.tokens[: api.predictor.planner.input_limit])
 
     async def try_out() -> None:
-        if setup.spec.name != twin_name(setup.spec.submission_id):  # A twin's replies are only timed.
-            await check_reference(setup.artifact, api.prompter, engine, setup.spec)
-        await api.predictor.run(api.predictor.planner.plan(prompt, ChoiceOptions(max_tokens=1)), lambda _: None)
+        try:
+            if setup.spec.name != twin_name(setup.spec.submission_id):  # A twin's replies are only timed.
+                await check_reference(setup.artifact, api.prompter, engine, setup.spec)
+            await api.predictor.run(api.predictor.planner.plan(prompt, ChoiceOptions(max_tokens=1)), lambda _: None)
+        except Unavailable as error:
+            # A dying engine's answer says only that it failed. Its exit, which `watch` reports, names the cause.
+            if error.code == "engine_failed":
+                await asyncio.sleep(_SECONDS_TO_DIE)
+            raise
 
     await first_of(try_out(), engine.watch())
     await serve(api, setup.settings, key)
