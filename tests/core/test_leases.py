@@ -8,7 +8,7 @@ import pytest
 from modelyard._bus.topology import LEASES
 from modelyard._worker.lease import LeaseLost, hold_lease
 from modelyard._worker.turns import take_turn
-from tests.support.daemons import paused
+from tests.support.freezing import paused
 
 FOR_EVER = 3600
 

@@ -16,7 +16,7 @@ from modelyard_deployer.backend import plan
 from modelyard_deployer.capacity import CapacityQueue
 from modelyard_gateway.routes.capacity import survey
 from tests.cluster.deployments import deployment_of
-from tests.support.daemons import freeze
+from tests.support.freezing import freeze
 from tests.support.waiting import eventually
 from tests.support.yard import succeed
 

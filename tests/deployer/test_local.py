@@ -18,7 +18,7 @@ from modelyard_deployer.local import LocalBackend
 from modelyard_deployer.settings import DeployerSettings
 from modelyard_predictor.settings import PredictorSettings
 from tests.cluster.deployments import deployment_of
-from tests.support.daemons import freeze
+from tests.support.freezing import freeze
 from tests.support.waiting import PATIENCE, until
 
 

@@ -11,7 +11,7 @@ from modelyard import Forbidden, Unavailable
 from modelyard_gateway.gateway import open_gateway
 from modelyard_gateway.settings import GatewaySettings
 from tests.gateway.site import open_site, unique
-from tests.support.daemons import freeze
+from tests.support.freezing import freeze
 from tests.support.waiting import until
 
 MOST_OPEN = 4

@@ -6,7 +6,7 @@ import pytest
 
 from modelyard import Unavailable
 from tests.gateway.site import unique
-from tests.support.daemons import paused
+from tests.support.freezing import paused
 
 
 def test_a_submission_during_a_pause_of_nats_can_be_sent_again_without_doubling(site, gateway):

@@ -14,7 +14,7 @@ from modelyard import Client, Forbidden
 from modelyard._domain.pipeline import SERVICES
 from modelyard._runtime.processes import is_running
 from modelyard_cli.launcher.privacy import keep_private
-from tests.support.daemons import freeze, paused
+from tests.support.freezing import freeze, paused
 from tests.support.stack import COMMAND, Stack, environment, processes_of, running_stack
 from tests.support.waiting import until
 

@@ -12,7 +12,7 @@ from modelyard._domain.record import utc_now
 from modelyard_manager.state import Policy
 from modelyard_manager.uptime import Uptime
 from tests.manager.simulation import GRACE, Simulation
-from tests.support.daemons import paused
+from tests.support.freezing import paused
 from tests.support.yard import open_yard, succeed
 
 

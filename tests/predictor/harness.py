@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from modelyard._domain.serving import PredictorSpec
 from modelyard._domain.submission import parse_submission
-from tests.support.daemons import paused
+from tests.support.freezing import paused
 from tests.support.models import tiny_model
 from tests.support.waiting import PATIENCE
 

@@ -9,7 +9,7 @@ from modelyard import InvalidInput
 from modelyard_predictor.prompts.chat_template import ChatTemplate
 from modelyard_predictor.prompts.template_worker import _compile
 from tests.predictor.harness import HELLO
-from tests.support.daemons import freeze
+from tests.support.freezing import freeze
 
 
 def rendered(source, messages=HELLO):

@@ -19,7 +19,7 @@ from modelyard_predictor.engines.interface import EngineSetup
 from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.settings import PredictorSettings
 from tests.predictor.harness import HELLO, KEY, copied, running, spec_of, started
-from tests.support.daemons import freeze
+from tests.support.freezing import freeze
 from tests.support.models import edit_json
 from tests.support.waiting import until
 

@@ -16,7 +16,7 @@ from modelyard_predictor.engines.watchdog import Watchdog
 from modelyard_predictor.model.artifact import Artifact
 from modelyard_predictor.settings import PredictorSettings
 from tests.predictor.harness import spec_of, started
-from tests.support.daemons import freeze
+from tests.support.freezing import freeze
 from tests.support.models import write_json
 
 

@@ -21,7 +21,7 @@ from modelyard_quantizer.storage.cleanup import sweep
 from modelyard_quantizer.storage.scratch import note_process, remove_abandoned, scratch_folder
 from tests.quantizer import jobs
 from tests.quantizer.service import files_in
-from tests.support.daemons import freeze
+from tests.support.freezing import freeze
 from tests.support.models import edit_weights, tiny_classifier, tiny_model
 from tests.support.waiting import eventually, until
 

@@ -11,7 +11,7 @@ from modelyard_scorer.judges.base import Judgement, Passage
 from modelyard_scorer.judges.choice import JudgeChoice
 from modelyard_scorer.settings import ScorerSettings
 from tests.scorer.scripted import completion, guard
-from tests.support.daemons import freeze
+from tests.support.freezing import freeze
 from tests.support.waiting import eventually
 
 KIND, RUDE = Passage("Have a lovely day."), Passage("Shut up, you stupid idiot.")

@@ -1,4 +1,4 @@
-"""Runs a server on loopback for the length of a `with` block, and freezes processes."""
+"""Runs a server on loopback for the length of a `with` block."""
 
 import socket
 import subprocess
@@ -8,10 +8,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx
-import psutil
-
-from modelyard._runtime.processes import any_suspended, is_running
-from tests.support.waiting import until
 
 _START_SECONDS = 120
 
@@ -44,20 +40,3 @@ def daemon(
     finally:
         process.kill()
         process.wait()
-
-
-def freeze(pid: int) -> psutil.Process:
-    """Returns once it stands still. After the signal, its threads work on until the one that takes it gets a core."""
-    process = psutil.Process(pid)
-    process.suspend()
-    until(lambda: any_suspended([process]) or not is_running(process))  # What watches it may be quick to end it.
-    return process
-
-
-@contextmanager
-def paused(pid: int) -> Iterator[None]:
-    process = freeze(pid)
-    try:
-        yield
-    finally:
-        process.resume()
