@@ -68,7 +68,8 @@ def test_with_no_settings_a_model_and_its_twin_run_on_one_scripted_gpu_with_the_
     path = f'PYTHONPATH= PATH="{Path(VLLM).parent}:$PATH"'
     program.write_text(f'#!/bin/sh\nexec env {path} "{VLLM}" "$@" --enforce-eager\n')
     program.chmod(0o755)
-    (tmp_path / "scheme.yaml").write_text("quantization: {scheme: none}")
+    scheme = "w4" if HAS_4_BIT_KERNEL else "none"
+    (tmp_path / "scheme.yaml").write_text(f"quantization: {{scheme: {scheme}}}")
     env = environment(tmp_path / "home", scripted | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     command = [*COMMAND, "run", model, "-f", tmp_path / "scheme.yaml", "--min-quality", "0", "--json"]
 
