@@ -14,9 +14,9 @@ FOLDER = Path(os.environ["STAND_IN_FOLDER"])
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.answer(200 if self.path in ("/health", "/v1/models") else 404, [])
-        self.wfile.write(
-            json.dumps({"data": [{"max_model_len": int(os.environ.get("STAND_IN_CONTEXT", 10**6))}]}).encode()
-        )
+        if self.path == "/v1/models":  # Nobody reads a body from /health, so writing one could break the pipe.
+            model = {"max_model_len": int(os.environ.get("STAND_IN_CONTEXT", 10**6))}
+            self.wfile.write(json.dumps({"data": [model]}).encode())
 
     def do_POST(self):
         (FOLDER / "request.json").write_bytes(self.rfile.read(int(self.headers["Content-Length"])))
